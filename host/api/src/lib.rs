@@ -1,0 +1,1 @@
+//! The HTTP side of Mews: MCP endpoints and the REST API.

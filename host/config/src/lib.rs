@@ -1,0 +1,1 @@
+//! The configuration of Mews: its file, variables and schema.

@@ -1,0 +1,1 @@
+//! Servers, agents and the one call path of Mews.

@@ -1,0 +1,1 @@
+//! The database of Mews: SQL, migrations and sealed secrets.

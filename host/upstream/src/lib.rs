@@ -1,0 +1,1 @@
+//! Reaches and supervises the MCP servers behind Mews.

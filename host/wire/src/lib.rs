@@ -1,0 +1,1 @@
+//! JSON-RPC envelopes, protocol revisions and framing for Mews.
