@@ -17,7 +17,7 @@ fn repeated_keys_are_found_at_any_depth_and_in_any_spelling() {
 
 #[test]
 fn depth_is_limited_exactly_and_costs_no_stack() {
-    let nested = |depth| r#"[{"a":"#.repeat(depth / 2) + "1" + &"}]".repeat(depth / 2);
+    let nested = |depth: usize| r#"[{"a":"#.repeat(depth / 2) + "1" + &"}]".repeat(depth / 2);
     assert!(Json::parse_with(&nested(128), Rules::strict(128)).is_ok());
     assert_eq!(Json::parse_with(&nested(128), Rules::strict(127)), Err(Error::TooDeep { limit: 127 }));
     assert!(Json::parse(&nested(1_000_000)).is_ok());
