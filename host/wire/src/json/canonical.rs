@@ -52,9 +52,9 @@ fn scalar(value: Json<'_>) -> String {
     }
     let mut out = String::with_capacity(value.0.len() + 1);
     out.push('"');
-    for piece in pieces(value.0) {
+    for (piece, spelling) in pieces(value.0) {
         match piece {
-            Piece::Plain(text) => out.push_str(text),
+            Piece::Plain => out.push_str(spelling),
             Piece::Escaped(character) => write_escaped(&mut out, character.encode_utf8(&mut [0; 4])),
             Piece::LoneSurrogate(unit) => write_unit(&mut out, unit),
         }

@@ -11,7 +11,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 pub use scan::{Error, Member, Rules, scan};
-pub use string::{quote, write_quoted};
+pub use string::{quote, write_quoted, write_replaced};
 
 /// One valid JSON value, as it was written, without the white space around it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::ops::Range;
 
 /// The byte after the valid literal that opens at `start`.
 pub(super) fn end(bytes: &[u8], start: usize) -> usize {
@@ -37,14 +38,14 @@ pub(super) fn next_special(bytes: &[u8], mut at: usize) -> usize {
     at
 }
 
-pub(super) enum Piece<'a> {
-    Plain(&'a str),
+pub(super) enum Piece {
+    Plain,
     Escaped(char),
     LoneSurrogate(u16),
 }
 
-/// A valid literal's content, as runs of plain text and the escapes between them.
-pub(super) fn pieces(literal: &str) -> impl Iterator<Item = Piece<'_>> {
+/// A valid literal's content, as runs of plain text and the escapes between them, each with its spelling.
+pub(super) fn pieces(literal: &str) -> impl Iterator<Item = (Piece, &str)> {
     let mut rest = &literal[1..literal.len() - 1];
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
     std::iter::from_fn(move || {
@@ -68,13 +69,11 @@ pub(super) fn pieces(literal: &str) -> impl Iterator<Item = Piece<'_>> {
                 };
                 (Piece::Escaped(character), 2)
             }
-            bytes => {
-                let length = memchr::memchr(b'\\', bytes).unwrap_or(bytes.len());
-                (Piece::Plain(&rest[..length]), length)
-            }
+            bytes => (Piece::Plain, memchr::memchr(b'\\', bytes).unwrap_or(bytes.len())),
         };
-        rest = &rest[length..];
-        Some(piece)
+        let spelling;
+        (spelling, rest) = rest.split_at(length);
+        Some((piece, spelling))
     })
 }
 
@@ -84,14 +83,42 @@ pub(super) fn unquote(literal: &str) -> Cow<'_, str> {
         return Cow::Borrowed(content);
     }
     let mut value = String::with_capacity(content.len());
-    for piece in pieces(literal) {
+    for (piece, spelling) in pieces(literal) {
         match piece {
-            Piece::Plain(text) => value.push_str(text),
+            Piece::Plain => value.push_str(spelling),
             Piece::Escaped(character) => value.push(character),
             Piece::LoneSurrogate(_) => value.push(char::REPLACEMENT_CHARACTER),
         }
     }
     Cow::Owned(value)
+}
+
+/// Appends the literal with spans of its value replaced. Everything else keeps its spelling.
+///
+/// The spans are in order, apart from each other, and on the boundaries of characters.
+pub fn write_replaced(out: &mut String, literal: &str, spans: &[(Range<usize>, &str)]) {
+    let mut pieces = pieces(literal);
+    let (mut value_at, mut literal_at) = (0, 1);
+    let mut locate = |offset: usize| {
+        while value_at < offset {
+            let Some((piece, spelling)) = pieces.next() else { break };
+            literal_at += spelling.len();
+            value_at += match piece {
+                Piece::Plain => spelling.len(),
+                Piece::Escaped(character) => character.len_utf8(),
+                Piece::LoneSurrogate(_) => char::REPLACEMENT_CHARACTER.len_utf8(),
+            };
+        }
+        // Only a plain run can reach past the offset, and there the two lengths agree.
+        literal_at - value_at.saturating_sub(offset)
+    };
+    let mut copied = 0;
+    for (span, replacement) in spans {
+        out.push_str(&literal[copied..locate(span.start)]);
+        write_escaped(out, replacement);
+        copied = locate(span.end);
+    }
+    out.push_str(&literal[copied..]);
 }
 
 /// `text` as a JSON string literal.

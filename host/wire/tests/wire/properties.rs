@@ -88,6 +88,17 @@ proptest! {
     }
 
     #[test]
+    fn a_span_is_replaced_and_the_rest_keeps_its_spelling(parts in [text(), text(), text()], escaped: [bool; 3]) {
+        let spell = |index: usize| match escaped[index] {
+            true => parts[index].encode_utf16().map(|unit| format!("\\u{unit:04X}")).collect(),
+            false => quote(&parts[index])[1..].strip_suffix('"').unwrap().to_owned(),
+        };
+        let (literal, mut out) = (format!(r#""{}{}{}""#, spell(0), spell(1), spell(2)), String::new());
+        mews_wire::json::write_replaced(&mut out, &literal, &[(parts[0].len()..parts[0].len() + parts[1].len(), "<\n>")]);
+        prop_assert_eq!(out, format!(r#""{}<\n>{}""#, spell(0), spell(2)));
+    }
+
+    #[test]
     fn quoting_and_header_encoding_round_trip(text in text()) {
         prop_assert_eq!(&serde_json::from_str::<String>(&quote(&text)).unwrap(), &text);
         prop_assert_eq!(headers::decode(&headers::encode(&text)).map(String::from), Some(text));
