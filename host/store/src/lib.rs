@@ -1,1 +1,71 @@
 //! The database of Mews: SQL, migrations and sealed secrets.
+//!
+//! Only this crate knows SQL. It reads no clock: times are milliseconds since the Unix epoch, given by the caller.
+//! A method that returns `Ok` has committed durably; only [`AuditLog`] writes behind.
+
+mod agents;
+mod approvals;
+mod audit;
+mod db;
+mod error;
+mod folder;
+mod key;
+mod ledger;
+mod migrate;
+mod pins;
+mod plugins;
+mod record;
+mod retention;
+mod sealer;
+mod servers;
+mod settings;
+mod token;
+mod turns;
+
+use std::sync::Arc;
+
+pub use agents::{AgentRecord, Permission, PermissionGrant};
+pub use approvals::{Approval, ApprovalFilter, ApprovalStatus, Opened, WideGrant, Widening};
+pub use audit::{
+    AuditLog, AuditOptions, CallFacts, CallFilter, CallRow, Change, MAX_ARGUMENT_BYTES, Slot, StoredCall, StoredChange,
+};
+pub use error::{Error, Result};
+pub use folder::DataFolder;
+pub use key::KeySource;
+pub use ledger::LedgerState;
+pub use pins::{AcceptedScreening, Pin};
+pub use plugins::{PluginMode, PluginRecord, PluginVersion};
+pub use retention::Retention;
+pub use sealer::{Sealer, Secret};
+pub use servers::{Discovery, ServerRecord, ServerTest};
+pub use token::{Digest, digest, digest_parts, hash_token, new_id, new_token};
+pub use turns::{Run, RunStatus, Turn};
+
+/// A handle on the database; clones share its connections.
+#[derive(Clone)]
+pub struct Store {
+    db: Arc<db::Db>,
+}
+
+impl Store {
+    /// Opens the PostgreSQL database at `database_url`, or else the folder's SQLite file, and migrates it.
+    /// The folder stays locked for as long as the store lives.
+    pub async fn open(folder: &DataFolder, database_url: Option<&str>, key: KeySource) -> Result<Self> {
+        let key = key::Key::load(key, folder).await?;
+        let store = Self { db: Arc::new(db::Db::connect(folder, database_url, key.sealer.clone()).await?) };
+        if let Err(error) = migrate::run(&store.db, key).await {
+            store.close().await;
+            return Err(error);
+        }
+        Ok(store)
+    }
+
+    pub fn sealer(&self) -> &Sealer {
+        &self.db.sealer
+    }
+
+    /// Closes the connections of every clone. Flush the [`AuditLog`] first.
+    pub async fn close(&self) {
+        self.db.close().await;
+    }
+}

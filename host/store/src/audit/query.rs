@@ -1,0 +1,134 @@
+//! Reading calls back.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use futures_util::{Stream, stream};
+
+use super::{CallFacts, StoredCall};
+use crate::{
+    Error, Result, Store,
+    db::{Sql, sql},
+    record::{FromRow, Row},
+};
+
+const SCAN_PAGE: u32 = 2000;
+
+/// Every field that is set must match.
+#[derive(Clone, Debug, Default)]
+pub struct CallFilter {
+    pub agent: Option<String>,
+    pub conversation: Option<String>,
+    pub project: Option<String>,
+    pub turn: Option<String>,
+    pub run: Option<String>,
+    pub server: Option<String>,
+    pub tool: Option<String>,
+    pub method: Option<String>,
+    pub outcome: Option<String>,
+    pub policy: Option<String>,
+    /// At or after this time.
+    pub since: Option<i64>,
+    /// Before this time.
+    pub until: Option<i64>,
+    /// Ids below this one: the cursor of [`Store::calls`].
+    pub before: Option<i64>,
+    /// Ids above this one.
+    pub after: Option<i64>,
+}
+
+impl CallFilter {
+    fn narrow<'a>(&'a self, query: Sql<'a>) -> Sql<'a> {
+        let query = query
+            .with("AND id <", &self.before)
+            .with("AND id >", &self.after)
+            .with("AND at >=", &self.since)
+            .with("AND at <", &self.until);
+        let facts = [
+            ("AND agent =", &self.agent),
+            ("AND conversation =", &self.conversation),
+            ("AND project =", &self.project),
+            ("AND turn =", &self.turn),
+            ("AND run =", &self.run),
+            ("AND server =", &self.server),
+            ("AND tool =", &self.tool),
+            ("AND method =", &self.method),
+            ("AND outcome =", &self.outcome),
+            ("AND policy =", &self.policy),
+        ];
+        if facts.iter().all(|(_, value)| value.is_none()) {
+            return query;
+        }
+        let query = query.then("AND facts IN (SELECT id FROM call_facts WHERE TRUE");
+        facts.into_iter().fold(query, |query, (test, value)| query.with(test, value)).then(")")
+    }
+}
+
+struct RawCall {
+    id: i64,
+    at: i64,
+    duration_us: i64,
+    arguments: Vec<u8>,
+    facts: i64,
+}
+
+impl FromRow for RawCall {
+    fn from_row(row: &mut Row<'_>) -> Result<Self> {
+        let (id, (at, (duration_us, (arguments, facts)))) = FromRow::from_row(row)?;
+        Ok(Self { id, at, duration_us, arguments, facts })
+    }
+}
+
+impl Store {
+    /// Newest first.
+    pub async fn calls(&self, filter: &CallFilter, limit: u32) -> Result<Vec<StoredCall>> {
+        self.calls_page(filter, "ORDER BY id DESC LIMIT $1", limit).await
+    }
+
+    /// Every matching call that is stored by the first poll, oldest first, a page at a time.
+    /// No connection is held between pages, so a slow reader holds up nothing.
+    pub fn scan_calls(&self, filter: CallFilter) -> impl Stream<Item = Result<Vec<StoredCall>>> + Send + use<> {
+        stream::try_unfold((self.clone(), filter), |(store, mut filter)| async move {
+            if filter.before.is_none() {
+                filter.before = Some(store.last_call_id().await? + 1);
+            }
+            let page = store.calls_page(&filter, "ORDER BY id LIMIT $1", SCAN_PAGE).await?;
+            filter.after = page.last().map(|call| call.id);
+            Ok(filter.after.is_some().then_some((page, (store, filter))))
+        })
+    }
+
+    /// 0 if there is none.
+    pub async fn last_call_id(&self) -> Result<i64> {
+        Ok(self.db.first(sql!("SELECT id FROM calls ORDER BY id DESC LIMIT 1")).await?.unwrap_or(0))
+    }
+
+    async fn calls_page(&self, filter: &CallFilter, order: &str, limit: u32) -> Result<Vec<StoredCall>> {
+        let select = sql!("SELECT id, at, duration_us, arguments, facts FROM calls WHERE TRUE", limit);
+        let calls: Vec<RawCall> = self.db.all(filter.narrow(select).then(order)).await?;
+        let facts = self.facts_of(&calls).await?;
+        // Facts are missing only if retention removed the call between the two statements.
+        let stored = calls.into_iter().filter_map(|RawCall { id, at, duration_us, arguments, facts: key }| {
+            Some(StoredCall { id, at, duration_us, arguments: arguments.into(), facts: facts.get(&key)?.clone() })
+        });
+        Ok(stored.collect())
+    }
+
+    async fn facts_of(&self, calls: &[RawCall]) -> Result<HashMap<i64, Arc<CallFacts>>> {
+        /// Every statement has this many ids, so that it is prepared once.
+        const IDS: usize = 64;
+        let mut ids: Vec<i64> = calls.iter().map(|call| call.facts).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        let ids: Vec<_> = ids.into_iter().map(Some).collect();
+        let mut facts = HashMap::default();
+        for chunk in ids.chunks(IDS) {
+            let select = sql!("SELECT id, facts FROM call_facts WHERE id IN (NULL");
+            let select = chunk.iter().cycle().take(IDS).fold(select, |select, id| select.with(",", id)).then(")");
+            for (id, json) in self.db.all::<(i64, String)>(select).await? {
+                facts.insert(id, serde_json::from_str(&json).map_err(|_| Error::Damaged("audit row"))?);
+            }
+        }
+        Ok(facts)
+    }
+}

@@ -1,0 +1,249 @@
+//! Connections and transactions: the one place that tells the two engines apart for ordinary statements.
+
+use std::{borrow::Cow, sync::Arc, time::Duration};
+
+use sqlx::{
+    AssertSqlSafe, ConnectOptions, Connection, PgPool, Postgres, Sqlite, SqlitePool, Transaction,
+    pool::PoolOptions,
+    postgres::PgConnectOptions,
+    sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous},
+};
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+use crate::{
+    DataFolder, Error, Result, Sealer, digest, folder,
+    record::{Bind, FromRow, RawRow, Row, Value},
+};
+
+const CONNECTION_WAIT: Duration = Duration::from_secs(10);
+
+/// A statement, with the values of `$1`, `$2` and so on. Its text is never built from data.
+pub(crate) struct Sql<'a> {
+    pub text: Cow<'static, str>,
+    pub values: Vec<Value<'a>>,
+}
+
+macro_rules! sql {
+    ($text:expr $(, $value:expr)* $(,)?) => {
+        $crate::db::Sql { text: $text.into(), values: vec![$($crate::record::Bind::value(&$value)),*] }
+    };
+}
+pub(crate) use sql;
+
+impl<'a> Sql<'a> {
+    pub fn then(mut self, text: &str) -> Self {
+        self.text.to_mut().extend([" ", text]);
+        self
+    }
+
+    /// Appends `text` and a placeholder for `value`, or nothing without a value.
+    pub fn with<T: Bind>(mut self, text: &str, value: &'a Option<T>) -> Self {
+        let Some(value) = value else { return self };
+        self.values.push(value.value());
+        let clause = format!("{text} ${}", self.values.len());
+        self.then(&clause)
+    }
+}
+
+/// Makes the sqlx query of a statement, for whichever engine the context asks for.
+macro_rules! query {
+    ($sql:expr, $sealer:expr) => {{
+        let mut query = sqlx::query(AssertSqlSafe($sql.text));
+        for value in $sql.values {
+            query = match value {
+                Value::Integer(integer) => query.bind(integer),
+                // PostgreSQL cannot store it, and the engines must behave alike.
+                Value::Text(Some(text)) if text.contains('\0') => return Err(Error::NulInText),
+                Value::Text(text) => query.bind(text),
+                Value::Blob(blob) => query.bind(blob),
+                Value::Secret(secret) => query.bind(secret.map(|secret| secret.seal($sealer))),
+            };
+        }
+        query
+    }};
+}
+
+macro_rules! fetch {
+    ($sql:expr, $sealer:expr, $executor:expr, $engine:path) => {{
+        let rows = query!($sql, $sealer).fetch_all($executor).await?;
+        rows.into_iter().map(|row| FromRow::from_row(&mut Row::new($engine(row), $sealer))).collect()
+    }};
+}
+
+enum Engine {
+    /// SQLite takes one writer at a time, and `turn` queues them fairly. `behind` commits without `fsync`.
+    Sqlite {
+        readers: SqlitePool,
+        durable: SqlitePool,
+        behind: SqlitePool,
+        turn: Arc<Mutex<()>>,
+    },
+    Postgres(PgPool),
+}
+
+pub(crate) struct Db {
+    engine: Engine,
+    pub sealer: Sealer,
+    _folder: DataFolder,
+}
+
+impl Db {
+    pub async fn connect(folder: &DataFolder, url: Option<&str>, sealer: Sealer) -> Result<Self> {
+        let engine = match url {
+            Some(url) => connect_postgres(url).await?,
+            None => connect_sqlite(folder)?,
+        };
+        Ok(Self { engine, sealer, _folder: folder.clone() })
+    }
+
+    pub async fn close(&self) {
+        match &self.engine {
+            Engine::Sqlite { readers, durable, behind, .. } => {
+                for pool in [readers, behind, durable] {
+                    pool.close().await;
+                }
+            }
+            Engine::Postgres(pool) => pool.close().await,
+        }
+    }
+
+    /// Runs a statement that only reads.
+    pub async fn all<T: FromRow>(&self, sql: Sql<'_>) -> Result<Vec<T>> {
+        match &self.engine {
+            Engine::Sqlite { readers, .. } => fetch!(sql, &self.sealer, readers, RawRow::Sqlite),
+            Engine::Postgres(pool) => fetch!(sql, &self.sealer, pool, RawRow::Postgres),
+        }
+    }
+
+    pub async fn first<T: FromRow>(&self, sql: Sql<'_>) -> Result<Option<T>> {
+        Ok(self.all(sql).await?.into_iter().next())
+    }
+
+    /// Commits one statement, and returns what its `RETURNING` clause gives.
+    pub async fn write_returning<T: FromRow>(&self, sql: Sql<'_>) -> Result<Vec<T>> {
+        let mut tx = self.begin().await?;
+        let rows = tx.all(sql).await?;
+        tx.commit().await?;
+        Ok(rows)
+    }
+
+    /// Commits one statement, and says whether it changed a row.
+    pub async fn write(&self, sql: Sql<'_>) -> Result<bool> {
+        let mut tx = self.begin().await?;
+        let changed = tx.run(sql).await?;
+        tx.commit().await?;
+        Ok(changed)
+    }
+
+    pub async fn begin(&self) -> Result<Tx<'_>> {
+        self.begin_on(true).await
+    }
+
+    /// A transaction that survives the death of the process, but perhaps not a power cut.
+    pub async fn begin_behind(&self) -> Result<Tx<'_>> {
+        self.begin_on(false).await
+    }
+
+    async fn begin_on(&self, sync: bool) -> Result<Tx<'_>> {
+        let (engine, turn) = match &self.engine {
+            Engine::Sqlite { durable, behind, turn, .. } => {
+                let turn = turn.clone().lock_owned().await;
+                let pool = if sync { durable } else { behind };
+                (EngineTx::Sqlite(pool.begin_with("BEGIN IMMEDIATE").await?), Some(turn))
+            }
+            // Named, because a statement after `lock` must see what the last holder committed.
+            Engine::Postgres(pool) => {
+                (EngineTx::Postgres(pool.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?), None)
+            }
+        };
+        Ok(Tx { engine, sealer: &self.sealer, _turn: turn })
+    }
+}
+
+fn pool_options<D: sqlx::Database>(connections: u32) -> PoolOptions<D> {
+    PoolOptions::new().max_connections(connections).acquire_timeout(CONNECTION_WAIT)
+}
+
+fn connect_sqlite(folder: &DataFolder) -> Result<Engine> {
+    let path = folder.path().join("mews.db");
+    // SQLite gives its other files the mode of this one. Closing a descriptor would drop the POSIX locks that this
+    // process has on a database, so an existing one is left alone.
+    if !path.exists() {
+        folder::touch_private(&path)?;
+    }
+    let options = SqliteConnectOptions::new().filename(path).busy_timeout(CONNECTION_WAIT).disable_statement_logging();
+    let writer = options.clone().journal_mode(SqliteJournalMode::Wal).pragma("journal_size_limit", "16777216");
+    let pool = |connections, options| pool_options(connections).test_before_acquire(false).connect_lazy_with(options);
+    Ok(Engine::Sqlite {
+        readers: pool(4, options.read_only(true).row_buffer_size(1024)),
+        // On macOS a plain fsync leaves the data in the drive's cache.
+        durable: pool(1, writer.clone().synchronous(SqliteSynchronous::Full).pragma("fullfsync", "on")),
+        behind: pool(1, writer.synchronous(SqliteSynchronous::Normal)),
+        turn: Arc::default(),
+    })
+}
+
+async fn connect_postgres(url: &str) -> Result<Engine> {
+    if !matches!(url.split_once("://"), Some(("postgres" | "postgresql", _))) {
+        return Err(Error::DatabaseUrl);
+    }
+    let options = url.parse::<PgConnectOptions>().map_err(|_| Error::DatabaseUrl)?.disable_statement_logging();
+    // A pool would retry, and then report a timeout instead of the cause.
+    let probe = tokio::time::timeout(CONNECTION_WAIT, options.connect()).await;
+    probe.map_err(|elapsed| sqlx::Error::Io(elapsed.into()))??.close().await?;
+    Ok(Engine::Postgres(pool_options(10).connect_lazy_with(options)))
+}
+
+pub(crate) enum EngineTx {
+    Sqlite(Transaction<'static, Sqlite>),
+    Postgres(Transaction<'static, Postgres>),
+}
+
+/// A write transaction, rolled back unless committed.
+pub(crate) struct Tx<'a> {
+    pub engine: EngineTx,
+    sealer: &'a Sealer,
+    _turn: Option<OwnedMutexGuard<()>>,
+}
+
+impl Tx<'_> {
+    /// Waits until no other transaction, on any replica, holds `name`. On SQLite every writer is alone already.
+    pub async fn lock(&mut self, name: &str) -> Result<()> {
+        if matches!(self.engine, EngineTx::Postgres(_)) {
+            self.run(sql!("SELECT pg_advisory_xact_lock($1)", integer_hash(name))).await?;
+        }
+        Ok(())
+    }
+
+    /// Says whether the statement changed a row.
+    pub async fn run(&mut self, sql: Sql<'_>) -> Result<bool> {
+        let changed = match &mut self.engine {
+            EngineTx::Sqlite(tx) => query!(sql, self.sealer).execute(&mut **tx).await?.rows_affected(),
+            EngineTx::Postgres(tx) => query!(sql, self.sealer).execute(&mut **tx).await?.rows_affected(),
+        };
+        Ok(changed > 0)
+    }
+
+    pub async fn all<T: FromRow>(&mut self, sql: Sql<'_>) -> Result<Vec<T>> {
+        match &mut self.engine {
+            EngineTx::Sqlite(tx) => fetch!(sql, self.sealer, &mut **tx, RawRow::Sqlite),
+            EngineTx::Postgres(tx) => fetch!(sql, self.sealer, &mut **tx, RawRow::Postgres),
+        }
+    }
+
+    pub async fn first<T: FromRow>(&mut self, sql: Sql<'_>) -> Result<Option<T>> {
+        Ok(self.all(sql).await?.into_iter().next())
+    }
+
+    pub async fn commit(self) -> Result<()> {
+        match self.engine {
+            EngineTx::Sqlite(tx) => tx.commit().await?,
+            EngineTx::Postgres(tx) => tx.commit().await?,
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn integer_hash(text: &str) -> i64 {
+    i64::from_le_bytes(*digest(text.as_bytes()).first_chunk().expect("a digest has 32 bytes"))
+}

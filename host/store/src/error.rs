@@ -1,0 +1,64 @@
+use std::{io, path::PathBuf};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Each message is complete by itself and holds no secret.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot use {}: {cause}", path.display())]
+    File { path: PathBuf, cause: io::Error },
+    #[error("another Mews is using the data folder {}; stop it, or choose another folder with --data", .0.display())]
+    FolderInUse(PathBuf),
+    #[error("{} is empty; delete it to have a new admin token generated", .0.display())]
+    EmptyAdminToken(PathBuf),
+    #[error("the sealing key in {0} must be 64 hex digits")]
+    MalformedKey(String),
+    #[error(
+        "this database's secrets are sealed, and there is no sealing key in {0}; restore it, or set MEWS_SECRET_KEY"
+    )]
+    MissingKey(String),
+    #[error("the sealing key in {0} is not the one that sealed this database; supply the original key")]
+    WrongKey(String),
+    #[error("cannot use the keyring ({0}); set MEWS_SECRET_KEY, or `secrets.key: file` in the config file")]
+    Keyring(keyring::Error),
+    #[error("MEWS_DATABASE_URL must be a PostgreSQL URL, such as postgres://mews@localhost/mews")]
+    DatabaseUrl,
+    #[error("the database is from a newer Mews (schema {found}, and this one knows {known}); upgrade Mews")]
+    NewerDatabase { found: i64, known: i64 },
+    #[error("the {kind} `{name}` already exists")]
+    Exists { kind: &'static str, name: String },
+    #[error("the run `{0}` does not exist, or belongs to another agent")]
+    UnknownRun(String),
+    #[error("the run `{0}` already exists with another agent or parent")]
+    RunConflict(String),
+    #[error("a name or id holds a NUL character")]
+    NulInText,
+    #[error("the database holds a damaged {0}")]
+    Damaged(&'static str),
+    #[error("the audit log cannot be written at present")]
+    AuditUnavailable,
+    #[error("the database failed: {0}")]
+    Database(sqlx::Error),
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Database(error)
+    }
+}
+
+impl Error {
+    pub(crate) fn file(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        |cause| Self::File { path: path.into(), cause }
+    }
+
+    /// Says which name was taken, if a unique index refused the statement.
+    pub(crate) fn or_exists(self, kind: &'static str, name: &str) -> Self {
+        match &self {
+            Self::Database(sqlx::Error::Database(error)) if error.is_unique_violation() => {
+                Self::Exists { kind, name: name.into() }
+            }
+            _ => self,
+        }
+    }
+}

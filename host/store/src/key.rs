@@ -1,0 +1,88 @@
+//! Where the sealing key is kept.
+
+use std::path::PathBuf;
+
+use crate::{DataFolder, Error, Result, Sealer, Secret, folder};
+
+const KEYRING_SERVICE: &str = "mews-sealing-key";
+
+#[derive(Clone, Debug)]
+pub enum KeySource {
+    /// The value of `MEWS_SECRET_KEY`: 64 hex digits.
+    Value(Secret),
+    /// The system's keyring, under the data folder's path.
+    Keyring,
+    /// `secret.key` in the data folder.
+    File,
+}
+
+enum Place {
+    Keyring(String),
+    File(PathBuf),
+}
+
+pub(crate) struct Key {
+    pub sealer: Sealer,
+    origin: String,
+    /// Set for a key that was just generated. It is saved only once the database proves to be new.
+    unsaved: Option<Place>,
+}
+
+impl Key {
+    pub async fn load(source: KeySource, folder: &DataFolder) -> Result<Self> {
+        let (origin, text, place) = match source {
+            KeySource::Value(text) => ("MEWS_SECRET_KEY".to_owned(), Some(text.0), None),
+            KeySource::Keyring => {
+                let account = folder.path().display().to_string();
+                let text = with_keyring(account.clone(), |entry| match entry.get_password() {
+                    Err(keyring::Error::NoEntry) => Ok(None),
+                    found => found.map(Some),
+                });
+                ("the keyring".to_owned(), text.await?, Some(Place::Keyring(account)))
+            }
+            KeySource::File => {
+                let path = folder.path().join("secret.key");
+                (path.display().to_string(), folder::read_line(&path)?, Some(Place::File(path)))
+            }
+        };
+        let Some(text) = text else {
+            return Ok(Self { sealer: Sealer::new(rand::random()), origin, unsaved: place });
+        };
+        let mut key = [0; 32];
+        hex::decode_to_slice(text.trim(), &mut key).map_err(|_| Error::MalformedKey(origin.clone()))?;
+        Ok(Self { sealer: Sealer::new(key), origin, unsaved: None })
+    }
+
+    /// What a database keeps to recognise its key.
+    pub fn fingerprint(&self) -> [u8; 32] {
+        self.sealer.tag("key fingerprint", b"")
+    }
+
+    pub fn verify(self, fingerprint: [u8; 32]) -> Result<()> {
+        match self.unsaved {
+            Some(_) => Err(Error::MissingKey(self.origin)),
+            None if self.fingerprint() != fingerprint => Err(Error::WrongKey(self.origin)),
+            None => Ok(()),
+        }
+    }
+
+    pub async fn save(self) -> Result<()> {
+        let text = self.sealer.key_hex();
+        match self.unsaved {
+            Some(Place::Keyring(account)) => with_keyring(account, move |entry| entry.set_password(&text)).await,
+            Some(Place::File(path)) => folder::create_private(&path, &text),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The keyring blocks, perhaps on a dialog.
+async fn with_keyring<T: Send + 'static>(
+    account: String,
+    action: impl FnOnce(keyring::Entry) -> keyring::Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(move || keyring::Entry::new(KEYRING_SERVICE, &account).and_then(action))
+        .await
+        .unwrap_or_else(|panic| Err(keyring::Error::PlatformFailure(Box::new(panic))))
+        .map_err(Error::Keyring)
+}

@@ -1,0 +1,86 @@
+//! The calls that a run has sent, so that resuming it repeats none.
+//!
+//! A ledger key covers the tool and its canonical arguments. Unlike an approval's key it leaves out the conversation.
+
+use crate::{
+    Digest, Result, Store,
+    db::{Tx, sql},
+};
+
+const COMPLETED_AT: &str = "SELECT completed_at FROM ledger WHERE run = $1 AND call_key = $2";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LedgerState {
+    Absent,
+    /// It may have run.
+    Started,
+    Completed,
+}
+
+impl LedgerState {
+    fn of(completion_times: Vec<Option<i64>>) -> Self {
+        let states = completion_times.iter().map(|time| time.map_or(Self::Started, |_| Self::Completed));
+        states.max().unwrap_or(Self::Absent)
+    }
+}
+
+impl Store {
+    /// Commits the call as started, and returns what this run held before: of racing copies exactly one gets
+    /// `Absent`. An existing entry is left as it is. The run must exist.
+    pub async fn begin_ledger_entry(&self, run: &str, key: &Digest, now: i64) -> Result<LedgerState> {
+        let mut tx = self.db.begin().await?;
+        let before = begin(&mut tx, run, key, now).await?;
+        tx.commit().await?;
+        Ok(before)
+    }
+
+    /// [`Self::take_approval`] and [`Self::begin_ledger_entry`] in one commit. Without an approval it writes nothing.
+    pub async fn take_approval_and_begin(
+        &self,
+        call_key: &Digest,
+        definition: &Digest,
+        run: &str,
+        ledger_key: &Digest,
+        now: i64,
+    ) -> Result<Option<(String, LedgerState)>> {
+        let mut tx = self.db.begin().await?;
+        let Some(approval) = tx.take_approval(call_key, definition, now).await? else { return Ok(None) };
+        let before = begin(&mut tx, run, ledger_key, now).await?;
+        tx.commit().await?;
+        Ok(Some((approval, before)))
+    }
+
+    pub async fn finish_ledger_entry(&self, run: &str, key: &Digest, now: i64) -> Result<()> {
+        // An insert too: a copy that was not sent may have abandoned the entry meanwhile.
+        let finish =
+            "INSERT INTO ledger VALUES ($1, $2, $3, $3) ON CONFLICT (run, call_key) DO UPDATE SET completed_at = $3";
+        self.db.write(sql!(finish, run, key, now)).await.map(drop)
+    }
+
+    /// Withdraws a started entry. Only for the copy that began it, and only if nothing was sent.
+    pub async fn abandon_ledger_entry(&self, run: &str, key: &Digest) -> Result<()> {
+        let abandon = "DELETE FROM ledger WHERE run = $1 AND call_key = $2 AND completed_at IS NULL";
+        self.db.write(sql!(abandon, run, key)).await.map(drop)
+    }
+
+    /// What this run itself did.
+    pub async fn ledger_state(&self, run: &str, key: &Digest) -> Result<LedgerState> {
+        self.db.all(sql!(COMPLETED_AT, run, key)).await.map(LedgerState::of)
+    }
+
+    /// The furthest that any of this run's ancestors got.
+    pub async fn ancestors_ledger_state(&self, run: &str, key: &Digest) -> Result<LedgerState> {
+        let select = "WITH RECURSIVE ancestors (id) AS (
+                SELECT parent FROM runs WHERE id = $1 UNION SELECT parent FROM runs JOIN ancestors USING (id))
+            SELECT completed_at FROM ledger WHERE run IN (SELECT id FROM ancestors) AND call_key = $2";
+        self.db.all(sql!(select, run, key)).await.map(LedgerState::of)
+    }
+}
+
+async fn begin(tx: &mut Tx<'_>, run: &str, key: &Digest, now: i64) -> Result<LedgerState> {
+    if tx.run(sql!("INSERT INTO ledger VALUES ($1, $2, $3, NULL) ON CONFLICT DO NOTHING", run, key, now)).await? {
+        return Ok(LedgerState::Absent);
+    }
+    // The entry may have been abandoned since the insert met it. This copy has lost all the same.
+    Ok(LedgerState::of(tx.all(sql!(COMPLETED_AT, run, key)).await?).max(LedgerState::Started))
+}

@@ -1,0 +1,108 @@
+//! Plugins: their components, earlier versions and what an operator set for them.
+
+use crate::{
+    Digest, Result, Secret, Store,
+    db::sql,
+    digest,
+    record::{Record, record, words},
+};
+
+const VERSIONS_KEPT: u32 = 10;
+const DELETE_UNUSED_COMPONENTS: &str =
+    "DELETE FROM components WHERE digest NOT IN (SELECT digest FROM plugin_versions)";
+
+words! {
+    pub enum PluginMode {
+        Enforce = "enforce",
+        Monitor = "monitor",
+        Off = "off",
+    }
+}
+
+record! {
+    /// What is `None` here is left to the embedded component, the plugin folders or the defaults.
+    pub struct PluginRecord in "plugins" {
+        pub name: String,
+        /// The stored component in use.
+        pub digest: Option<Digest>,
+        pub mode: Option<PluginMode>,
+        /// JSON.
+        pub settings: Option<Secret>,
+        /// JSON.
+        pub grants: Option<String>,
+        pub updated_at: i64,
+    }
+}
+
+record! {
+    pub struct PluginVersion in "plugin_versions" {
+        pub plugin: String,
+        pub digest: Digest,
+        /// As the component's manifest gives it.
+        pub version: String,
+        pub added_at: i64,
+    }
+}
+
+impl Store {
+    pub async fn plugins(&self) -> Result<Vec<PluginRecord>> {
+        self.db.all(sql!(PluginRecord::select("ORDER BY name"))).await
+    }
+
+    pub async fn component(&self, digest: &Digest) -> Result<Option<Vec<u8>>> {
+        self.db.first(sql!("SELECT content FROM components WHERE digest = $1", digest)).await
+    }
+
+    /// Stores a component as the plugin's newest version and puts it in use. The last ten versions are kept.
+    pub async fn install_plugin(&self, name: &str, version: &str, component: &[u8], now: i64) -> Result<Digest> {
+        let digest = digest(component);
+        let version = PluginVersion { plugin: name.into(), digest, version: version.into(), added_at: now };
+        let activate = "INSERT INTO plugins (name, digest, updated_at) VALUES ($1, $2, $3)
+            ON CONFLICT (name) DO UPDATE SET digest = $2, updated_at = $3";
+        let trim = "DELETE FROM plugin_versions WHERE plugin = $1
+            AND id NOT IN (SELECT id FROM plugin_versions WHERE plugin = $1 ORDER BY id DESC LIMIT $2)";
+        self.change(vec![
+            sql!("INSERT INTO components VALUES ($1, $2) ON CONFLICT DO NOTHING", digest, component),
+            sql!(activate, name, digest, now),
+            sql!("DELETE FROM plugin_versions WHERE plugin = $1 AND digest = $2", name, digest),
+            version.insert(),
+            sql!(trim, name, VERSIONS_KEPT),
+            sql!(DELETE_UNUSED_COMPONENTS),
+        ])
+        .await?;
+        Ok(digest)
+    }
+
+    /// Newest first.
+    pub async fn plugin_versions(&self, name: &str) -> Result<Vec<PluginVersion>> {
+        self.db.all(sql!(PluginVersion::select("WHERE plugin = $1 ORDER BY id DESC"), name)).await
+    }
+
+    /// Puts one of the plugin's kept versions in use, or with `None` no stored one. `false` if it has no such version.
+    pub async fn activate_plugin(&self, name: &str, digest: Option<Digest>, now: i64) -> Result<bool> {
+        let update = "UPDATE plugins SET digest = $2, updated_at = $3 WHERE name = $1
+            AND ($2 IS NULL OR $2 IN (SELECT digest FROM plugin_versions WHERE plugin = $1))";
+        self.change(vec![sql!(update, name, digest, now)]).await
+    }
+
+    /// Sets what is given and keeps the rest. The plugin need not have a stored component.
+    pub async fn configure_plugin(
+        &self,
+        name: &str,
+        mode: Option<PluginMode>,
+        settings: Option<&str>,
+        grants: Option<&str>,
+        now: i64,
+    ) -> Result<()> {
+        let settings = settings.map(Secret::from);
+        let upsert = "INSERT INTO plugins (name, mode, settings, grants, updated_at) VALUES ($1, $2, $3, $4, $5)
+            ON CONFLICT (name) DO UPDATE SET mode = COALESCE($2, plugins.mode),
+            settings = COALESCE($3, plugins.settings), grants = COALESCE($4, plugins.grants), updated_at = $5";
+        self.change(vec![sql!(upsert, name, mode, settings, grants, now)]).await.map(drop)
+    }
+
+    /// Removes the plugin with its settings and all its versions.
+    pub async fn delete_plugin(&self, name: &str) -> Result<bool> {
+        self.change(vec![sql!("DELETE FROM plugins WHERE name = $1", name), sql!(DELETE_UNUSED_COMPONENTS)]).await
+    }
+}

@@ -1,0 +1,77 @@
+//! Deleting what is too old or too much, in short transactions that let other writers in between.
+
+use crate::{Result, Store, approvals::OPEN, db::sql};
+
+const DAY_MS: i64 = 86_400_000;
+const ROWS_AT_ONCE: u32 = 5000;
+/// What a call takes besides its arguments, roughly.
+const ROW_OVERHEAD_BYTES: i64 = 40;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Retention {
+    pub max_age_ms: i64,
+    /// A cap on the calls' content. Freed space is reused; the database file does not shrink.
+    pub max_bytes: i64,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { max_age_ms: 30 * DAY_MS, max_bytes: 1 << 30 }
+    }
+}
+
+impl Store {
+    /// Deletes old calls, changes, closed approvals and ended turns, expired grants, and then the oldest calls
+    /// beyond the size cap. Runs and their ledgers are kept, since a run may be resumed at any time.
+    pub async fn prune(&self, retention: Retention, now: i64) -> Result<()> {
+        let cutoff = now.saturating_sub(retention.max_age_ms);
+        self.prune_calls_by_age(cutoff).await?;
+        self.prune_calls_by_size(retention.max_bytes).await?;
+
+        // A call in flight may still refer to recent facts, however few calls are stored.
+        let oldest_call = self.db.first::<Option<i64>>(sql!("SELECT MIN(at) FROM calls")).await?.flatten();
+        let unused = oldest_call.unwrap_or(i64::MAX).min(now.saturating_sub(DAY_MS));
+        let closed_approvals = format!("DELETE FROM approvals WHERE created_at < $1 AND NOT {OPEN}");
+        for delete in [
+            sql!("DELETE FROM call_facts WHERE used_until < $1", unused),
+            sql!("DELETE FROM changes WHERE at < $1", cutoff),
+            sql!(closed_approvals, cutoff),
+            sql!("DELETE FROM turns WHERE ended_at < $1", cutoff),
+            sql!("DELETE FROM wide_grants WHERE expires_at <= $1", now),
+        ] {
+            self.db.write(delete).await?;
+        }
+        Ok(())
+    }
+
+    async fn prune_calls_by_age(&self, cutoff: i64) -> Result<()> {
+        let chunk_end = "SELECT MAX(id) FROM (SELECT id FROM calls WHERE at < $1 ORDER BY id LIMIT $2) AS old";
+        while let Some(Some(last)) = self.db.first::<Option<i64>>(sql!(chunk_end, cutoff, ROWS_AT_ONCE)).await? {
+            self.db.write(sql!("DELETE FROM calls WHERE id <= $1 AND at < $2", last, cutoff)).await?;
+        }
+        Ok(())
+    }
+
+    async fn prune_calls_by_size(&self, max_bytes: i64) -> Result<()> {
+        let total = "SELECT MAX(id), CAST(COALESCE(SUM(LENGTH(arguments) + $1), 0) AS BIGINT) FROM calls";
+        let Some((Some(newest), total)) = self.db.first::<(Option<i64>, i64)>(sql!(total, ROW_OVERHEAD_BYTES)).await?
+        else {
+            return Ok(());
+        };
+        let mut excess = total.saturating_sub(max_bytes);
+        while excess > 0 {
+            let oldest = "SELECT id, LENGTH(arguments) + $1 FROM calls WHERE id <= $2 ORDER BY id LIMIT $3";
+            let mut last = None;
+            for (id, bytes) in self.db.all::<(i64, i64)>(sql!(oldest, ROW_OVERHEAD_BYTES, newest, ROWS_AT_ONCE)).await?
+            {
+                if excess > 0 {
+                    excess -= bytes;
+                    last = Some(id);
+                }
+            }
+            let Some(last) = last else { break };
+            self.db.write(sql!("DELETE FROM calls WHERE id <= $1", last)).await?;
+        }
+        Ok(())
+    }
+}

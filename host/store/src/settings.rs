@@ -1,0 +1,67 @@
+//! The generation of the stored configuration, and small named settings.
+
+use crate::{
+    Error, Result, Secret, Store,
+    db::{Sql, Tx, sql},
+};
+
+impl Tx<'_> {
+    pub(crate) async fn bump_generation(&mut self) -> Result<()> {
+        self.run(sql!("UPDATE generation SET value = value + 1")).await.map(drop)
+    }
+}
+
+impl Store {
+    /// Rises with each change to servers, agents, permission grants, pins, screenings, plugins or settings.
+    /// Read it before loading those, so that a change in between is noticed at the next look.
+    pub async fn generation(&self) -> Result<i64> {
+        self.db.first(sql!("SELECT value FROM generation")).await?.ok_or(Error::Damaged("generation"))
+    }
+
+    /// Begins a change of configuration. The generation's row lock puts such changes in one order.
+    pub(crate) async fn begin_change(&self) -> Result<Tx<'_>> {
+        let mut tx = self.db.begin().await?;
+        tx.bump_generation().await?;
+        Ok(tx)
+    }
+
+    /// Commits the statements as one change, unless none of them touches a row.
+    pub(crate) async fn change(&self, statements: Vec<Sql<'_>>) -> Result<bool> {
+        let mut tx = self.begin_change().await?;
+        let mut changed = false;
+        for statement in statements {
+            changed |= tx.run(statement).await?;
+        }
+        if changed {
+            tx.commit().await?;
+        }
+        Ok(changed)
+    }
+
+    pub async fn setting(&self, name: &str) -> Result<Option<String>> {
+        let value = self.db.first::<Secret>(sql!("SELECT value FROM settings WHERE name = $1", name)).await?;
+        Ok(value.map(|value| value.0))
+    }
+
+    /// The value is stored sealed.
+    pub async fn set_setting(&self, name: &str, value: &str) -> Result<()> {
+        self.insert_setting(name, value, "DO UPDATE SET value = excluded.value").await.map(drop)
+    }
+
+    /// Sets a setting that has no value yet. Of racing callers, one gets `true`.
+    pub async fn claim_setting(&self, name: &str, value: &str) -> Result<bool> {
+        self.insert_setting(name, value, "DO NOTHING").await
+    }
+
+    async fn insert_setting(&self, name: &str, value: &str, on_conflict: &str) -> Result<bool> {
+        let value = Secret::from(value);
+        self.change(vec![
+            sql!("INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name)", name, value).then(on_conflict),
+        ])
+        .await
+    }
+
+    pub async fn delete_setting(&self, name: &str) -> Result<bool> {
+        self.change(vec![sql!("DELETE FROM settings WHERE name = $1", name)]).await
+    }
+}
