@@ -1,0 +1,16 @@
+.PHONY: build check lint test
+
+# Builds the components whose source changed.
+build:
+	@./components.sh build
+
+# Fails if a built component is older than its source.
+check:
+	@./components.sh check
+
+lint:
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+test:
+	cargo test --locked --workspace

@@ -1,0 +1,75 @@
+//! The `policy` world.
+
+use crate::bindings::base::mews::plugin::facts as wit;
+pub use crate::bindings::policy::exports::mews::plugin::call_policy::Verdict;
+use crate::bindings::policy::exports::mews::plugin::{call_policy, server_policy, tool_policy};
+use crate::plugin::{Exported, configured};
+use crate::{Call, Plugin, Reason, Server, Tool};
+
+/// One of a policy's methods.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hook {
+    JudgeCall,
+    AdmitServer,
+    ScreenTool,
+}
+
+impl Hook {
+    #[doc(hidden)]
+    pub fn interface(&self) -> &'static str {
+        match self {
+            Self::JudgeCall => "call-policy",
+            Self::AdmitServer => "server-policy",
+            Self::ScreenTool => "tool-policy",
+        }
+    }
+}
+
+/// Decides which servers may start, which tools are shown and which calls run. A panic refuses.
+pub trait Policy: Plugin {
+    /// The methods that the host calls. Leave out those that the policy does not implement, to save their calls.
+    const HOOKS: &[Hook] = &[Hook::JudgeCall, Hook::AdmitServer, Hook::ScreenTool];
+
+    /// May this call run? The strictest verdict of all policies wins.
+    fn judge_call(&self, _call: &Call) -> Verdict {
+        Verdict::Allow
+    }
+
+    /// May this server be saved and started?
+    fn admit_server(&self, _server: &Server) -> Result<(), Reason> {
+        Ok(())
+    }
+
+    /// May this tool be shown? A refused one is hidden until the operator accepts it.
+    fn screen_tool(&self, _tool: &Tool, _server: &Server) -> Result<(), Reason> {
+        Ok(())
+    }
+}
+
+impl<P: Policy> call_policy::Guest for Exported<P> {
+    fn judge_call(call: &wit::Call, tool: &wit::Tool, server: &wit::Server) -> Verdict {
+        configured::<P>().judge_call(&Call::from_host(call, tool, server))
+    }
+}
+
+impl<P: Policy> server_policy::Guest for Exported<P> {
+    fn admit_server(server: &wit::Server) -> Result<(), Reason> {
+        configured::<P>().admit_server(&Server::from_host(server))
+    }
+}
+
+impl<P: Policy> tool_policy::Guest for Exported<P> {
+    fn screen_tool(tool: &wit::Tool, server: &wit::Server) -> Result<(), Reason> {
+        configured::<P>().screen_tool(&Tool::from_host(tool), &Server::from_host(server))
+    }
+}
+
+/// Makes a [`Policy`] the component that this crate builds.
+#[macro_export]
+macro_rules! export_policy {
+    ($plugin:ty) => {
+        $crate::export_world!($plugin, policy, export_policy_hooks, {
+            (<$plugin as $crate::Policy>::HOOKS.iter().map($crate::Hook::interface).collect(), Vec::new())
+        });
+    };
+}

@@ -1,0 +1,1 @@
+../../../host/plugins/src/real_path.rs
