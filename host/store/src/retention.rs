@@ -53,17 +53,20 @@ impl Store {
     }
 
     async fn prune_calls_by_size(&self, max_bytes: i64) -> Result<()> {
-        let total = "SELECT MAX(id), CAST(COALESCE(SUM(LENGTH(arguments) + $1), 0) AS BIGINT) FROM calls";
-        let Some((Some(newest), total)) = self.db.first::<(Option<i64>, i64)>(sql!(total, ROW_OVERHEAD_BYTES)).await?
+        let calls = "SELECT MAX(id), COUNT(*), CAST(COALESCE(SUM(LENGTH(arguments)), 0) AS BIGINT) FROM calls";
+        let Some((Some(newest), (count, arguments))) = self.db.first::<(Option<i64>, (i64, i64))>(sql!(calls)).await?
         else {
             return Ok(());
         };
-        let mut excess = total.saturating_sub(max_bytes);
+        // Each call bears an equal share of the facts in use, which are stored as JSON and again as columns.
+        let facts = "SELECT CAST(COALESCE(SUM(OCTET_LENGTH(facts)), 0) AS BIGINT) FROM call_facts
+            WHERE id IN (SELECT facts FROM calls)";
+        let overhead = ROW_OVERHEAD_BYTES + 2 * self.db.first::<i64>(sql!(facts)).await?.unwrap_or(0) / count;
+        let mut excess = (arguments + count * overhead).saturating_sub(max_bytes);
         while excess > 0 {
             let oldest = "SELECT id, LENGTH(arguments) + $1 FROM calls WHERE id <= $2 ORDER BY id LIMIT $3";
             let mut last = None;
-            for (id, bytes) in self.db.all::<(i64, i64)>(sql!(oldest, ROW_OVERHEAD_BYTES, newest, ROWS_AT_ONCE)).await?
-            {
+            for (id, bytes) in self.db.all::<(i64, i64)>(sql!(oldest, overhead, newest, ROWS_AT_ONCE)).await? {
                 if excess > 0 {
                     excess -= bytes;
                     last = Some(id);

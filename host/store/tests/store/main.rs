@@ -1,0 +1,27 @@
+//! Every case that touches a database runs on SQLite and on a real PostgreSQL.
+
+/// Turns each `async fn case(site: Site)` into one test for each engine.
+macro_rules! on_both_engines {
+    ($($case:ident),* $(,)?) => {$(
+        mod $case {
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn sqlite() {
+                super::$case(crate::site::Site::sqlite()).await;
+            }
+
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn postgres() {
+                super::$case(crate::site::Site::postgres().await).await;
+            }
+        }
+    )*};
+}
+
+mod approvals;
+mod audit;
+mod configuration;
+mod opening;
+mod postgres;
+mod runs;
+mod sealing;
+mod site;
