@@ -1,0 +1,56 @@
+# `make run` needs only cargo. The other targets install their tools into .tools/ (see tests/README.md).
+INSTALL := tests/scripts/install.sh
+ISOLATE := tests/scripts/isolate.sh
+TOOLS := $(CURDIR)/.tools
+TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
+sources = $$(git ls-files --cached --others --exclude-standard $(1))
+
+.PHONY: run test lint lint-rust lint-scripts guests conformance bench tools
+
+run:
+	cargo build --release --locked
+	@exec "$(TARGET)/release/mews" serve $(ARGS)
+
+# `make test ONLY=name` runs the host's tests whose name holds that text.
+test: tools
+	$(INSTALL) postgres
+	cargo test --workspace --locked --no-run --quiet
+	$(ISOLATE) cargo test --workspace --locked --no-fail-fast $(ONLY)
+ifndef ONLY
+	cargo test --manifest-path guests/Cargo.toml --workspace --locked --no-run --quiet
+	$(ISOLATE) $(MAKE) -C guests test
+endif
+
+lint: lint-rust lint-scripts
+
+lint-rust:
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	$(MAKE) -C guests lint
+
+lint-scripts: export PATH := $(TOOLS)/python/bin:$(TOOLS)/base/bin:$(CURDIR)/tests/node_modules/.bin:$(PATH)
+lint-scripts: tools
+	biome check --error-on-warnings $(call sources,'*.mjs' '*.js')
+	tsc --project tests
+	ruff check $(call sources,'*.py')
+	ruff format --check $(call sources,'*.py')
+	mypy --strict tests/clients
+	shellcheck .ci/run $(call sources,'*.sh')
+
+guests:
+	$(MAKE) -C guests
+
+# `make conformance RUNS=client` selects runs by the start of their name; MEWS_BIN selects the binary.
+conformance: tools
+	$(if $(MEWS_BIN),,cargo build --locked)
+	MEWS_BIN="$(or $(MEWS_BIN),$(TARGET)/debug/mews)" $(ISOLATE) node tests/conformance/main.mjs $(RUNS)
+
+# `make bench ROWS=small,stdio DURATION=1 ROUNDS=1` is a quick look at two rows.
+bench: tools
+	$(INSTALL) nginx
+	$(if $(MEWS_BIN),,cargo build --release --locked)
+	MEWS_BIN="$(or $(MEWS_BIN),$(TARGET)/release/mews)" $(ISOLATE) node tests/bench/main.mjs \
+		$(ROWS:%=--rows %) $(DURATION:%=--duration %) $(ROUNDS:%=--rounds %)
+
+tools:
+	@$(INSTALL) base npm python

@@ -1,0 +1,60 @@
+#!/usr/bin/env bash
+# Installs the named tool sets into .tools/, each only when its recipe has changed.
+# Usage: install.sh base npm python postgres nginx
+set -euo pipefail
+root=$(cd "$(dirname "$0")/../.." && pwd)
+mkdir -p "$root/.tools"
+tools=$(cd "$root/.tools" && pwd -P)
+export PATH="$tools/base/bin:$PATH"
+
+# once SET RECIPE COMMAND...: runs COMMAND on an empty .tools/SET unless that already holds RECIPE.
+once() {
+  local folder=$tools/$1 recipe=$2
+  shift 2
+  [[ -f $folder/.recipe && $(<"$folder/.recipe") == "$recipe" ]] && return
+  echo "Installing ${folder##*/} into .tools/"
+  rm -rf "$folder"
+  "$@"
+  echo "$recipe" >"$folder/.recipe"
+}
+
+conda_packages() {
+  local name=$1
+  shift
+  once "$name" "$*" conda_create "$tools/$name" "$@"
+}
+
+conda_create() {
+  if ! command -v micromamba >/dev/null; then
+    echo "The test tools come from conda-forge, through micromamba, which is not on your PATH." >&2
+    echo "It is one file: https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html" >&2
+    exit 1
+  fi
+  micromamba create --quiet --yes --override-channels --channel conda-forge --prefix "$@"
+}
+
+npm_install() {
+  mkdir "$tools/npm"
+  cp "$root"/tests/package{,-lock}.json "$tools/npm"
+  npm ci --prefix "$tools/npm" --ignore-scripts --no-audit --no-fund --loglevel error
+}
+
+python_install() {
+  uv venv --quiet --python "$tools/base/bin/python" "$tools/python"
+  uv pip install --quiet --python "$tools/python/bin/python" --requirement "$root/tests/requirements.txt"
+}
+
+base=(nodejs=24 python=3.12 uv git shellcheck)
+for set in "$@"; do
+  case $set in
+    base) conda_packages base "${base[@]}" ;;
+    npm)
+      once npm "$(cksum <"$root/tests/package-lock.json")" npm_install
+      ln -sfn ../.tools/npm/node_modules "$root/tests/node_modules"
+      ;;
+    python) once python "${base[*]} $(cksum <"$root/tests/requirements.txt")" python_install ;;
+    postgres) command -v initdb >/dev/null || conda_packages postgres postgresql=17 ;;
+    nginx) command -v nginx >/dev/null || conda_packages nginx nginx=1 ;;
+    *) echo "There is no tool set named $set." >&2 && exit 2 ;;
+  esac
+done
