@@ -1,0 +1,59 @@
+import { randomBytes } from "node:crypto";
+import fs from "node:fs";
+import path from "node:path";
+import { Child, scratch, until } from "./process.mjs";
+
+/** @typedef {Record<string, any>} Json */
+
+/** A `mews serve` process with folders of its own and one attended agent, `test`. MEWS_BIN names the binary. */
+export class Mews {
+  token = randomBytes(24).toString("hex");
+  adminToken = randomBytes(24).toString("hex");
+  url = "";
+  /** From the spawn to the line that says it listens. */
+  startMilliseconds = 0;
+  /** @type {Child | undefined} */
+  child;
+
+  /** @param {Json} config */
+  constructor(config) {
+    this.folder = scratch();
+    const agents = { test: { token: this.token, attended: true }, ...config.agents };
+    fs.writeFileSync(path.join(this.folder, "mews.yaml"), JSON.stringify({ ...config, agents }, null, 2));
+  }
+
+  /** Starts it, and waits for every server to connect. */
+  async start() {
+    const binary = process.env.MEWS_BIN;
+    if (!binary) throw new Error("Set MEWS_BIN to the mews binary.");
+    const [config, data] = ["mews.yaml", "data"].map((name) => path.join(this.folder, name));
+    const args = ["serve", "--config", config, "--data", data, "--listen", "127.0.0.1:0"];
+    const began = performance.now();
+    const child = new Child(binary, args, { MEWS_ADMIN_TOKEN: this.adminToken });
+    this.child = child;
+    this.url = await child.printed(/Mews is listening on (http:\S+)\s/);
+    this.startMilliseconds = performance.now() - began;
+    /** @type {Json[]} */
+    let servers = [];
+    await until(
+      async () => {
+        ({ servers } = await this.api("GET", "/mcp/servers"));
+        return servers.every(({ status }) => status === "connected");
+      },
+      () => `A server did not connect: ${JSON.stringify(servers)}\n${child.output}`,
+    );
+    return this;
+  }
+
+  /** Calls the REST API as the operator. @param {string} method @param {string} route @param {Json} [body] */
+  async api(method, route, body) {
+    const headers = { authorization: `Bearer ${this.adminToken}`, "content-type": "application/json" };
+    const response = await fetch(`${this.url}/api/v1${route}`, { method, headers, body: JSON.stringify(body) });
+    if (!response.ok) throw new Error(`${method} ${route}: ${response.status} ${await response.text()}`);
+    return /** @type {Promise<Json>} */ (response.json());
+  }
+
+  async stop() {
+    await this.child?.stop();
+  }
+}
