@@ -1,0 +1,51 @@
+import { MODERN } from "./connection.mjs";
+import { largeCall, listTools } from "./load.mjs";
+import { cpuPerCall, idleMemory, latencyAdded, memoryForSessions, memoryGrowth, startTime } from "./measures.mjs";
+
+/**
+ * @typedef {object} Row
+ * @property {string} about
+ * @property {import("./measures.mjs").Measure} measure
+ * @property {import("./subjects.mjs").Setup} [setup]
+ * @property {string} [beside] `nginx` doing the same, or the name of another row, measured in the same rounds.
+ * @property {number} [ratio] The most that Mews may be, as a multiple of `beside`.
+ * @property {number} [limit] The most that Mews may be, in the measure's unit.
+ * @property {boolean} [slow] Runs only when named.
+ */
+
+/** @type {Record<string, Row>} */
+export const rows = {
+  small: { about: "CPU, small call, 16 connections", measure: cpuPerCall(), beside: "nginx", ratio: 1.7 },
+  large: {
+    about: "CPU, 100 KB result",
+    measure: cpuPerCall({ work: largeCall(100_000) }),
+    beside: "nginx",
+    ratio: 2.5,
+  },
+  list: {
+    about: "CPU, tools/list of 1,000 tools",
+    measure: cpuPerCall({ work: listTools(1000) }),
+    setup: { flags: ["--tools", "1000"] },
+    beside: "nginx",
+    ratio: 1,
+  },
+  latency: { about: "Latency added, 1 connection", measure: latencyAdded, beside: "nginx", ratio: 1.2 },
+  sse: { about: "CPU, SSE replies", measure: cpuPerCall(), setup: { flags: ["--sse"] }, beside: "small", ratio: 1.3 },
+  stdio: {
+    about: "CPU, stdio server",
+    measure: cpuPerCall(),
+    setup: { flags: ["--stdio"] },
+    beside: "small",
+    ratio: 1.3,
+  },
+  modern: { about: `CPU, ${MODERN} client`, measure: cpuPerCall({ revision: MODERN }), beside: "small", ratio: 1.3 },
+  start: { about: "Second start, until serving", measure: startTime, limit: 100 },
+  memory: { about: "Idle memory after a second start", measure: idleMemory, beside: "nginx", limit: 40 },
+  sessions: { about: "10,000 idle sessions", measure: memoryForSessions(10_000, { listening: false }), limit: 100 },
+  streams: {
+    about: "10,000 sessions with a GET stream",
+    measure: memoryForSessions(10_000, { listening: true }),
+    slow: true,
+  },
+  soak: { about: "Growth over a million calls", measure: memoryGrowth(1_000_000), slow: true },
+};

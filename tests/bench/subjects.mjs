@@ -1,0 +1,80 @@
+// What is measured: Mews or nginx, each before a do-nothing server of its own that wants a secret.
+import { once } from "node:events";
+import fs from "node:fs";
+import net from "node:net";
+import path from "node:path";
+import { Mews } from "../lib/mews.mjs";
+import { Child, scratch, startServer, until } from "../lib/process.mjs";
+
+/** @import { Json } from "../lib/mews.mjs" */
+/**
+ * @typedef {object} Subject
+ * @property {string} url
+ * @property {string} token
+ * @property {string} prefix Precedes the server's tool names.
+ * @property {number} pid
+ * @property {string} [upstream] The URL of the server behind it.
+ * @property {number} [startMilliseconds]
+ * @property {() => Promise<unknown>} stop
+ */
+/**
+ * @typedef {object} Setup
+ * @property {string[]} [flags] For upstream.mjs.
+ * @property {Json} [server] Further keys for the server's entry.
+ * @property {Json} [config] Further keys for the config file.
+ * @property {(mews: Mews) => Promise<Partial<Subject>>} [prepare] Runs before the load, and may redirect it.
+ */
+
+export const SECRET = "bench-7d1e0c5b9a3f4e62b8d0a1c7f5e39b24";
+const UPSTREAM = path.join(import.meta.dirname, "upstream.mjs");
+
+/** @param {string[]} flags */
+const startUpstream = (flags) => startServer(UPSTREAM, [...flags, "--secret", SECRET]);
+
+/** Mews on its second start, with login, the default policies and audit. @param {Setup} setup @returns {Promise<Subject>} */
+export async function mews({ flags = [], server, config, prepare }) {
+  const remote = flags.includes("--stdio") ? undefined : await startUpstream(flags);
+  const reach = remote
+    ? { url: remote.url, api_key: SECRET }
+    : { command: process.execPath, args: [UPSTREAM, ...flags], env: { API_KEY: SECRET } };
+  const gateway = new Mews({ ...config, mcp_servers: { bench: { ...reach, permission: "always", ...server } } });
+  await (await gateway.start()).stop();
+  await gateway.start();
+  return {
+    url: `${gateway.url}/mcp`,
+    token: gateway.token,
+    prefix: "mcp_bench_",
+    pid: Number(gateway.child?.pid),
+    upstream: remote?.url,
+    startMilliseconds: gateway.startMilliseconds,
+    stop: () => gateway.stop().then(() => remote?.child.stop()),
+    ...(await prepare?.(gateway)),
+  };
+}
+
+async function freeAddress() {
+  const server = net.createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = /** @type {net.AddressInfo} */ (server.address());
+  await once(server.close(), "close");
+  return `127.0.0.1:${port}`;
+}
+
+/** @param {Setup} setup @returns {Promise<Subject>} */
+export async function nginx({ flags = [] }) {
+  const remote = await startUpstream(flags);
+  const [folder, address] = [scratch(), await freeAddress()];
+  const template = fs.readFileSync(path.join(import.meta.dirname, "nginx.conf"), "utf8");
+  const config = path.join(folder, "nginx.conf");
+  fs.writeFileSync(config, template.replaceAll("LISTEN", address).replaceAll("UPSTREAM", new URL(remote.url).host));
+  // Started by root, nginx looks up a default group that not every system has.
+  const user = process.getuid?.() === 0 ? ["-g", "user root;"] : [];
+  const child = new Child("nginx", ["-e", "stderr", "-p", folder, "-c", config, ...user]);
+  const url = `http://${address}/mcp`;
+  await until(
+    () => fetch(url).catch(() => false),
+    () => `nginx did not start: ${child.output}`,
+  );
+  const stop = () => Promise.all([child.stop(), remote.child.stop()]);
+  return { url, token: SECRET, prefix: "", pid: child.pid, upstream: remote.url, stop };
+}
