@@ -1,1 +1,7 @@
+//! End-to-end tests of the `mews` binary. Run them with `make test`, which installs the peers that they start.
 
+pub mod harness;
+
+mod fixture;
+mod official_clients;
+mod scenarios;
