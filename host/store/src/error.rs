@@ -9,6 +9,8 @@ pub enum Error {
     File { path: PathBuf, cause: io::Error },
     #[error("another Mews is using the data folder {}; stop it, or choose another folder with --data", .0.display())]
     FolderInUse(PathBuf),
+    #[error("{} is shared between users; give --data a folder of its own", .0.display())]
+    SharedFolder(PathBuf),
     #[error("{} is empty; delete it to have a new admin token generated", .0.display())]
     EmptyAdminToken(PathBuf),
     #[error("the sealing key in {0} must be 64 hex digits")]

@@ -11,6 +11,7 @@ use std::{
 use crate::{Error, Result, new_token};
 
 const ADMIN_TOKEN: &str = "admin-token";
+const STICKY: u32 = 0o1000;
 
 /// The locked data folder. The lock ends with the last clone, or with the process.
 #[derive(Clone, Debug)]
@@ -24,12 +25,17 @@ impl DataFolder {
     pub fn open(path: &Path) -> Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(Error::file(path))?;
         let path = path.canonicalize().map_err(Error::file(path))?;
+        let mode = fs::metadata(&path).map_err(Error::file(&path))?.permissions().mode();
+        // Closing a folder such as /tmp to other users would break their programs.
+        if mode & STICKY != 0 {
+            return Err(Error::SharedFolder(path));
+        }
         let lock = touch_private(&path.join("lock"))?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => Error::FolderInUse(path.clone()),
             TryLockError::Error(cause) => Error::file(&path)(cause),
         })?;
-        if fs::metadata(&path).map_err(Error::file(&path))?.permissions().mode() & 0o077 != 0 {
+        if mode & 0o077 != 0 {
             fs::set_permissions(&path, Permissions::from_mode(0o700)).map_err(Error::file(&path))?;
         }
         Ok(Self { path, _lock: Arc::new(lock) })

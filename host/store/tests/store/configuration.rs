@@ -1,3 +1,4 @@
+use futures_util::poll;
 use mews_store::*;
 
 use crate::{
@@ -14,6 +15,7 @@ on_both_engines!(
     pins_change_only_when_accepted,
     plugins_keep_versions,
     only_real_changes_raise_the_generation,
+    a_cancelled_write_is_whole_or_absent,
 );
 
 fn server(name: &str) -> ServerRecord {
@@ -191,4 +193,25 @@ async fn only_real_changes_raise_the_generation(site: Site) {
     assert_eq!(store.generation().await.unwrap(), 51);
     assert!(store.delete_setting("first").await.unwrap());
     assert_eq!(store.generation().await.unwrap(), 52);
+}
+
+/// A client that goes away drops its call at whatever point it has reached.
+async fn a_cancelled_write_is_whole_or_absent(site: Site) {
+    let store = site.open().await;
+    for polls in 1..30 {
+        let cancelled = server(&format!("cancelled {polls}"));
+        let mut write = Box::pin(store.insert_server(&cancelled));
+        for _ in 0..polls {
+            if poll!(&mut write).is_ready() {
+                break;
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+        }
+        drop(write);
+        store.insert_server(&server(&format!("kept {polls}"))).await.unwrap();
+    }
+    let store = site.reopen(store).await;
+    let servers = store.servers().await.unwrap();
+    assert_eq!(servers.iter().filter(|server| server.name.starts_with("kept")).count(), 29);
+    assert_eq!(store.generation().await.unwrap(), servers.len() as i64);
 }

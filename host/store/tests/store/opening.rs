@@ -74,6 +74,16 @@ async fn replicas_start_together(site: Site) {
 }
 
 #[test]
+fn a_shared_folder_is_left_alone() {
+    let site = Site::sqlite();
+    fs::create_dir(site.path()).unwrap();
+    fs::set_permissions(site.path(), fs::Permissions::from_mode(0o1777)).unwrap();
+    assert!(matches!(DataFolder::open(&site.path()), Err(Error::SharedFolder(_))));
+    assert_eq!(fs::metadata(site.path()).unwrap().permissions().mode() & 0o7777, 0o1777);
+    assert_eq!(fs::read_dir(site.path()).unwrap().count(), 0);
+}
+
+#[test]
 fn the_admin_token_is_generated_once() {
     let site = Site::sqlite();
     assert_eq!(DataFolder::read_admin_token(&site.path()).unwrap(), None);
