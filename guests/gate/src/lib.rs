@@ -1,0 +1,47 @@
+//! Asks before destructive commands and secret files, and applies the operator's own rules.
+
+mod commands;
+mod hazard;
+mod messages;
+mod rules;
+mod secrets;
+mod sql;
+#[cfg(test)]
+mod tests;
+
+use mews_sdk::json::Json;
+use mews_sdk::{Call, Hook, Plugin, Policy, Reason, Verdict};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Gate {
+    /// Tried in order. The first that matches decides, in place of the built-in checks.
+    #[serde(default)]
+    rules: Vec<rules::Rule>,
+}
+
+impl Plugin for Gate {
+    type Settings = Self;
+
+    fn new(gate: Self) -> Result<Self, Reason> {
+        Ok(gate)
+    }
+}
+
+impl Policy for Gate {
+    const HOOKS: &[Hook] = &[Hook::JudgeCall];
+
+    fn judge_call(&self, call: &Call) -> Verdict {
+        if let Some(verdict) = rules::judge(&self.rules, call) {
+            return verdict;
+        }
+        match hazard::find(Json::assume_valid(call.arguments()), &|| call.tool().name().into()).0 {
+            Some((hazard, subject)) => Verdict::Ask(messages::of_hazard(hazard, &subject)),
+            None => Verdict::Allow,
+        }
+    }
+}
+
+mews_sdk::export_policy!(Gate);

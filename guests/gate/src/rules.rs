@@ -1,0 +1,155 @@
+//! The operator's own rules.
+
+use std::collections::BTreeMap;
+
+use mews_policy_kit::arguments::{self, Argument, Role};
+use mews_policy_kit::text::glob;
+use mews_policy_kit::{path, shell};
+use mews_sdk::json::{Json, Kind, Token};
+use mews_sdk::{Call, Verdict};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::messages;
+
+/// A rule matches when all of its conditions do.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    action: Action,
+    /// The agent's name.
+    agent: Option<Patterns>,
+    /// The server's name.
+    server: Option<Patterns>,
+    /// The tool's id, such as `mcp_files_*`, or the server's own name for it.
+    tool: Option<Patterns>,
+    /// Patterns for the values under these keys, at any depth.
+    #[serde(default)]
+    arguments: BTreeMap<String, Patterns>,
+    /// Shown to the model and to the person who is asked.
+    reason: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Action {
+    Allow,
+    Ask,
+    Deny,
+}
+
+/// A pattern, or a list of which one must match. `*` stands for any text.
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a pattern or a list of patterns, with numbers and booleans in quotes")]
+enum Patterns {
+    One(String),
+    Any(Vec<String>),
+}
+
+impl Patterns {
+    fn any(&self, test: impl Fn(&str) -> bool) -> bool {
+        match self {
+            Self::One(pattern) => test(pattern),
+            Self::Any(patterns) => patterns.iter().any(|pattern| test(pattern)),
+        }
+    }
+}
+
+pub fn judge(rules: &[Rule], call: &Call) -> Option<Verdict> {
+    let (index, rule) = rules.iter().enumerate().find(|(_, rule)| rule.matches(call))?;
+    let number = (index + 1).to_string();
+    let params = [("rule", &*number), ("reason", rule.reason.as_deref().unwrap_or_default())];
+    Some(match rule.action {
+        Action::Allow => Verdict::Allow,
+        Action::Ask => Verdict::Ask(messages::RULE_ASKS.with(&params)),
+        Action::Deny => Verdict::Deny(messages::RULE_DENIES.with(&params)),
+    })
+}
+
+impl Rule {
+    fn matches(&self, call: &Call) -> bool {
+        let holds =
+            |patterns: &Option<Patterns>, test: &dyn Fn(&str) -> bool| patterns.as_ref().is_none_or(|p| p.any(test));
+        holds(&self.agent, &|pattern| glob(pattern, call.agent()))
+            && holds(&self.server, &|pattern| glob(pattern, call.server().name()))
+            && holds(&self.tool, &|pattern| {
+                names_tool(pattern, call.server().name(), call.tool().name(), call.tool().id())
+            })
+            && self.arguments.iter().all(|(key, patterns)| self.argument_matches(key, patterns, call))
+    }
+
+    /// One matching value is enough to ask or deny. To allow, every value must match, and there must be one.
+    fn argument_matches(&self, key: &str, patterns: &Patterns, call: &Call) -> bool {
+        let allows = self.action == Action::Allow;
+        let arguments = Json::assume_valid(call.arguments());
+        let (mut matched, mut missed) = (false, false);
+        let mut test = |value: &str| {
+            // `DROP *` should stop `drop table`, but an allowance is never wider than it was written.
+            let matches = if allows {
+                patterns.any(|pattern| glob(pattern, value))
+            } else {
+                let value = value.trim_ascii().to_ascii_lowercase();
+                patterns.any(|pattern| glob(&pattern.to_ascii_lowercase(), &value))
+            };
+            *(if matches { &mut matched } else { &mut missed }) = true;
+        };
+        let role = Role::of(key);
+        let is_command = matches!(role, Role::Command | Role::Script);
+        let (mut present, mut unread) = (false, false);
+        each_value(arguments, key, &mut |value| {
+            present = true;
+            let is_path = matches!(role, Role::Path(_) | Role::Place(_));
+            let normal = path::local(value).filter(|_| is_path).map(|path| path::normalize(&path));
+            if !allows || (normal.is_none() && !is_command) {
+                test(value);
+            }
+            normal.inspect(|normal| test(normal));
+        });
+        if is_command && present {
+            arguments::find(arguments, &mut |argument| {
+                if let Argument::Script(script) = argument {
+                    unread |= shell::script(script, &mut |command| test(&line(command, allows))).is_err();
+                }
+            });
+        }
+        if allows { matched && !missed && !unread } else { matched || unread }
+    }
+}
+
+/// A command as patterns see it. An allowance for `git` covers neither `./git` nor `PAGER=x git`.
+fn line(command: &shell::Command, as_written: bool) -> String {
+    let assignments = command.assignments.clone().filter(|_| as_written);
+    let program = if as_written { command.path } else { command.program };
+    assignments.chain([program]).chain(command.args.clone()).collect::<Vec<_>>().join(" ")
+}
+
+/// Server and tool are matched separately, so that `mcp_files_*` does not reach a server named `files_admin`.
+fn names_tool(pattern: &str, server: &str, name: &str, id: &str) -> bool {
+    let Some(both) = pattern.strip_prefix("mcp_") else { return glob(pattern, name) || glob(pattern, id) };
+    let as_in_id = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    let is_tool = |pattern| glob(pattern, name) || glob(pattern, &as_in_id);
+    pattern == id
+        || (!both.contains('_') && glob(both, &format!("{server}_{as_in_id}")))
+        || both.match_indices('_').any(|(at, _)| glob(&both[..at], server) && is_tool(&both[at + 1..]))
+}
+
+/// The text of each string, number and boolean that is under `key`, however deep either lies.
+fn each_value(arguments: Json, key: &str, visit: &mut dyn FnMut(&str)) {
+    let mut tokens = arguments.tokens();
+    while tokens.any(|token| matches!(token, Token::Key(found) if found.as_str().as_deref() == Some(key))) {
+        let mut depth = 0;
+        for token in tokens.by_ref() {
+            match token {
+                Token::Open(_) => depth += 1,
+                Token::Close => depth -= 1,
+                Token::Scalar(value) if value.kind() != Kind::Null => {
+                    visit(&value.as_str().unwrap_or(value.text().into()))
+                }
+                _ => {}
+            }
+            if depth == 0 {
+                break;
+            }
+        }
+    }
+}

@@ -1,0 +1,78 @@
+use mews_sdk::Message;
+
+const BLOCKED: &str = "memory_store_blocked";
+
+pub const CATALOG_ENTRY: Message = Message::new(
+    BLOCKED,
+    "This server is a memory store. Agents keep their memory in Mews: bring its notes in with `mews memory import`.",
+)
+.translated(&[
+    ("fr", "Ce serveur stocke de la mémoire. Les agents gardent la leur dans Mews : importez ses notes avec `mews memory import`."),
+    ("hu", "Ez a kiszolgáló memóriatár. Az ügynökök memóriáját a Mews őrzi: a jegyzeteit a `mews memory import` paranccsal hozhatja át."),
+]);
+
+pub const PACKAGE: Message = Message::new(
+    BLOCKED,
+    "{package} is a memory store. Agents keep their memory in Mews: bring its notes in with `mews memory import`.",
+)
+.translated(&[
+    ("fr", "{package} stocke de la mémoire. Les agents gardent la leur dans Mews : importez ses notes avec `mews memory import`."),
+    ("hu", "A(z) {package} memóriatár. Az ügynökök memóriáját a Mews őrzi: a jegyzeteit a `mews memory import` paranccsal hozhatja át."),
+]);
+
+pub const SERVER_PATH: Message = Message::new(
+    BLOCKED,
+    "This server points into {place}, a protected memory location (see its `{field}`). Point it elsewhere, bring the \
+     notes in with `mews memory import`, or add an exception to `security.allowed_paths`.",
+)
+.translated(&[
+    ("fr", "Ce serveur pointe vers {place}, un emplacement de mémoire protégé (voir son champ `{field}`). Choisissez un \
+     autre emplacement, importez les notes avec `mews memory import` ou ajoutez une exception à `security.allowed_paths`."),
+    ("hu", "Ez a kiszolgáló védett memóriahelyre mutat: {place} (lásd: `{field}`). Válasszon másik helyet, hozza át a \
+     jegyzeteket a `mews memory import` paranccsal, vagy vegyen fel kivételt a `security.allowed_paths` listába."),
+]);
+
+pub const CALL_PATH: Message = Message::new(
+    "memory_path_blocked",
+    "{path} leads into {place}, a protected memory location, and no approval can open it. Use the memory_search and \
+     memory_save tools for memory.",
+)
+.translated(&[
+    (
+        "fr",
+        "{path} mène à {place}, un emplacement de mémoire protégé qu’aucune approbation ne peut ouvrir. Pour la \
+     mémoire, utilisez les outils memory_search et memory_save.",
+    ),
+    (
+        "hu",
+        "A(z) {path} védett memóriahelyre vezet ({place}), amely jóváhagyással sem érhető el. A memóriához használja \
+     a memory_search és a memory_save eszközt.",
+    ),
+]);
+
+pub const CALL_PARENT: Message = Message::new(
+    "memory_path_parent",
+    "{path} includes {place}, a protected memory location, so a person must approve this call. Name a narrower folder \
+     to go on without approval.",
+)
+.translated(&[
+    (
+        "fr",
+        "{path} contient {place}, un emplacement de mémoire protégé : une personne doit approuver cet appel. Indiquez \
+     un dossier plus précis pour continuer sans approbation.",
+    ),
+    (
+        "hu",
+        "A(z) {path} védett memóriahelyet tartalmaz ({place}), ezért a hívást egy embernek jóvá kell hagynia. Szűkebb \
+     mappát megadva jóváhagyás nélkül folytathatja.",
+    ),
+]);
+
+pub const UNREADABLE: Message = Message::new(
+    BLOCKED,
+    "This server's command nests too many wrappers to tell what it starts. Name the program directly.",
+)
+.translated(&[
+    ("fr", "La commande de ce serveur est trop imbriquée pour savoir ce qu’elle lance. Indiquez directement le programme."),
+    ("hu", "A kiszolgáló parancsa túl mélyen beágyazott, így nem állapítható meg, mit indít. Adja meg közvetlenül a programot."),
+]);
