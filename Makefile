@@ -18,7 +18,7 @@ test: tools
 	$(ISOLATE) cargo test --workspace --locked --no-fail-fast $(ONLY)
 ifndef ONLY
 	cargo test --manifest-path guests/Cargo.toml --workspace --locked --no-run --quiet
-	$(ISOLATE) $(MAKE) -C guests test
+	$(ISOLATE) $(MAKE) -C guests check test
 endif
 
 lint: lint-rust lint-scripts
