@@ -1,1 +1,38 @@
-//! The configuration of Mews: its file, variables and schema.
+//! The configuration of Mews: the file, the servers and agents that it or the REST API declares, and their variables.
+//!
+//! A [`ServerConfig`] is a server as it was written. [`ServerConfig::resolve`] checks it and gives the
+//! [`ResolvedServer`] that can be started, so a fault in one server never stops another.
+
+mod agent;
+mod document;
+mod error;
+mod folders;
+mod load;
+mod names;
+mod pattern;
+mod resolve;
+mod resolved;
+mod schema;
+mod secrets;
+mod server;
+mod settings;
+mod units;
+mod update;
+mod variables;
+mod watch;
+
+pub use agent::AgentConfig;
+pub use error::{InputError, LoadError, Position, ResolveError};
+pub use folders::{default_config_file, default_data_folder};
+pub use names::{MAX_TOOL_ID_LENGTH, NameError, validate_name};
+pub use pattern::{ToolName, ToolPattern};
+pub use resolved::{Reach, Remote, ResolvedGrants, ResolvedSandbox, ResolvedServer, Stdio, Wasm};
+pub use schema::json_schema;
+pub use secrets::is_secret_name;
+pub use server::{Grants, Isolation, Permission, Sandbox, ServerConfig, Start, Timeouts, Transport};
+pub use settings::{
+    AgentLoop, Approvals, Audit, Config, KeySource, Limits, PluginConfig, PluginMode, Secrets, Security,
+};
+pub use units::Interval;
+pub use variables::{OWN_SECRET_VARIABLES, Variables};
+pub use watch::Watcher;

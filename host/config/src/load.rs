@@ -1,0 +1,156 @@
+//! Reads the config file.
+
+use std::{
+    collections::HashMap,
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
+use crate::{
+    Config, InputError, LoadError, ResolveError, Variables,
+    document::{Entry, Kind, Node, plain_key},
+    validate_name,
+    variables::expand,
+};
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
+/// The keys of a server whose values are not text, and so cannot keep a variable until the server is resolved.
+const TYPED_SERVER_KEYS: [&str; 10] =
+    ["type", "transport", "permission", "prefix", "pin", "enabled", "isolation", "start", "idlestop", "timeouts"];
+
+impl Config {
+    /// Reads `file`, with this process's environment as its variables.
+    pub fn load(file: &Path) -> Result<Self, LoadError> {
+        let text = read(file).map_err(|cause| LoadError::Read { file: file.to_owned(), cause })?;
+        Self::parse(&text, &Variables::from_env(Some(file)))
+            .map_err(|problem| LoadError::Invalid { file: file.to_owned(), problem })
+    }
+
+    /// Like [`Self::load`], for the default file, which need not exist.
+    pub fn load_or_default(file: &Path) -> Result<Self, LoadError> {
+        match Self::load(file) {
+            // A link whose target is gone is a config that went missing, and the defaults may be more lenient.
+            Err(LoadError::Read { cause, .. }) if cause.kind() == io::ErrorKind::NotFound && !file.is_symlink() => {
+                Ok(Self::default())
+            }
+            other => other,
+        }
+    }
+
+    /// Reads YAML or JSON. Variables are expanded, except in the text of servers, which `resolve` expands.
+    pub fn parse(text: &str, variables: &Variables) -> Result<Self, InputError> {
+        let mut root = Node::from_yaml(text)?;
+        if let Kind::Map(sections) = &mut root.kind {
+            // `x-` keys hold anchors, as in a Compose file.
+            sections.retain(|section| section.key != "$schema" && !section.key.starts_with("x-"));
+        }
+        let mut loader = Loader { variables, server_faults: HashMap::new(), warnings: Vec::new() };
+        for section in root.entries_mut() {
+            loader.expand_section(section).map_err(|error| error.under(&section.key))?;
+        }
+
+        let mut config: Self = root.read()?;
+        for (name, server) in &mut config.mcp_servers {
+            server.variable_fault = loader.server_faults.remove(name);
+        }
+        config.warnings = loader.warnings;
+        Ok(config)
+    }
+}
+
+fn read(file: &Path) -> io::Result<String> {
+    let text = io::read_to_string(File::open(file)?.take(MAX_FILE_BYTES + 1))?;
+    if text.len() as u64 > MAX_FILE_BYTES {
+        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
+    }
+    Ok(text)
+}
+
+struct Loader<'a> {
+    variables: &'a Variables,
+    server_faults: HashMap<String, ResolveError>,
+    warnings: Vec<String>,
+}
+
+impl Loader<'_> {
+    fn expand_section(&mut self, section: &mut Entry) -> Result<(), InputError> {
+        let name = plain_key(&section.key);
+        for entry in section.value.entries_mut() {
+            if matches!(name.as_str(), "mcpservers" | "agents") {
+                validate_name(&entry.key).map_err(|cause| InputError::new(cause).at(entry.position))?;
+            }
+            let expanded = match (name.as_str(), plain_key(&entry.key).as_str()) {
+                ("mcpservers", _) => {
+                    self.expand_server(entry);
+                    Ok(())
+                }
+                ("agents", _) => self.expand_agent(entry),
+                ("security", "foreignmemorypaths" | "allowedpaths") => self.expand_paths(&mut entry.value),
+                _ => rewrite(&mut entry.value, |text| self.expand(text)),
+            };
+            expanded.map_err(|error| error.under(&entry.key))?;
+        }
+        Ok(())
+    }
+
+    fn expand_server(&mut self, server: &mut Entry) {
+        for entry in server.value.entries_mut() {
+            let typed = match plain_key(&entry.key).as_str() {
+                "sandbox" => child(&mut entry.value, "network"),
+                key => TYPED_SERVER_KEYS.contains(&key).then_some(&mut entry.value),
+            };
+            if let Some(value) = typed
+                && let Err(fault) = value.rewrite(&mut |text, _| self.expand(text))
+            {
+                value.clear();
+                self.server_faults.entry(server.key.clone()).or_insert(fault);
+            }
+        }
+    }
+
+    fn expand_agent(&mut self, agent: &mut Entry) -> Result<(), InputError> {
+        for Entry { key, value, .. } in agent.value.entries_mut() {
+            let expanded = match plain_key(key).as_str() {
+                "token" => rewrite(value, |text| self.expand_token(&agent.key, text)),
+                _ => rewrite(value, |text| self.expand(text)),
+            };
+            expanded.map_err(|error| error.under(key))?;
+        }
+        Ok(())
+    }
+
+    /// A token stays inside Mews, so it may come from `MEWS_TOKEN`, which the stdio helper reads too.
+    fn expand_token(&mut self, agent: &str, text: &str) -> Result<String, ResolveError> {
+        let variables = self.variables;
+        let mut lookup =
+            |name: &str| if name == "MEWS_TOKEN" { Ok(variables.get(name)) } else { variables.get_shared(name) };
+        match expand(text, &mut lookup) {
+            Err(ResolveError::Unset(name)) => {
+                self.warnings.push(format!("the agent {agent} is disabled: its token needs {name}, which is not set"));
+                Ok(String::new())
+            }
+            other => other,
+        }
+    }
+
+    fn expand_paths(&self, paths: &mut Node) -> Result<(), InputError> {
+        if !matches!(paths.kind, Kind::List(_)) {
+            return Ok(());
+        }
+        rewrite(paths, |text| Ok(self.variables.absolute(self.expand(text)?)?.to_string_lossy().into_owned()))
+    }
+
+    fn expand(&self, text: &str) -> Result<String, ResolveError> {
+        expand(text, &mut |name| self.variables.get_shared(name))
+    }
+}
+
+fn rewrite(node: &mut Node, mut change: impl FnMut(&str) -> Result<String, ResolveError>) -> Result<(), InputError> {
+    node.rewrite(&mut |text, position| change(text).map_err(|cause| InputError::new(cause).at(position)))
+}
+
+fn child<'a>(node: &'a mut Node, key: &str) -> Option<&'a mut Node> {
+    node.entries_mut().iter_mut().find(|entry| plain_key(&entry.key) == key).map(|entry| &mut entry.value)
+}

@@ -1,0 +1,254 @@
+//! A server as the config file, the REST API and the database hold it.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Interval, ResolveError, secrets};
+
+/// One MCP server: a `command` to run, a `url` to reach or a `component` to load.
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct ServerConfig {
+    /// Inferred from `command`, `url` or `component` when absent.
+    #[serde(rename = "type", alias = "transport", skip_serializing_if = "Option::is_none")]
+    pub transport: Option<Transport>,
+    /// The program to run, without its arguments.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    /// The program's arguments, one an item. No shell reads them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<String>,
+    /// Variables for the program or component. For a remote server they feed `${…}` in its URL, key and headers.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub env: IndexMap<String, String>,
+    /// The program's working folder. Default: the config file's folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+    /// Further variables of Mews's own environment that the program inherits. A name may end in `*`.
+    #[serde(alias = "inherit_env", skip_serializing_if = "Vec::is_empty")]
+    pub inherit_env: Vec<String>,
+    /// The address of a remote server.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// Sent to a remote server as a bearer token.
+    #[serde(alias = "api_key", skip_serializing_if = "Option::is_none")]
+    pub api_key: Option<String>,
+    /// Sent with every request to a remote server.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub headers: IndexMap<String, String>,
+    /// Headers of the caller's request that are copied to a remote server.
+    #[serde(alias = "forward_headers", skip_serializing_if = "Vec::is_empty")]
+    pub forward_headers: Vec<String>,
+    /// The `.wasm` file of a server that runs inside Mews.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub component: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grants: Option<Grants>,
+    pub permission: Permission,
+    /// Name its tools `mcp_<server>_<tool>`; false keeps their own names. Default: true.
+    pub prefix: bool,
+    /// Ask again for a tool whose definition has changed. Default: true.
+    pub pin: bool,
+    /// False keeps the entry without running the server. Default: true.
+    pub enabled: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub isolation: Option<Isolation>,
+    pub start: Start,
+    /// How long a lazy server, or an extra process of an isolated one, may go unused. Default: 10m.
+    #[serde(alias = "idle_stop", skip_serializing_if = "Option::is_none")]
+    pub idle_stop: Option<Interval>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeouts: Option<Timeouts>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<Sandbox>,
+    /// A variable that failed in a key which is not text. Such keys are expanded when the file is read, but the
+    /// fault is this server's alone, so `resolve` reports it.
+    #[serde(skip)]
+    pub variable_fault: Option<ResolveError>,
+}
+
+impl Default for ServerConfig {
+    fn default() -> Self {
+        Self {
+            transport: None,
+            command: None,
+            args: Vec::new(),
+            env: IndexMap::new(),
+            cwd: None,
+            inherit_env: Vec::new(),
+            url: None,
+            api_key: None,
+            headers: IndexMap::new(),
+            forward_headers: Vec::new(),
+            component: None,
+            grants: None,
+            permission: Permission::Ask,
+            prefix: true,
+            pin: true,
+            enabled: true,
+            isolation: None,
+            start: Start::Eager,
+            idle_stop: None,
+            timeouts: None,
+            sandbox: None,
+            variable_fault: None,
+        }
+    }
+}
+
+impl ServerConfig {
+    /// The transport as written, or as the other keys imply it.
+    pub fn transport(&self) -> Transport {
+        match self {
+            Self { transport: Some(transport), .. } => *transport,
+            Self { command: None, url: Some(_), .. } => Transport::Http,
+            Self { command: None, component: Some(_), .. } => Transport::Wasm,
+            _ => Transport::Stdio,
+        }
+    }
+
+    /// The command with no secret in it. Like the other `shown_` forms, it leaves variables unexpanded.
+    pub fn shown_command(&self) -> Option<String> {
+        self.command.as_deref().map(secrets::shown)
+    }
+
+    pub fn shown_args(&self) -> Vec<String> {
+        secrets::shown_args(&self.args)
+    }
+
+    pub fn shown_url(&self) -> Option<String> {
+        self.url.as_deref().map(secrets::shown)
+    }
+
+    /// One line for a list or a log: the command line, the URL or the component.
+    pub fn shown_target(&self) -> String {
+        match self.transport().kind() {
+            Transport::Stdio => {
+                let quoted = |word: String| match word.is_empty() || word.contains(char::is_whitespace) {
+                    true => format!("{word:?}"),
+                    false => word,
+                };
+                self.shown_command().into_iter().chain(self.shown_args()).map(quoted).collect::<Vec<_>>().join(" ")
+            }
+            Transport::Wasm => self.component.clone().unwrap_or_default(),
+            _ => self.shown_url().unwrap_or_default(),
+        }
+    }
+}
+
+impl fmt::Debug for ServerConfig {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ServerConfig")
+            .field("transport", &self.transport())
+            .field("target", &self.shown_target())
+            .field("env", &self.env.keys())
+            .field("headers", &self.headers.keys())
+            .field("permission", &self.permission)
+            .field("enabled", &self.enabled)
+            .finish_non_exhaustive()
+    }
+}
+
+/// How a server is reached. `http`, `streamable-http` and `sse` all mean a URL: Mews detects which protocol answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Transport {
+    Stdio,
+    Http,
+    StreamableHttp,
+    Sse,
+    Wasm,
+}
+
+impl Transport {
+    /// `Stdio`, `Http` or `Wasm`.
+    pub fn kind(self) -> Self {
+        match self {
+            Self::StreamableHttp | Self::Sse => Self::Http,
+            other => other,
+        }
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Stdio => "stdio",
+            Self::Http => "http",
+            Self::StreamableHttp => "streamable-http",
+            Self::Sse => "sse",
+            Self::Wasm => "wasm",
+        }
+    }
+}
+
+/// Whether a call runs without a person's approval. Default: `ask`.
+// Ordered from the most lenient to the strictest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Permission {
+    Always,
+    #[default]
+    Ask,
+    Never,
+}
+
+/// Who shares one process or upstream session. Default: `agent` for a remote server, `project` where `${project}` is
+/// used, else `shared`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Isolation {
+    Shared,
+    Agent,
+    Project,
+    Session,
+}
+
+/// `eager` (the default) keeps a server running; `lazy` starts it on first use and stops it when idle.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Start {
+    #[default]
+    Eager,
+    Lazy,
+}
+
+/// How long a call may take.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Timeouts {
+    /// Without progress. Default: 5m.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idle: Option<Interval>,
+    /// In all. Default: 1h.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max: Option<Interval>,
+}
+
+/// Confines a program to these folders.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sandbox {
+    /// What it may read.
+    pub read: Vec<String>,
+    /// What it may read and change.
+    pub write: Vec<String>,
+    /// Whether it may use the network. Default: false.
+    pub network: bool,
+}
+
+/// What a component may reach.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Grants {
+    /// Folders that it may read.
+    pub read: Vec<String>,
+    /// Folders that it may read and change.
+    pub write: Vec<String>,
+    /// Hosts that it may send requests to.
+    pub hosts: Vec<String>,
+    /// Variables of Mews's own environment that it may read.
+    pub secrets: Vec<String>,
+}
