@@ -1,1 +1,46 @@
-//! Reaches and supervises the MCP servers behind Mews.
+//! Reaches and supervises the MCP servers behind Mews, in every revision of the protocol.
+//!
+//! An [`Upstream`] is one configured server. It has an instance for each [`Owner`] that must be kept
+//! apart from the others. An instance keeps a link (a process or an HTTP session) alive, and a link
+//! carries calls. An [`Exchange`] is a request as the gateway sees it, the same in both eras.
+//!
+//! Invariants:
+//! - A request that may have run is never sent again.
+//! - A question or log message reaches a call only if no other caller could be meant.
+//! - A call spawns no task: it is driven by whoever awaits [`Exchange::next`].
+
+mod call;
+mod caller;
+mod calls;
+mod discovery;
+mod error;
+mod exchange;
+mod handshake;
+mod host;
+mod http;
+mod inbox;
+mod instance;
+mod link;
+mod listing;
+mod outgoing;
+mod pace;
+mod process;
+pub mod reaper;
+pub mod sandbox;
+mod server;
+mod status;
+mod stdio;
+mod subscription;
+mod upstream;
+
+pub use caller::{Caller, Owner};
+pub use error::{Error, ErrorCode};
+pub use exchange::{Event, Exchange, Question};
+pub use host::{Host, InProcess};
+pub use listing::Listing;
+pub use outgoing::Outgoing;
+pub use reaper::Reaper;
+pub use server::Shared;
+pub use status::{State, Status};
+pub use subscription::Subscription;
+pub use upstream::Upstream;

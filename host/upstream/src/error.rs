@@ -1,0 +1,123 @@
+//! Why a server could not be reached, or a request got no reply.
+
+use http::StatusCode;
+use mews_wire::Reply;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorCode {
+    CommandNotFound,
+    StartFailed,
+    SandboxUnavailable,
+    InvalidConfig,
+    /// The server needs `${project}`, and the caller has no folder.
+    ProjectRequired,
+    TooManyInstances,
+    Unreachable,
+    /// The process ended, or the connection broke.
+    Disconnected,
+    SignInRequired,
+    SessionExpired,
+    /// An HTTP status other than success.
+    Http,
+    /// The server sent something that MCP does not allow.
+    Protocol,
+    /// The server answered a request of Mews's own with an error.
+    Refused,
+    Timeout,
+    MessageTooLarge,
+    ListTooLong,
+    /// The server does not read what it is sent.
+    Overloaded,
+    /// The client answered a modern server's question with an error.
+    QuestionUnanswered,
+    TooManyRounds,
+    Stopped,
+}
+
+impl ErrorCode {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::CommandNotFound => "command_not_found",
+            Self::StartFailed => "start_failed",
+            Self::SandboxUnavailable => "sandbox_unavailable",
+            Self::InvalidConfig => "invalid_config",
+            Self::ProjectRequired => "project_required",
+            Self::TooManyInstances => "too_many_instances",
+            Self::Unreachable => "unreachable",
+            Self::Disconnected => "disconnected",
+            Self::SignInRequired => "sign_in_required",
+            Self::SessionExpired => "session_expired",
+            Self::Http => "http_error",
+            Self::Protocol => "protocol_error",
+            Self::Refused => "refused",
+            Self::Timeout => "timeout",
+            Self::MessageTooLarge => "message_too_large",
+            Self::ListTooLong => "list_too_long",
+            Self::Overloaded => "overloaded",
+            Self::QuestionUnanswered => "question_unanswered",
+            Self::TooManyRounds => "too_many_rounds",
+            Self::Stopped => "stopped",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub code: ErrorCode,
+    /// One clause that names the cause, but not the server. It may quote the server.
+    pub message: String,
+    /// Whether the server may have acted on the request.
+    pub may_have_run: bool,
+    /// The server's own error, if it sent one.
+    pub reply: Option<Box<Reply>>,
+    pub(crate) status: Option<StatusCode>,
+}
+
+impl Error {
+    /// An error from before the server could act.
+    pub(crate) fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), may_have_run: false, reply: None, status: None }
+    }
+
+    pub(crate) fn after_sending(self) -> Self {
+        Self { may_have_run: true, ..self }
+    }
+
+    pub(crate) fn stopped() -> Self {
+        Self::new(ErrorCode::Stopped, "the server was stopped")
+    }
+
+    pub(crate) fn too_large(limit: usize) -> Self {
+        let message =
+            format!("the server sent a message over the limit of {limit} bytes (`limits.server_message_bytes`)");
+        Self::new(ErrorCode::MessageTooLarge, message).after_sending()
+    }
+
+    pub(crate) fn refused(method: &str, reply: Reply) -> Self {
+        let message = format!("the server refused `{method}`: {}", reason(&reply));
+        Self { reply: Some(Box::new(reply)), ..Self::new(ErrorCode::Refused, message) }
+    }
+
+    pub(crate) fn reply_code(&self) -> Option<i64> {
+        self.reply.as_ref()?.error_code()
+    }
+
+    /// Whether the server is there and said no, as opposed to failing or wanting a credential.
+    pub(crate) fn is_rejection(&self) -> bool {
+        match self.status {
+            Some(status) => status.is_client_error() && !matches!(status.as_u16(), 401 | 403 | 429),
+            None => matches!(self.code, ErrorCode::Refused | ErrorCode::Protocol),
+        }
+    }
+}
+
+/// The start of an error reply's message.
+pub(crate) fn reason(reply: &Reply) -> String {
+    reply.payload().string("message").map_or_else(|| "no reason given".into(), |text| text.chars().take(300).collect())
+}
+
+/// The innermost cause, which is the one that says something: "Connection refused".
+pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}

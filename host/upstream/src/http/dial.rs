@@ -1,0 +1,111 @@
+//! Opens connections: TCP, TLS with the platform's roots, and the proxy that the environment names.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use http::uri::Scheme;
+use http::{HeaderValue, Uri};
+use hyper_rustls::{ConfigBuilderExt, HttpsConnector};
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::Tunnel;
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use rustls::ClientConfig;
+use tokio::sync::OnceCell;
+use tower::ServiceExt;
+use url::{Host, Url};
+
+use crate::error::root_cause;
+use crate::{Error, ErrorCode};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+pub(super) trait Stream: hyper::rt::Read + hyper::rt::Write + Send + Unpin {}
+
+impl<T: hyper::rt::Read + hyper::rt::Write + Send + Unpin> Stream for T {}
+
+#[derive(Default)]
+pub(crate) struct Dialer {
+    tls: OnceCell<Arc<ClientConfig>>,
+    proxies: OnceLock<Matcher>,
+}
+
+/// The way to one origin.
+pub(super) struct Route {
+    dialer: Arc<Dialer>,
+    origin: Uri,
+    proxy: Option<Intercept>,
+}
+
+impl Route {
+    pub fn new(dialer: &Arc<Dialer>, url: &Url) -> Result<Self, Error> {
+        let invalid = |_| Error::new(ErrorCode::InvalidConfig, "the URL's host cannot be used");
+        let origin: Uri = url.origin().ascii_serialization().parse().map_err(invalid)?;
+        let proxy = dialer.proxies.get_or_init(Matcher::from_env).intercept(&origin).filter(|_| !is_loopback(url));
+        Ok(Self { dialer: dialer.clone(), origin, proxy })
+    }
+
+    /// `Some` if requests go to a proxy in the open, with its credential if it has one. They must then name the whole URL.
+    pub fn open_proxy(&self) -> Option<Option<&HeaderValue>> {
+        self.proxy.as_ref().filter(|_| !is_https(&self.origin)).map(Intercept::basic_auth)
+    }
+
+    pub async fn dial(&self) -> Result<Box<dyn Stream>, Error> {
+        let cause = match tokio::time::timeout(CONNECT_TIMEOUT, self.connect()).await {
+            Ok(Ok(stream)) => return Ok(stream),
+            Ok(Err(error)) => root_cause(&*error),
+            Err(_) => format!("no connection within {CONNECT_TIMEOUT:?}"),
+        };
+        let host = self.origin.authority().map_or("", |authority| authority.as_str());
+        let way = if self.proxy.is_some() { " through the proxy" } else { "" };
+        Err(Error::new(ErrorCode::Unreachable, format!("{host} cannot be reached{way}: {cause}")))
+    }
+
+    async fn connect(&self) -> Result<Box<dyn Stream>, BoxError> {
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        tcp.set_keepalive(Some(Duration::from_secs(30)));
+
+        let first_hop = self.proxy.as_ref().map_or(&self.origin, Intercept::uri).clone();
+        if !matches!(first_hop.scheme_str(), Some("http" | "https")) {
+            return Err("only HTTP and HTTPS proxies are supported".into());
+        }
+        if !is_https(&first_hop) && !is_https(&self.origin) {
+            return Ok(Box::new(tcp.oneshot(first_hop).await?));
+        }
+        let tls = self.dialer.tls.get_or_try_init(|| async { tokio::task::spawn_blocking(load_tls).await? }).await?;
+        let direct = HttpsConnector::from((tcp, tls.clone()));
+        match self.proxy.as_ref().filter(|_| is_https(&self.origin)) {
+            None => Ok(Box::new(direct.oneshot(first_hop).await?)),
+            Some(proxy) => {
+                let mut tunnel = Tunnel::new(first_hop, direct);
+                if let Some(credential) = proxy.basic_auth() {
+                    tunnel = tunnel.with_auth(credential.clone());
+                }
+                Ok(Box::new(HttpsConnector::from((tunnel, tls.clone())).oneshot(self.origin.clone()).await?))
+            }
+        }
+    }
+}
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but is the provider that builds everywhere")]
+fn load_tls() -> Result<Arc<ClientConfig>, BoxError> {
+    let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    Ok(Arc::new(builder.with_safe_default_protocol_versions()?.try_with_platform_verifier()?.with_no_client_auth()))
+}
+
+fn is_https(uri: &Uri) -> bool {
+    uri.scheme() == Some(&Scheme::HTTPS)
+}
+
+/// A proxy's loopback is not ours, so these never go through one.
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}

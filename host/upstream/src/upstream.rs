@@ -1,0 +1,261 @@
+//! One configured server, with an instance for each owner.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use mews_config::{Isolation, Reach, ResolvedServer, Start};
+use mews_wire::{Era, Notification, Object, method};
+use parking_lot::RwLock;
+
+use crate::caller::Partition;
+use crate::instance::{Instance, Lease, Role};
+use crate::outgoing::{RELAYED_CAPABILITIES, without_tasks};
+use crate::server::Server;
+use crate::{
+    Caller, Error, ErrorCode, Exchange, Host, InProcess, Listing, Outgoing, Owner, Shared, State, Status, Subscription,
+    handshake,
+};
+
+/// Sessions are cheap next to processes, whose cap is a setting.
+const MAX_REMOTE_INSTANCES: usize = 4096;
+/// How long after an instance was first needed a list still waits for it.
+const FIRST_LISTING_PATIENCE: Duration = Duration::from_secs(10);
+
+/// Dropping it stops the server, without waiting as [`Self::stop`] does.
+pub struct Upstream {
+    server: Arc<Server>,
+    partition: Arc<Partition>,
+    primary: Arc<Instance>,
+    extras: RwLock<HashMap<Vec<u8>, Arc<Instance>>>,
+}
+
+impl Upstream {
+    /// Returns at once; needs a Tokio runtime. With `in_process`, the config's `reach` is not used.
+    pub fn start(
+        name: impl Into<String>,
+        config: ResolvedServer,
+        stored: Option<Listing>,
+        shared: Arc<Shared>,
+        host: Arc<dyn Host>,
+        in_process: Option<Arc<dyn InProcess>>,
+    ) -> Self {
+        let partition = Arc::new(match (&in_process, &config.reach) {
+            (Some(_), _) => Partition::default(),
+            (None, reach) => Partition {
+                by_agent: config.isolation == Isolation::Agent,
+                by_session: config.isolation == Isolation::Session,
+                by_project: config.isolation == Isolation::Project || config.uses_project(),
+                headers: if let Reach::Remote(remote) = reach { remote.forward_headers.clone() } else { Vec::new() },
+            },
+        });
+        let server = Arc::new(Server::new(name.into(), config, shared, host, in_process));
+        let config = &server.config;
+        let is_process = server.is_process();
+        if is_process {
+            *server.era.lock() = stored.as_ref().map(Listing::era);
+        }
+        // A process that no caller is sent to is only there to be listed.
+        let on_demand = config.start == Start::Lazy || is_process && config.isolation != Isolation::Shared;
+        let at_once = !server.needs_project() && (config.start == Start::Eager || stored.is_none());
+        let (owner, role) = (Owner::nobody(partition.clone()), Role::Primary { on_demand });
+        let primary = Instance::start(&server, owner, role, RELAYED_CAPABILITIES.into(), stored, at_once);
+        Self { server, partition, primary, extras: RwLock::default() }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.server.name
+    }
+
+    pub fn config(&self) -> &ResolvedServer {
+        &self.server.config
+    }
+
+    /// For showing only: whatever it says, [`Self::send`] may succeed, for it starts the caller's instance.
+    pub fn status(&self) -> Status {
+        let mut shown = self.primary.clone();
+        if shown.state() != State::Connected {
+            let extras = self.extras.read();
+            let connected = extras.values().find(|extra| extra.state() == State::Connected);
+            let active =
+                || extras.values().filter(|extra| extra.state() != State::Idle).max_by_key(|extra| extra.created);
+            shown = connected.or_else(|| active().filter(|_| shown.state() == State::Idle)).cloned().unwrap_or(shown);
+        }
+        let report = shown.report.borrow().clone();
+        let revision = shown.live_link().map(|link| link.revision()).or_else(|| Some(self.listing()?.revision));
+        Status { state: report.state, error: report.error, stderr: self.server.stderr(), revision }
+    }
+
+    /// What the server lists for a caller with no project and no forwarded header. This is the one to store.
+    pub fn listing(&self) -> Option<Arc<Listing>> {
+        self.primary.own_listing()
+    }
+
+    /// Whether [`Self::listing_for`] may differ from [`Self::listing`].
+    pub fn lists_vary(&self) -> bool {
+        self.partition.by_project
+            || !self.partition.headers.is_empty()
+            || self.server.has_divergent_twins.load(Ordering::Acquire)
+    }
+
+    /// What the server lists for this caller. It waits only the first time, and for ten seconds at most.
+    pub async fn listing_for(&self, caller: &Caller<'_>) -> Option<Arc<Listing>> {
+        let own = self.extras.read().get(&self.partition.key(caller)).and_then(|extra| extra.own_listing());
+        if own.is_some() {
+            return own;
+        }
+        if !self.partition.has_own_listing(caller) {
+            return self.listing().filter(|_| !self.server.needs_project());
+        }
+        let lease = self.lease(caller).ok()?;
+        lease.rouse();
+        let _ = tokio::time::timeout_at(lease.created + FIRST_LISTING_PATIENCE, lease.settled()).await;
+        lease.own_listing()
+    }
+
+    /// Resolves when the first attempt to connect has ended, or at once if none is due.
+    pub async fn settled(&self) {
+        self.primary.settled().await;
+    }
+
+    /// Lists the server again, starting it if need be, and also every other instance that is running.
+    pub async fn refresh(&self) -> Result<Arc<Listing>, Error> {
+        let extras: Vec<_> = self.extras.read().values().cloned().collect();
+        let running = extras.iter().filter_map(|extra| Some((extra, extra.live_link()?)));
+        let others = running.map(|(extra, link)| async move { extra.discover(&link).await });
+        if self.server.needs_project() {
+            return join_all(others).await.pop().unwrap_or_else(|| Err(project_required()));
+        }
+        let lease = Lease::new(&self.primary);
+        let listing = async { lease.discover(&lease.link().await?).await }.await;
+        join_all(others).await;
+        match listing {
+            // The link turned out to be dead, and the server itself may not be.
+            Err(error) if error.code == ErrorCode::SessionExpired => lease.discover(&lease.link().await?).await,
+            listing => listing,
+        }
+    }
+
+    /// A real test: succeeds only if the server answers now, even one that has nothing to list.
+    pub async fn probe(&self) -> Result<Arc<Listing>, Error> {
+        let listing = self.refresh().await?;
+        if let Some(link) = self.primary.live_link().filter(|link| !link.offers(&["tools"])) {
+            let answer = match link.revision().era() {
+                Era::Legacy => link.request(method::PING, &Object::EMPTY).await.map(drop),
+                Era::Modern => self.server.in_time(method::DISCOVER, handshake::discover(&link)).await.map(drop),
+            };
+            answer.or_else(|error| {
+                if error.code == ErrorCode::Refused { Ok(()) } else { Err(self.server.presentable(error)) }
+            })?;
+        }
+        Ok(listing)
+    }
+
+    /// Fails the calls in flight, and returns once every process is gone and every session ended.
+    pub async fn stop(&self) {
+        self.server.stopping.cancel();
+        self.server.tasks.close();
+        self.server.tasks.wait().await;
+    }
+
+    /// Waits only if the caller's instance is not connected. An error here means that nothing was sent.
+    pub async fn send(&self, caller: &Caller<'_>, outgoing: Outgoing<'_>) -> Result<Exchange, Error> {
+        let lease = self.lease(caller)?;
+        let link = match lease.live_link() {
+            Some(link) => link,
+            None => Box::pin(lease.link()).await?,
+        };
+        if let Some(level) = caller.log_level.and_then(|level| link.missing_log_level(level)) {
+            Box::pin(link.set_log_level(level)).await;
+        }
+        Ok(Exchange::begin(lease, link, caller, outgoing))
+    }
+
+    /// If the server refuses, its own error is in [`Error::reply`].
+    pub async fn subscribe(&self, caller: &Caller<'_>, uri: &str) -> Result<Subscription, Error> {
+        Subscription::begin(self.lease(caller)?, uri).await
+    }
+
+    /// Stops the instances that belong to this session alone.
+    pub fn end_session(&self, session: &str) {
+        if self.partition.by_session {
+            let mut extras = self.extras.write();
+            let ended = extras.extract_if(|_, extra| extra.owner.session.as_deref() == Some(session));
+            ended.for_each(|(_, extra)| extra.stopping.cancel());
+        }
+    }
+
+    /// Tells the legacy instances that belong to this session alone. A shared one has no single set of roots.
+    pub fn roots_changed(&self, session: &str) {
+        let extras = self.extras.read();
+        let own = extras.values().filter(|extra| extra.owner.session.as_deref() == Some(session));
+        for link in own.filter_map(|extra| extra.live_link()).filter(|link| link.revision().era() == Era::Legacy) {
+            link.post(Notification::new(method::ROOTS_CHANGED, Object::EMPTY).encode());
+        }
+    }
+
+    fn lease(&self, caller: &Caller<'_>) -> Result<Lease, Error> {
+        if caller.project.is_none() && self.server.needs_project() {
+            return Err(project_required());
+        }
+        let key = self.partition.key(caller);
+        if key.is_empty() {
+            return Ok(Lease::new(&self.primary));
+        }
+        if let Some(extra) = self.extras.read().get(&key) {
+            return Ok(Lease::new(extra));
+        }
+        let mut extras = self.extras.write();
+        if !extras.contains_key(&key) {
+            self.make_room(&mut extras)?;
+        }
+        Ok(Lease::new(extras.entry(key).or_insert_with(|| self.start_extra(caller))))
+    }
+
+    fn start_extra(&self, caller: &Caller<'_>) -> Arc<Instance> {
+        let owner = Owner::of(caller, &self.partition);
+        let role =
+            if self.partition.has_own_listing(caller) { Role::Distinct } else { Role::Twin(self.primary.clone()) };
+        // Only a legacy client has a session, so its own tasks can be declared, but not the modern extension.
+        let capabilities = match (&owner.session, without_tasks(caller.capabilities)) {
+            (None, _) => RELAYED_CAPABILITIES.to_owned(),
+            (Some(_), None) => caller.capabilities.text().to_owned(),
+            (Some(_), Some(rest)) => rest
+                .patched(&[("tasks", caller.capabilities.get("tasks").map(|tasks| tasks.text()))])
+                .as_str()
+                .to_owned(),
+        };
+        Instance::start(&self.server, owner, role, capabilities, None, true)
+    }
+
+    /// At the cap, the instance unused for longest goes, but never a running process: it holds someone's state.
+    fn make_room(&self, extras: &mut HashMap<Vec<u8>, Arc<Instance>>) -> Result<(), Error> {
+        let is_process = self.server.is_process();
+        let cap = if is_process { self.server.limits.extra_processes } else { MAX_REMOTE_INSTANCES };
+        if extras.len() < cap {
+            return Ok(());
+        }
+        let is_running = |extra: &Instance| matches!(extra.state(), State::Connected | State::Connecting);
+        let spare = extras.values().filter(|extra| !(extra.is_leased() || is_process && is_running(extra)));
+        let Some(oldest) = spare.min_by_key(|extra| extra.last_used()).cloned() else {
+            let what = if is_process { "processes (`limits.extra_processes`)" } else { "sessions" };
+            return Err(Error::new(ErrorCode::TooManyInstances, format!("the server already has {cap} {what} in use")));
+        };
+        oldest.stopping.cancel();
+        extras.remove(&oldest.owner.key);
+        Ok(())
+    }
+}
+
+impl Drop for Upstream {
+    fn drop(&mut self) {
+        self.server.stopping.cancel();
+    }
+}
+
+fn project_required() -> Error {
+    let message = "the server runs in its caller's folder (`${project}`), and no folder is known: connect with `mews stdio` or declare a root";
+    Error::new(ErrorCode::ProjectRequired, message)
+}
