@@ -270,11 +270,13 @@ impl Resolver<'_> {
     }
 
     fn text(&mut self, text: &str) -> Result<String> {
+        self.secrets.note_defaults(text);
         variables::expand(text, &mut |name| self.lookup(name))
     }
 
     /// Text in which `${project}` may stand.
     fn local_text(&mut self, text: &str) -> Result<String> {
+        self.secrets.note_defaults(text);
         variables::expand_with_project(text, &mut |name| self.lookup(name))
     }
 

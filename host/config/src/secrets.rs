@@ -18,13 +18,15 @@ const MIN_RANDOM_LENGTH: usize = 20;
 /// Whether a variable, header, flag or query parameter of this name holds a secret.
 pub fn is_secret_name(name: &str) -> bool {
     const ENDINGS: [&str; 7] = ["key", "token", "secret", "password", "passwd", "passphrase", "credential"];
-    const WORDS: [&str; 8] = ["auth", "authorization", "bearer", "cookie", "pass", "pat", "pwd", "sig"];
+    // These count only at the end of a name: `AUTH_USER` is no secret.
+    const LAST_WORDS: [&str; 8] = ["auth", "authorization", "bearer", "cookie", "pass", "pat", "pwd", "sig"];
     let words = words(name);
     let is_secret = |word: &String| {
         let singular = word.trim_end_matches(|c: char| c == 's' || c.is_ascii_digit());
-        WORDS.contains(&word.as_str()) || ENDINGS.iter().any(|ending| singular.ends_with(ending))
+        ENDINGS.iter().any(|ending| singular.ends_with(ending))
     };
-    words.iter().any(is_secret) && !names_a_place(&words)
+    let ends_as_secret = words.last().is_some_and(|word| LAST_WORDS.contains(&word.as_str()));
+    ends_as_secret || (words.iter().any(is_secret) && !names_a_place(&words))
 }
 
 /// As in `KEY_FILE` or `SECRETS_REGION`.
@@ -90,6 +92,16 @@ impl KnownSecrets {
         for part in secret_parts(text).map(|range| &text[range]).filter(|part| !is_path("", part)) {
             self.note(part);
             self.note(&percent_decode_str(part).decode_utf8_lossy());
+        }
+    }
+
+    /// Notes the default in each `${KEY:-default}` of text that is not yet expanded.
+    pub(crate) fn note_defaults(&mut self, text: &str) {
+        for default in named_values(text).filter(|range| text[..range.start].ends_with(":-")).map(|range| &text[range])
+        {
+            if !default.contains("${") && !is_path("", default) {
+                self.note(default);
+            }
         }
     }
 
