@@ -1,1 +1,3 @@
 //! The commands of Mews.
+
+pub mod stdio;

@@ -1,0 +1,154 @@
+//! Where Mews is, how the helper signs in, and what to say when either is wrong.
+
+use std::{
+    os::unix::ffi::OsStrExt,
+    path::Path,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
+
+use anyhow::{Context, bail};
+use bytes::Bytes;
+use mews_wire::headers;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use reqwest::{
+    Client, Method, Response, StatusCode, Url,
+    header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
+    redirect,
+};
+use tokio::time::{Instant, sleep};
+
+const DEFAULT_URL: &str = "http://127.0.0.1:7411";
+const BRIDGE_PATH: &str = "/api/v1/internal/cli-mcp";
+const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// How long a request waits for a Mews that was there a moment ago.
+const RESTART_GRACE: Duration = Duration::from_secs(2);
+
+pub struct Endpoint {
+    client: Client,
+    url: Url,
+    url_variable: &'static str,
+    /// What to do about a 401.
+    sign_in_advice: &'static str,
+    was_reached: AtomicBool,
+}
+
+impl Endpoint {
+    pub fn new(
+        variable: impl Fn(&str) -> Option<String>,
+        server: Option<&str>,
+        project: Option<&Path>,
+    ) -> anyhow::Result<Self> {
+        let variable = |name| variable(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+        let mut headers = HeaderMap::new();
+        let mut sign_in = |header: HeaderName, value: String, source: &str| {
+            let mut value =
+                HeaderValue::try_from(value).with_context(|| format!("{source} holds a control character"))?;
+            value.set_sensitive(true);
+            headers.insert(header, value);
+            anyhow::Ok(())
+        };
+        let (url_variable, sign_in_advice) = match (variable("MEWS_BRIDGE_URL"), variable("MEWS_BRIDGE_SECRET")) {
+            (Some(_), Some(secret)) => {
+                sign_in(HeaderName::from_static(headers::BRIDGE_SECRET), secret, "MEWS_BRIDGE_SECRET")?;
+                ("MEWS_BRIDGE_URL", "Mews refused MEWS_BRIDGE_SECRET: its turn has ended or expired. Open a new turn.")
+            }
+            (None, None) => match variable("MEWS_TOKEN") {
+                Some(token) => {
+                    sign_in(AUTHORIZATION, format!("Bearer {token}"), "MEWS_TOKEN")?;
+                    ("MEWS_URL", "Mews refused MEWS_TOKEN. Set it to an agent's token in this client's settings.")
+                }
+                None => ("MEWS_URL", "MEWS_TOKEN is not set. Set it to an agent's token in this client's settings."),
+            },
+            // Falling back to the agent's token would take the call out of its turn.
+            _ => bail!("set both MEWS_BRIDGE_URL and MEWS_BRIDGE_SECRET, or neither"),
+        };
+        if let Some(server) = server {
+            mews_config::validate_name(server).context("--server")?;
+        }
+        let url = mcp_url(variable(url_variable).as_deref().unwrap_or(DEFAULT_URL), server)
+            .with_context(|| format!("{url_variable} must be the address of Mews, such as {DEFAULT_URL}"))?;
+
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.insert(headers::HELPER, HeaderValue::from_static("1"));
+        if let Some(project) = project {
+            let project = percent_encode(project.as_os_str().as_bytes(), ESCAPED_IN_PATH).to_string();
+            headers.insert(headers::PROJECT, project.try_into()?);
+        }
+        let client = client(&url, headers)?;
+        Ok(Self { client, url, url_variable, sign_in_advice, was_reached: AtomicBool::new(false) })
+    }
+
+    /// Sends once. Only a connection that could not be opened is tried again, since nothing went over it.
+    pub async fn send(&self, method: Method, headers: &HeaderMap, body: &Bytes) -> Result<Response, String> {
+        let deadline = Instant::now() + RESTART_GRACE;
+        loop {
+            let request = self.client.request(method.clone(), self.url.clone());
+            let error = match request.headers(headers.clone()).body(body.clone()).send().await {
+                Ok(response) => {
+                    self.was_reached.store(true, Ordering::Relaxed);
+                    return Ok(response);
+                }
+                Err(error) if error.is_connect() => error,
+                Err(_) => return Err(self.lost()),
+            };
+            if !self.was_reached.load(Ordering::Relaxed) || Instant::now() >= deadline {
+                self.was_reached.store(false, Ordering::Relaxed);
+                let (url, variable, error) = (&self.url, self.url_variable, anyhow::Error::new(error));
+                let cause = error.root_cause();
+                return Err(format!(
+                    "Cannot reach Mews at {url}: {cause}. Start it with `mews serve`, or correct {variable}."
+                ));
+            }
+            sleep(RESTART_GRACE / 20).await;
+        }
+    }
+
+    pub fn lost(&self) -> String {
+        let url = &self.url;
+        format!("Mews at {url} stopped before it answered. The request may have run: check before sending it again.")
+    }
+
+    /// Words an HTTP answer that held no JSON-RPC message.
+    pub fn explain(&self, status: StatusCode, body: &[u8]) -> String {
+        let (url, variable) = (&self.url, self.url_variable);
+        let body: serde_json::Value = serde_json::from_slice(body).unwrap_or_default();
+        match (status, body["error"].as_str()) {
+            (StatusCode::UNAUTHORIZED, _) => self.sign_in_advice.to_owned(),
+            (_, Some(reason)) => format!("Mews answered {status}: {reason}"),
+            _ if status.is_server_error() => format!("{url} answered {status}. The request may have run."),
+            _ => format!("{url} answered {status}, and not with an MCP message. Check {variable} and --server."),
+        }
+    }
+}
+
+/// `address` is the base URL of Mews, or that of its bridge or its MCP endpoint.
+fn mcp_url(address: &str, server: Option<&str>) -> Option<Url> {
+    let mut url = Url::parse(address).ok()?;
+    if !matches!(url.scheme(), "http" | "https") || !url.username().is_empty() || url.password().is_some() {
+        return None;
+    }
+    let path = url.path().trim_end_matches('/');
+    let (base, named) = path.rsplit_once("/mcp/servers/").map_or((path, None), |(base, name)| (base, Some(name)));
+    let base = base.strip_suffix(BRIDGE_PATH).or_else(|| base.strip_suffix("/mcp")).unwrap_or(base);
+    let path = server.or(named).map_or(format!("{base}/mcp"), |server| format!("{base}/mcp/servers/{server}"));
+    url.set_path(&path);
+    url.set_query(None);
+    Some(url)
+}
+
+fn client(url: &Url, headers: HeaderMap) -> reqwest::Result<Client> {
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is the one provider that Mews links")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    // A redirect could take the credential elsewhere.
+    let mut builder =
+        Client::builder().default_headers(headers).redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
+    if url.scheme() == "http" {
+        // Reading the system's certificates would be most of the start-up time, and a proxy would see the credential.
+        builder = builder.tls_certs_only([]).no_proxy();
+    }
+    builder.build()
+}
