@@ -132,6 +132,10 @@ impl Builder<'_> {
         if line.split_once("${").is_some_and(|(before, _)| before.contains(['[', '{'])) {
             message.push_str("; inside [ ] or { }, a ${VARIABLE} needs quotes");
         }
+        if self.text.lines().take(position.line).any(|line| line.contains('\u{a0}')) {
+            message
+                .push_str("; this line or an earlier one holds a no-break space, as text copied from a web page may");
+        }
         InputError::new(format!("not valid YAML: {message}")).at(Some(position))
     }
 }

@@ -128,6 +128,7 @@ fn a_fault_is_named_with_its_place_and_without_a_value() {
         ("mcp_servers:\n  s:\n    api_key: *sk-98765", "3:14 not valid YAML"),
         ("mcp_servers:\n  s:\n    api_key: \"sk-98765", "not valid YAML"),
         ("mcp_servers:\n  s:\n    args: [${A}]", "a ${VARIABLE} needs quotes"),
+        ("mcp_servers:\n  s:\n    command:\u{a0}x\n    args: []", "no-break space"),
         ("mcp_servers:\n  my server:", "2:3 mcp_servers: a name is 1 to 64"),
         ("approvals:\n  hold: 45", "2:9 approvals.hold: expected a length of time with its unit"),
         ("approvals:\n  hold: -5s", "expected a length of time"),
