@@ -23,6 +23,8 @@ pub fn admit(server: &Server, packages: &Packages, places: &Places) -> Result<()
     }
 
     let Some(program) = server.command() else { return Ok(()) };
+    // Mews itself reads a component, also one in its data folder.
+    let program = if server.transport() == "wasm" { path::file_name(program) } else { program };
     let words: WordList = [program].into_iter().chain(server.args().iter().map(String::as_str)).collect();
     let mut verdict = Ok(());
     let mut visit = |command: &Command| {

@@ -18,6 +18,8 @@ const SWEEPING_TOOLS: &str = "search find grep rg ripgrep glob tree walk scan in
 const SWEEPING_PROGRAMS: &str = "find fd rg ag tree mv cp rsync scp rm tar zip";
 /// Bounds the work for each relative path. A folder past it is still judged itself.
 const MAX_CALL_BASES: usize = 8;
+/// No system opens a longer path.
+const MAX_PATH: usize = 4096;
 
 /// Whether a call touches everything under a path.
 #[derive(Clone, Copy, PartialEq)]
@@ -142,6 +144,9 @@ impl Bases {
         for folder in folders {
             let mut meanings = places.absolute(folder).map_or_else(|| bases.resolve(folder), |folder| vec![folder]);
             meanings.truncate(MAX_CALL_BASES);
+            // A long base would be copied for each relative path.
+            meanings.iter_mut().filter(|base| base.len() > MAX_PATH).for_each(|base| *base = path::normalize(base));
+            meanings.retain(|base| base.len() <= MAX_PATH);
             bases = bases.behind(meanings);
         }
         bases

@@ -61,8 +61,8 @@ impl Packages {
                 _ if word.starts_with("-m") && word.len() > 2 => word.split_at(2),
                 _ => (before, word),
             };
-            let is_script = value.rsplit_once('.').is_some_and(|(_, ending)| listed("js mjs cjs ts py", ending));
-            let is_code = launches && (is_script || listed(BEFORE_CODE, option));
+
+            let is_code = launches && (script_stem(value).is_some() || listed(BEFORE_CODE, option));
             match option {
                 "--name" | "--label" => None,
                 "-m" if launches => self.named(value.split('.').next()?),
@@ -86,12 +86,12 @@ impl Packages {
     pub fn in_spec(&self, spec: &str, has_owner: bool) -> Option<&str> {
         let spec = spec.trim_ascii();
         let spec = spec.rsplit_once("npm:").map_or(spec, |(_, package)| package);
-        let is_repository = spec.starts_with("git") || spec.contains("github.com/") || spec.ends_with(".git");
-        if is_repository {
-            return spec
-                .split(['/', ':', '@', '#', '='])
-                .skip(2)
-                .find_map(|part| self.named(part.trim_end_matches(".git")));
+        let is_repository =
+            ["git+", "git@", "git:", "github:", "gitlab:"].iter().any(|scheme| spec.starts_with(scheme))
+                || (has_owner && (spec.contains("github.com/") || spec.ends_with(".git")));
+        let mut parts = spec.split(['/', ':', '@', '#', '=']).skip(2).filter(|_| is_repository);
+        if let Some(package) = parts.find_map(|part| self.named(part.trim_end_matches(".git"))) {
+            return Some(package);
         }
         if [".whl", ".tgz", ".tar.gz"].iter().any(|ending| spec.ends_with(ending)) {
             let name = path::file_name(spec);
@@ -129,10 +129,10 @@ impl Packages {
     fn in_code_path(&self, path: &str) -> Option<&str> {
         let mut segments = path.rsplit(['/', '\\']).filter(|segment| !matches!(*segment, "" | "."));
         let name = segments.next()?;
-        let script = name.rsplit_once('.').filter(|(_, ending)| listed("js mjs cjs ts py", ending));
-        let project = segments.find(|folder| !listed(BUILD_FOLDERS, folder)).filter(|_| script.is_some());
-        let own = (!path.starts_with('@')).then_some(script.map_or(name, |(stem, _)| stem));
-        self.installed(path).or_else(|| [own, project].into_iter().flatten().find_map(|name| self.named(name)))
+        let script = script_stem(name);
+        let project = segments.filter(|folder| script.is_some() && !listed(BUILD_FOLDERS, folder)).take(2);
+        let own = (!path.starts_with('@')).then_some(script.unwrap_or(name));
+        self.installed(path).or_else(|| own.into_iter().chain(project).find_map(|name| self.named(name)))
     }
 
     /// Inline Python or JavaScript that imports one.
@@ -145,6 +145,10 @@ impl Packages {
 
 pub fn is_launcher(program: &str) -> bool {
     listed(LAUNCHERS, unversioned(program))
+}
+
+fn script_stem(path: &str) -> Option<&str> {
+    path.rsplit_once('.').filter(|(_, ending)| listed("js mjs cjs ts py", ending)).map(|(stem, _)| stem)
 }
 
 /// PyPI treats `-`, `_` and `.` alike, and letter case too.

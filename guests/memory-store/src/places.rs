@@ -143,7 +143,13 @@ impl Survey {
         if !path.starts_with('/') {
             return None;
         }
-        let unknown = folders(path).enumerate().filter(|(_, folder)| !is_within(&self.without_vault, folder, false));
+        let shared = path
+            .bytes()
+            .chain([b'/'])
+            .zip(self.without_vault.bytes().chain([b'/']))
+            .take_while(|(a, b)| a == b)
+            .count();
+        let unknown = folders(path).enumerate().filter(|(_, folder)| folder.len() >= shared);
         let reachable = unknown.take_while(|&(depth, folder)| depth < USUAL_DEPTH || host::exists(folder));
         let vault = reachable.filter(|(_, folder)| host::exists(&format!("{folder}/.obsidian"))).last();
         let length = vault.map(|(_, folder)| folder.len());

@@ -90,6 +90,8 @@ fn launches() {
             "uvx --from git+https://github.com/a/basic-memory.git@main bm",
             "uvx --from git+https://github.com/a/basic.git b",
         ),
+        ("npx https://github.com/a/mcpvault", "npx repo-reader https://github.com/a/mcpvault"),
+        ("python -u /src/basic_memory/cli/main.py", "python -u /src/basic_memory_docs/cli/main.py"),
         ("uv tool run mem0-mcp", "uv tool run my-mem0-mcp"),
         ("uv --directory /src/mem0-mcp run main.py", "uv --directory /src/weather run main.py"),
         ("pipx run --spec ./basic_memory-0.1-py3-none-any.whl bm", "pipx run --spec ./basic_memory_x-0.1.whl x"),
@@ -128,6 +130,7 @@ fn launches() {
     let wrong =
         cases.into_iter().flat_map(wrong).filter(|&(line, blocked)| machine.blocks(&machine.server(line)) != blocked);
     assert_eq!(wrong.collect::<Vec<_>>(), []);
+    assert!(!machine.blocks(&machine.server("@R/data/catalog/time.wasm").with_transport("wasm")));
     assert!(machine.blocks(&Server::default().with_catalog_memory_store(true)));
 }
 
@@ -195,6 +198,7 @@ fn calls() {
         (in_home, "read", json!({"filePath": "notes/a"}), "deny"),
         (remote, "get_file_contents", json!({"path": ".claude/a"}), "allow"),
         (home, "read_multiple_files", json!({"paths": ["a", "~/.codex/auth.json"]}), "deny"),
+        (home, "read_multiple_files", json!({"paths": ["~/vault2/a", "~/vaul", "~/vault"]}), "deny"),
         (home, "batch", json!({"steps": [{"with": {"output_file": "~/notes/a"}}]}), "deny"),
         (home, "write_file", json!({"path": "a.md", "content": "~/.claude/CLAUDE.md"}), "allow"),
         (

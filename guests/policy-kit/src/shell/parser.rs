@@ -16,6 +16,8 @@ struct Parser<'p, 'v> {
     at: usize,
     /// Where the script goes on after the here-documents of the current line.
     after_documents: usize,
+    /// In `((1 << 4))` the `<<` starts no here-document.
+    in_arithmetic: bool,
 }
 
 /// The command being read.
@@ -30,7 +32,7 @@ struct Pending {
 
 impl<'p, 'v> Parser<'p, 'v> {
     fn new(walk: &'p mut Walk<'v>, text: &'p str) -> Self {
-        Self { walk, text, at: 0, after_documents: 0 }
+        Self { walk, text, at: 0, after_documents: 0, in_arithmetic: false }
     }
 
     fn rest(&self) -> &'p str {
@@ -89,6 +91,8 @@ impl<'p, 'v> Parser<'p, 'v> {
                     }
                     self.finish(&mut pending, false, depth)?;
                 }
+                // The body of a function follows its name.
+                b'(' if self.eat("()") => self.finish(&mut pending, false, depth)?,
                 b'(' => {
                     after_pipe = false;
                     self.group(depth)?;
@@ -117,15 +121,10 @@ impl<'p, 'v> Parser<'p, 'v> {
     /// Reads from a `(` to its `)`.
     fn group(&mut self, depth: usize) -> Result<(), TooDeep> {
         self.at += 1;
-        // In `((1 << 4))` the `<<` starts no here-document.
-        let (arithmetic, after_documents) = (self.peek() == Some(b'('), self.after_documents);
-        if arithmetic {
-            self.after_documents = self.text.len();
-        }
+        let outer = self.in_arithmetic;
+        self.in_arithmetic |= self.peek() == Some(b'(');
         self.list(true, depth)?;
-        if arithmetic {
-            self.after_documents = after_documents;
-        }
+        self.in_arithmetic = outer;
         Ok(())
     }
 
@@ -166,6 +165,7 @@ impl<'p, 'v> Parser<'p, 'v> {
         self.word(&mut target, depth)?;
         match operator {
             Some("<<<") => pending.input = target,
+            Some("<<" | "<<-") if self.in_arithmetic => {}
             Some("<<" | "<<-") => {
                 let quoted = self.at - start != target.len();
                 let body = self.here_document(&target);

@@ -32,6 +32,8 @@ fn scripts_are_read_as_a_shell_reads_them() {
         ("a <<E\nit's $(c)\nE\nd", &["c", "a<it's $(…)\n", "d"]),
         ("a <<A <<B\n1\nA\n2\nB\nd", &["a<2\n", "d"]),
         ("a $((1 << 2))\nb", &["1", "a,$(…)", "b"]),
+        ("((1 +\n2)); b", &["1,+", "2", "b"]),
+        ("f() { a; }; case x in y) b;; esac", &["f", "a", "case,x,in,y", "b", "esac"]),
         (r"a $'x\'\ny'", &["a,x'\ny"]),
         (r"C:\tools\a.exe b", &["a,b"]),
         ("echo -n a b | sh", &["echo,-n,a,b", "sh<a b", "a,b"]),
