@@ -22,7 +22,7 @@ pub enum Error {
     #[error("the sealing key in {0} is not the one that sealed this database; supply the original key")]
     WrongKey(String),
     #[error("cannot use the keyring ({0}); set MEWS_SECRET_KEY, or `secrets.key: file` in the config file")]
-    Keyring(keyring::Error),
+    Keyring(String),
     #[error("MEWS_DATABASE_URL must be a PostgreSQL URL, such as postgres://mews@localhost/mews")]
     DatabaseUrl,
     #[error("the database is from a newer Mews (schema {found}, and this one knows {known}); upgrade Mews")]

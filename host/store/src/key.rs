@@ -81,8 +81,10 @@ async fn with_keyring<T: Send + 'static>(
     account: String,
     action: impl FnOnce(keyring::Entry) -> keyring::Result<T> + Send + 'static,
 ) -> Result<T> {
-    tokio::task::spawn_blocking(move || keyring::Entry::new(KEYRING_SERVICE, &account).and_then(action))
-        .await
-        .unwrap_or_else(|panic| Err(keyring::Error::PlatformFailure(Box::new(panic))))
-        .map_err(Error::Keyring)
+    let run = move || {
+        // Without this, an absent keyring is reported with no cause.
+        keyring::Entry::store_status().as_ref().map_err(ToString::to_string)?;
+        keyring::Entry::new(KEYRING_SERVICE, &account).and_then(action).map_err(|error| error.to_string())
+    };
+    tokio::task::spawn_blocking(run).await.unwrap_or_else(|panic| Err(panic.to_string())).map_err(Error::Keyring)
 }
