@@ -13,6 +13,8 @@ use crate::{
 };
 
 const SCAN_PAGE: u32 = 2000;
+/// The most ids that one statement lists.
+const LISTED_IDS: usize = 64;
 
 /// Every field that is set must match.
 #[derive(Clone, Debug, Default)]
@@ -38,13 +40,9 @@ pub struct CallFilter {
 }
 
 impl CallFilter {
-    fn narrow<'a>(&'a self, query: Sql<'a>) -> Sql<'a> {
-        let query = query
-            .with("AND id <", &self.before)
-            .with("AND id >", &self.after)
-            .with("AND at >=", &self.since)
-            .with("AND at <", &self.until);
-        let facts = [
+    /// Appends a query for the ids of the matching facts, or gives `None` if all match.
+    fn select_facts<'a>(&'a self, query: Sql<'a>) -> Option<Sql<'a>> {
+        let tests = [
             ("AND agent =", &self.agent),
             ("AND conversation =", &self.conversation),
             ("AND project =", &self.project),
@@ -56,11 +54,10 @@ impl CallFilter {
             ("AND outcome =", &self.outcome),
             ("AND policy =", &self.policy),
         ];
-        if facts.iter().all(|(_, value)| value.is_none()) {
-            return query;
-        }
-        let query = query.then("AND facts IN (SELECT id FROM call_facts WHERE TRUE");
-        facts.into_iter().fold(query, |query, (test, value)| query.with(test, value)).then(")")
+        tests.iter().any(|(_, value)| value.is_some()).then(|| {
+            let query = query.then("SELECT id FROM call_facts WHERE TRUE");
+            tests.into_iter().fold(query, |query, (test, value)| query.with(test, value))
+        })
     }
 }
 
@@ -104,8 +101,24 @@ impl Store {
     }
 
     async fn calls_page(&self, filter: &CallFilter, order: &str, limit: u32) -> Result<Vec<StoredCall>> {
-        let select = sql!("SELECT id, at, duration_us, arguments, facts FROM calls WHERE TRUE", limit);
-        let calls: Vec<RawCall> = self.db.all(filter.narrow(select).then(order)).await?;
+        // Read before the facts, so that no call is passed over whose facts arrive in between.
+        let newest = self.last_call_id().await?;
+        let mut select = sql!("SELECT id, at, duration_us, arguments, facts FROM calls WHERE id <= $2", limit, newest)
+            .with("AND id <", &filter.before)
+            .with("AND id >", &filter.after)
+            .with("AND at >=", &filter.since)
+            .with("AND at <", &filter.until);
+        // A narrow filter may have to pass every call, which is far quicker against a list than against a table.
+        let ids: Vec<Option<i64>>;
+        if let Some(matching) = filter.select_facts(sql!("")) {
+            ids = self.db.all(matching.then(&format!("LIMIT {}", LISTED_IDS + 1))).await?;
+            select = match ids.len() {
+                0 => return Ok(Vec::new()),
+                1..=LISTED_IDS => list(select.then("AND facts IN"), &ids),
+                _ => filter.select_facts(select.then("AND facts IN (")).expect("it has just narrowed").then(")"),
+            };
+        }
+        let calls: Vec<RawCall> = self.db.all(select.then(order)).await?;
         let facts = self.facts_of(&calls).await?;
         // Facts are missing only if retention removed the call between the two statements.
         let stored = calls.into_iter().filter_map(|RawCall { id, at, duration_us, arguments, facts: key }| {
@@ -115,20 +128,23 @@ impl Store {
     }
 
     async fn facts_of(&self, calls: &[RawCall]) -> Result<HashMap<i64, Arc<CallFacts>>> {
-        /// Every statement has this many ids, so that it is prepared once.
-        const IDS: usize = 64;
         let mut ids: Vec<i64> = calls.iter().map(|call| call.facts).collect();
         ids.sort_unstable();
         ids.dedup();
         let ids: Vec<_> = ids.into_iter().map(Some).collect();
         let mut facts = HashMap::default();
-        for chunk in ids.chunks(IDS) {
-            let select = sql!("SELECT id, facts FROM call_facts WHERE id IN (NULL");
-            let select = chunk.iter().cycle().take(IDS).fold(select, |select, id| select.with(",", id)).then(")");
+        for chunk in ids.chunks(LISTED_IDS) {
+            let select = list(sql!("SELECT id, facts FROM call_facts WHERE id IN"), chunk);
             for (id, json) in self.db.all::<(i64, String)>(select).await? {
                 facts.insert(id, serde_json::from_str(&json).map_err(|_| Error::Damaged("audit row"))?);
             }
         }
         Ok(facts)
     }
+}
+
+/// Appends the ids in brackets, repeated to one of a few lengths so that few statements are prepared.
+fn list<'a>(query: Sql<'a>, ids: &'a [Option<i64>]) -> Sql<'a> {
+    let padded = ids.iter().cycle().take(ids.len().next_power_of_two()).enumerate();
+    padded.fold(query, |query, (place, id)| query.with(if place == 0 { "(" } else { "," }, id)).then(")")
 }

@@ -91,6 +91,8 @@ async fn rows_come_back_as_written(site: Site) {
     let store = store_with(&site, rows.clone()).await;
     assert_eq!(scan(&store).await, rows);
     assert_eq!(site.execute("SELECT 1 FROM call_facts").await, 205);
+    let broad = CallFilter { agent: Some("coder".into()), since: Some(1), ..Default::default() };
+    assert_eq!(store.scan_calls(broad).try_concat().await.unwrap().len(), 2387);
 }
 
 async fn odd_rows_are_bounded_and_hold_up_nothing(site: Site) {
