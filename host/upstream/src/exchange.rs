@@ -18,6 +18,7 @@ use crate::outgoing::Encoded;
 use crate::{Caller, Error, ErrorCode, Outgoing};
 
 const MAX_ROUNDS: u32 = 32;
+const MAX_QUESTIONS_IN_ROUND: usize = 256;
 /// Times the number of rounds so far, before repeating a request that was answered with state alone.
 const ROUND_PAUSE: Duration = Duration::from_millis(20);
 
@@ -222,6 +223,10 @@ impl Exchange {
         }
         let invalid = || Error::new(ErrorCode::Protocol, "the server sent a malformed `input_required` result");
         let requests = result.object("inputRequests").unwrap_or_default();
+        if requests.members().nth(MAX_QUESTIONS_IN_ROUND).is_some() {
+            let message = format!("the server asked more than {MAX_QUESTIONS_IN_ROUND} questions at once");
+            return Err(Error::new(ErrorCode::Protocol, message));
+        }
         let questions = requests.members().map(|(key, request)| {
             let request = Object::from_raw(requests.raw().share(request))?;
             let params = request.object("params").unwrap_or_default();

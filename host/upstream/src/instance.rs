@@ -225,6 +225,10 @@ impl Instance {
         let mut backoff = Backoff::default();
         loop {
             if !must_discover && !self.is_wanted() {
+                if matches!(self.role, Role::Twin(_)) {
+                    // What made its list differ went with its process or session.
+                    self.listing.write().take();
+                }
                 self.announce(State::Idle, None, false);
                 while !self.is_wanted() {
                     self.demand.notified().await;

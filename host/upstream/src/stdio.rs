@@ -1,5 +1,6 @@
 //! The stdio transport: one process, and a line for each message.
 
+use std::future::poll_fn;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,8 +10,8 @@ use mews_config::Stdio;
 use mews_wire::framing::{Frame, Lines};
 use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe::Sender;
-use tokio::process::{ChildStderr, ChildStdout};
+use tokio::net::unix::pipe::{Receiver, Sender};
+use tokio::process::ChildStderr;
 use tokio::sync::Notify;
 use tokio::task::{JoinHandle, yield_now};
 use tokio::time::timeout;
@@ -99,9 +100,9 @@ pub(crate) fn open(server: &Arc<Server>, owner: &Arc<Owner>, config: &Stdio) -> 
     else {
         unreachable!("all three are piped")
     };
-    let stdin = stdin.into_owned_fd().and_then(Sender::from_owned_fd);
-    let stdin =
-        stdin.map_err(|error| Error::new(ErrorCode::StartFailed, format!("its input cannot be used: {error}")))?;
+    let unusable = |error| Error::new(ErrorCode::StartFailed, format!("the process's pipes cannot be used: {error}"));
+    let stdin = stdin.into_owned_fd().and_then(Sender::from_owned_fd).map_err(unusable)?;
+    let stdout = stdout.into_owned_fd().and_then(Receiver::from_owned_fd).map_err(unusable)?;
     let queue = Mutex::new(Queue { stdin: Some(Arc::new(stdin)), unwritten: BytesMut::new() });
     let link = OpenLink::new(server, owner, Transport::Stdio(Pipe { queue, filled: Notify::new() }));
 
@@ -154,14 +155,14 @@ async fn watch(
     process.end().await;
 }
 
-async fn read_messages(link: Arc<Link>, mut stdout: ChildStdout) {
+async fn read_messages(link: Arc<Link>, stdout: Receiver) {
     let mut lines = Lines::new(link.server.limits.server_message_bytes);
     let (mut buffer, mut pace) = (BytesMut::new(), Pace::new());
     loop {
         if buffer.capacity() - buffer.len() < READ_SIZE / 8 {
             buffer.reserve(READ_SIZE);
         }
-        let size = stdout.read_buf(&mut buffer).await.unwrap_or(0);
+        let size = read(&stdout, &mut buffer).await.unwrap_or(0);
         if size == 0 {
             // The last line may lack its line feed.
             buffer.extend_from_slice(b"\n");
@@ -181,6 +182,23 @@ async fn read_messages(link: Arc<Link>, mut stdout: ChildStdout) {
         }
         // Blank lines, and what is skipped of a line that is too long.
         pace.after_bytes(unaccounted.saturating_sub(buffer.len()).min(size)).await;
+    }
+}
+
+/// Takes a short read to mean that the pipe is empty, which saves a system call for each reply.
+async fn read(pipe: &Receiver, buffer: &mut BytesMut) -> io::Result<usize> {
+    loop {
+        poll_fn(|cx| pipe.poll_read_ready(cx)).await?;
+        let (room, mut size) = (buffer.capacity() - buffer.len(), None);
+        let outcome = pipe.try_io(|| match *size.insert(pipe.try_read_buf(buffer)?) {
+            read if read > 0 && read < room => Err(io::ErrorKind::WouldBlock.into()),
+            _ => Ok(()),
+        });
+        match (size, outcome) {
+            (Some(size), _) => return Ok(size),
+            (None, Err(error)) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
+            (None, _) => {}
+        }
     }
 }
 

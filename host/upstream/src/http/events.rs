@@ -13,6 +13,8 @@ use crate::Error;
 
 /// What is kept of each end of something too long.
 const KEPT_END: usize = 512;
+/// Other tasks get a turn after this much, however fast the server sends.
+const BYTES_IN_TURN: usize = 256 << 10;
 
 /// Where a stream can be taken up again.
 pub(crate) struct Position {
@@ -23,21 +25,34 @@ pub(crate) struct Position {
 pub(crate) struct Events {
     body: Body,
     parser: Parser,
+    read_in_turn: usize,
 }
 
 impl Events {
     pub(super) fn new(body: Body, limit: usize, from: Option<&Position>) -> Self {
         let last_id = from.map(|from| Bytes::copy_from_slice(from.last_id.as_bytes())).unwrap_or_default();
-        Self { body, parser: Parser { limit, last_id, retry: from.and_then(|from| from.retry), ..Parser::default() } }
+        Self {
+            body,
+            read_in_turn: 0,
+            parser: Parser { limit, last_id, retry: from.and_then(|from| from.retry), ..Parser::default() },
+        }
     }
 
     fn poll_event(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<(Bytes, Frame)>, Error>> {
         loop {
+            if self.read_in_turn > BYTES_IN_TURN {
+                self.read_in_turn = 0;
+                cx.waker().wake_by_ref();
+                return Poll::Pending;
+            }
             if let Some(event) = self.parser.next() {
                 return Poll::Ready(Ok(Some(event)));
             }
             match ready!(self.body.poll_chunk(cx))? {
-                Some(chunk) => self.parser.chunk = chunk,
+                Some(chunk) => {
+                    self.read_in_turn += chunk.len();
+                    self.parser.chunk = chunk;
+                }
                 None => return Poll::Ready(Ok(None)),
             }
         }

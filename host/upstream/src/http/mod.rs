@@ -110,11 +110,14 @@ fn noted(link: &Arc<Link>, error: Error) -> Error {
 
 /// Whether a server of the other era seems to have taken over the URL.
 fn suggests_another_era(link: &Link, error: &Error) -> bool {
-    let is_bad_request = error.status == Some(StatusCode::BAD_REQUEST);
+    let misses_handshake = || {
+        let complaint = error.reply.as_deref().map(reason).unwrap_or_default().to_ascii_lowercase();
+        complaint.is_empty() || ["session", "version", "initializ"].iter().any(|word| complaint.contains(word))
+    };
     match (link.revision().era(), error.reply_code()) {
         (_, Some(code::UNSUPPORTED_VERSION)) | (Era::Legacy, Some(code::HEADER_MISMATCH)) => true,
         (Era::Modern, Some(code::HEADER_MISMATCH | code::MISSING_CAPABILITY | code::INVALID_PARAMS)) => false,
-        (era, _) => era == Era::Modern && is_bad_request,
+        (era, _) => era == Era::Modern && error.status == Some(StatusCode::BAD_REQUEST) && misses_handshake(),
     }
 }
 

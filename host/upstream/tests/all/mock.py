@@ -1,6 +1,6 @@
 """An awkward MCP server: mock.py stdio|json|events|sse legacy|modern [QUIRK[=VALUE]...]"""
 
-import itertools, json, os, queue, signal, socket, subprocess, sys, threading, time
+import itertools, json, os, queue, signal, socket, ssl, subprocess, sys, threading, time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 transport, era, *rest = sys.argv[1:]
@@ -199,6 +199,19 @@ class Handler(BaseHTTPRequestHandler):
             return self.whole(404)
         self.until_closed()
 
+    def do_CONNECT(self):
+        far = socket.create_connection(("127.0.0.1", int(quirks["tunnel"])))
+        self.send_response(200)
+        self.end_headers()
+
+        def copy(source, sink):
+            while data := source.recv(65536):
+                sink.sendall(data)
+
+        threading.Thread(target=copy, args=(far, self.connection), daemon=True).start()
+        copy(self.connection, far)
+        self.close_connection = True
+
     def do_DELETE(self):
         seen.append({"method": "DELETE"})
         self.whole(200)
@@ -262,6 +275,10 @@ if transport == "stdio":
 else:
     ThreadingHTTPServer.request_queue_size = 128
     server = ThreadingHTTPServer(("127.0.0.1", int(quirks.get("port", 0))), Handler)
+    if "tls" in quirks:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(quirks["tls"] + "/cert.pem", quirks["tls"] + "/key.pem")
+        server.socket = context.wrap_socket(server.socket, server_side=True)
     print(server.server_address[1], flush=True)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     sys.stdin.read()

@@ -109,15 +109,41 @@ async fn a_server_that_goes_away_is_picked_up_again_in_either_era() {
     }
 }
 
+/// The state and error of a host process that has only these variables.
+fn state_with(url: &str, variables: &[(&str, &str)]) -> String {
+    let config = json!({"url": url}).to_string();
+    Running::start(Command::new(FIXTURE).arg(config).env_clear().envs(variables.iter().copied())).1.clone()
+}
+
 #[test]
 fn the_proxy_variables_are_honoured_except_on_loopback() {
     let mock = Running::mock("json modern");
     let address = format!("http://127.0.0.1:{}", mock.1);
-    let state = |url: &str, proxy: &str| {
-        let config = json!({"url": url}).to_string();
-        Running::start(Command::new(FIXTURE).arg(config).env_clear().env("HTTP_PROXY", proxy)).1.clone()
-    };
     // The mock takes a whole URL for a path, so it serves as its own proxy.
-    assert_eq!(state("http://mcp.invalid/mcp", &address), "connected ");
-    assert_eq!(state(&address, &address.replace("http", "socks5")), "connected ");
+    assert_eq!(state_with("http://mcp.invalid/mcp", &[("HTTP_PROXY", &address)]), "connected ");
+    assert_eq!(state_with(&address, &[("HTTP_PROXY", &address.replace("http", "socks5"))]), "connected ");
+}
+
+/// Elsewhere the roots do not come from `SSL_CERT_FILE`.
+#[cfg(target_os = "linux")]
+#[test]
+fn https_needs_a_trusted_certificate_and_passes_through_a_proxy() {
+    let [trusted, other] = [(); 2].map(|()| {
+        let folder = tempfile::tempdir().unwrap();
+        let arguments = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem \
+            -subj /CN=mock -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1,DNS:mcp.invalid";
+        let made = Command::new("openssl").args(arguments.split(' ')).current_dir(&folder).output().unwrap();
+        assert!(made.status.success(), "{made:?}");
+        (format!("{}/cert.pem", folder.path().display()), folder)
+    });
+    let mock = Running::mock(&format!("events legacy tls={}", trusted.1.path().display()));
+    let url = format!("https://127.0.0.1:{}/mcp", mock.1);
+    assert_eq!(state_with(&url, &[("SSL_CERT_FILE", &trusted.0)]), "connected ");
+    let refused = state_with(&url, &[("SSL_CERT_FILE", &other.0)]);
+    assert!(refused.starts_with("disconnected") && refused.contains("certificate"), "{refused}");
+
+    let proxy = Running::mock(&format!("json modern tunnel={}", mock.1));
+    let proxy = format!("http://127.0.0.1:{}", proxy.1);
+    let variables = [("SSL_CERT_FILE", &*trusted.0), ("HTTPS_PROXY", &proxy)];
+    assert_eq!(state_with("https://mcp.invalid/mcp", &variables), "connected ");
 }
