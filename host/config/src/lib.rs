@@ -28,7 +28,7 @@ pub use names::{MAX_TOOL_ID_LENGTH, NameError, validate_name};
 pub use pattern::{ToolName, ToolPattern};
 pub use resolved::{Reach, Remote, ResolvedGrants, ResolvedSandbox, ResolvedServer, Stdio, Wasm};
 pub use schema::json_schema;
-pub use secrets::is_secret_name;
+pub use secrets::{HIDDEN, is_secret_name};
 pub use server::{Grants, Isolation, Permission, Sandbox, ServerConfig, Start, Timeouts, Transport};
 pub use settings::{
     AgentLoop, Approvals, Audit, Config, KeySource, Limits, PluginConfig, PluginMode, Secrets, Security,

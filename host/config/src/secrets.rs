@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use crate::variables::{PROJECT_MARK, is_variable_name};
 
 /// What people see in place of a secret.
-pub(crate) const HIDDEN: &str = "***";
+pub const HIDDEN: &str = "***";
 
 /// A shorter value would also be found in ordinary text.
 const MIN_SECRET_LENGTH: usize = 12;

@@ -33,6 +33,7 @@ mod stdio;
 mod subscription;
 mod upstream;
 
+pub use self::http::dial::install_tls;
 pub use caller::{Caller, Owner};
 pub use error::{Error, ErrorCode};
 pub use exchange::{Event, Exchange, Question};

@@ -141,8 +141,7 @@ fn mcp_url(address: &str, server: Option<&str>) -> Option<Url> {
 }
 
 fn client(url: &Url, headers: HeaderMap) -> reqwest::Result<Client> {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is the one provider that Mews links")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    mews_upstream::install_tls();
     // A redirect could take the credential elsewhere.
     let mut builder =
         Client::builder().default_headers(headers).redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);

@@ -90,9 +90,19 @@ impl Route {
     }
 }
 
+/// Chooses the cryptography of every TLS client in the process. Call it before building one.
+pub fn install_tls() {
+    // It fails only when that has been done.
+    let _ = provider().install_default();
+}
+
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is the provider that builds everywhere")]
+fn provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
 fn load_tls() -> Result<Arc<ClientConfig>, BoxError> {
-    let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    let builder = ClientConfig::builder_with_provider(Arc::new(provider()));
     Ok(Arc::new(builder.with_safe_default_protocol_versions()?.try_with_platform_verifier()?.with_no_client_auth()))
 }
 

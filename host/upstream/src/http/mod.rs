@@ -1,6 +1,6 @@
 //! Streamable HTTP, and the HTTP+SSE transport of 2024-11-05.
 
-mod dial;
+pub mod dial;
 mod endpoint;
 mod events;
 mod pool;
