@@ -1,1 +1,46 @@
-//! The HTTP side of Mews: MCP endpoints and the REST API.
+//! The HTTP side of Mews: the MCP endpoint, the bridge and the REST API, as thin entrances to the gateway.
+
+mod body;
+mod credentials;
+mod error;
+mod front;
+mod guard;
+mod mcp;
+mod plain;
+mod rest;
+mod server;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use mews_gateway::Gateway;
+
+pub use rest::openapi;
+pub use server::serve;
+
+/// The bridge's two routes lie under this path.
+pub const BRIDGE_PATH: &str = "/api/v1/internal/cli-mcp";
+
+pub struct Api {
+    pub gateway: Arc<Gateway>,
+    /// Where a process on this machine reaches Mews, such as `http://127.0.0.1:7411`.
+    pub local_url: String,
+    /// The running binary, whose `stdio` command is the helper.
+    pub helper: PathBuf,
+    /// The outcome of the bridge's self-test, once it has run.
+    pub bridge_test: OnceLock<Result<(), String>>,
+}
+
+impl Api {
+    pub fn new(gateway: Arc<Gateway>, mut address: SocketAddr, helper: PathBuf) -> Arc<Self> {
+        if address.ip().is_unspecified() {
+            address.set_ip(if address.is_ipv4() {
+                std::net::Ipv4Addr::LOCALHOST.into()
+            } else {
+                std::net::Ipv6Addr::LOCALHOST.into()
+            });
+        }
+        Arc::new(Self { gateway, local_url: format!("http://{address}"), helper, bridge_test: OnceLock::new() })
+    }
+}

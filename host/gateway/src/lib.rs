@@ -1,1 +1,213 @@
-//! Servers, agents and the one call path of Mews.
+//! Servers, agents, turns and approvals, and the one call path between them.
+//!
+//! - A tool call reaches a server only through `call`, and a server's words reach a client only through
+//!   [`Gateway::clear`].
+//! - A call reads one immutable snapshot. It waits for the database only for an approval or a run's ledger.
+//! - Nothing here knows how a request arrived.
+
+mod approvals;
+mod call;
+mod clock;
+mod edit;
+mod error;
+mod events;
+mod hosts;
+mod identity;
+mod judge;
+pub mod manage;
+pub mod mcp;
+mod names;
+mod offer;
+mod plugins;
+mod reconcile;
+mod resources;
+mod secrets;
+mod server;
+mod snapshot;
+mod text;
+mod turns;
+mod upkeep;
+mod view;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use futures_util::future::join_all;
+use mews_config::{Config, LoadError, Variables, Watcher};
+use mews_plugins::{Engine, Registry};
+use mews_store::{AuditLog, AuditOptions, DataFolder, KeySource, Store};
+use mews_upstream::{Reaper, Shared};
+use tokio::sync::{Mutex, Notify, watch};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub use approvals::{ApprovalInfo, Scope};
+pub use call::Outcome;
+pub use clock::Clock;
+pub use error::{Error, ErrorKind, LANGUAGES, Result};
+pub use events::Event;
+pub use hosts::Host;
+pub use identity::{Identity, Operator};
+pub use mews_plugins::{Embedded, World};
+pub use mews_store::{ApprovalFilter, ApprovalStatus, CallFilter};
+pub use text::visible;
+pub use turns::{OpenedTurn, RunInfo, TurnInput};
+
+use crate::reconcile::Inputs;
+use crate::snapshot::Snapshot;
+
+/// The `mews/code` in the data of the error for a tool that does not exist.
+pub const UNKNOWN_TOOL: &str = "unknown_tool";
+
+/// How long calls whose clients have left may take to finish when Mews stops.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub struct Options {
+    pub config_file: Option<PathBuf>,
+    /// The file was not asked for by name, and need not exist.
+    pub config_is_optional: bool,
+    pub data_folder: PathBuf,
+    pub database_url: Option<String>,
+    pub secret_key: Option<String>,
+    pub admin_token: Option<String>,
+    pub embedded: &'static [Embedded],
+    pub reaper: Reaper,
+    pub clock: Clock,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Config(#[from] LoadError),
+    #[error(transparent)]
+    Store(#[from] mews_store::Error),
+    #[error("cannot run WebAssembly on this machine: {0}")]
+    Engine(std::io::Error),
+    #[error(transparent)]
+    Gateway(#[from] Error),
+}
+
+pub struct Gateway {
+    snapshot: ArcSwap<Snapshot>,
+    inputs: Mutex<Inputs>,
+    /// Held while something is read, changed and written back.
+    editing: Mutex<()>,
+    /// Asks for a new snapshot.
+    stale: Notify,
+    /// What some caller sees may have changed.
+    views_changed: watch::Sender<()>,
+    approval_decided: watch::Sender<()>,
+    events: events::Events,
+    config_error: parking_lot::Mutex<Option<String>>,
+
+    store: Store,
+    audit: AuditLog,
+    registry: Registry,
+    upstreams: Arc<Shared>,
+    variables: Variables,
+    admin_token: String,
+    data_folder: PathBuf,
+    clock: Clock,
+
+    turns: turns::Turns,
+    sessions: mcp::session::Sessions,
+    parked: mcp::parked::Parked,
+    listeners: mcp::listen::Listeners,
+    links: resources::Links,
+
+    tasks: TaskTracker,
+    closing: CancellationToken,
+}
+
+impl Gateway {
+    /// Returns once calls can be served. It waits for no server.
+    pub async fn start(options: Options) -> Result<Arc<Self>, StartError> {
+        let config_file = options.config_file.map(|file| (file.clone(), Watcher::new([file])));
+        let config = Arc::new(match &config_file {
+            Some((file, _)) if options.config_is_optional => Config::load_or_default(file)?,
+            Some((file, _)) => Config::load(file)?,
+            None => Config::default(),
+        });
+        let folder = DataFolder::open(&options.data_folder)?;
+        let key = match (options.secret_key, config.secrets.key) {
+            (Some(key), _) => KeySource::Value(key.into()),
+            (None, mews_config::KeySource::Keyring) => KeySource::Keyring,
+            (None, mews_config::KeySource::File) => KeySource::File,
+        };
+        let store = Store::open(&folder, options.database_url.as_deref(), key).await?;
+        config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        let engine = Engine::new(Some(folder.path().join("cache"))).map_err(StartError::Engine)?;
+
+        let gateway = Arc::new(Self {
+            snapshot: ArcSwap::from_pointee(Snapshot::empty()),
+            upstreams: Arc::new(Shared::new(config.limits, options.reaper)),
+            inputs: Mutex::new(Inputs::new(config)),
+            editing: Mutex::default(),
+            stale: Notify::new(),
+            views_changed: watch::Sender::default(),
+            approval_decided: watch::Sender::default(),
+            events: events::Events::default(),
+            config_error: parking_lot::Mutex::default(),
+            audit: AuditLog::start(store.clone(), AuditOptions::default()),
+            registry: Registry::new(engine, folder.path().to_owned(), options.embedded.to_vec()),
+            variables: Variables::from_env(config_file.as_ref().map(|(file, _)| file.as_path())),
+            admin_token: options.admin_token.map_or_else(|| folder.admin_token(), Ok)?,
+            data_folder: folder.path().to_owned(),
+            clock: options.clock,
+            turns: turns::Turns::default(),
+            sessions: mcp::session::Sessions::new(store.sealer().clone()),
+            parked: mcp::parked::Parked::new(store.sealer().clone()),
+            listeners: mcp::listen::Listeners::default(),
+            links: resources::Links::default(),
+            tasks: TaskTracker::new(),
+            closing: CancellationToken::new(),
+            store,
+        });
+        gateway.reconcile().await?;
+        gateway.start_upkeep(config_file);
+        Ok(gateway)
+    }
+
+    pub fn config(&self) -> Arc<Config> {
+        self.snapshot.load().config.clone()
+    }
+
+    /// Why the config file, as it stands, is not the one in use.
+    pub fn config_error(&self) -> Option<String> {
+        self.config_error.lock().clone()
+    }
+
+    pub fn data_folder(&self) -> &std::path::Path {
+        &self.data_folder
+    }
+
+    /// Ends streams and holds, so that the connections can drain. Calls in flight go on.
+    pub fn begin_closing(&self) {
+        self.closing.cancel();
+    }
+
+    /// Stops the servers and writes out the audit log.
+    pub async fn close(&self) {
+        self.begin_closing();
+        self.parked.expire(true);
+        self.tasks.close();
+        let finished = || tokio::time::timeout(GRACE, self.tasks.wait());
+        let _ = finished().await;
+        join_all(self.snapshot.load_full().upstreams().map(|upstream| upstream.stop())).await;
+        // The calls that were still running have failed now, and leave their rows.
+        let _ = finished().await;
+        if let Err(error) = self.audit.flush().await {
+            tracing::error!("{error}");
+        }
+        self.store.close().await;
+    }
+
+    fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) {
+        // Nothing is left to run it on when this is reached while the runtime is being dropped.
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            self.tasks.spawn_on(work, &runtime);
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Finds the credential in a request.
+
+use std::net::IpAddr;
+
+use http::{HeaderMap, header};
+use mews_gateway::{Gateway, Identity, Operator};
+use mews_wire::headers::BRIDGE_SECRET;
+
+use crate::guard::without_port;
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    Some(token.trim()).filter(|_| scheme.eq_ignore_ascii_case("bearer"))
+}
+
+pub fn operator(gateway: &Gateway, headers: &HeaderMap) -> Option<Operator> {
+    gateway.operator(bearer(headers)?)
+}
+
+/// An agent's token or a turn's secret.
+pub async fn agent(gateway: &Gateway, headers: &HeaderMap, peer: IpAddr) -> Option<Identity> {
+    match bearer(headers)
+        .filter(|_| !headers.contains_key(BRIDGE_SECRET))
+        .and_then(|token| gateway.agent_identity(token))
+    {
+        Some(identity) => Some(identity),
+        None => turn(gateway, headers, peer).await,
+    }
+}
+
+pub async fn turn(gateway: &Gateway, headers: &HeaderMap, peer: IpAddr) -> Option<Identity> {
+    let secret = headers.get(BRIDGE_SECRET).map_or_else(|| bearer(headers), |secret| secret.to_str().ok())?;
+    let mut hops = proxied_for(headers);
+    hops.push(Some(peer));
+    gateway.turn_identity(secret, &hops).await
+}
+
+/// Each client that a proxy reports; `None` for one that it hides or garbles.
+fn proxied_for(headers: &HeaderMap) -> Vec<Option<IpAddr>> {
+    let values = |name| headers.get_all(name).iter().flat_map(|value| value.to_str().unwrap_or_default().split(','));
+    let forwarded = values("forwarded").map(|element| {
+        let mut pairs = element.split(';').filter_map(|pair| pair.split_once('='));
+        pairs.find(|(key, _)| key.trim().eq_ignore_ascii_case("for")).map_or("", |(_, node)| node)
+    });
+    let nodes =
+        forwarded.chain(values("x-forwarded-for")).chain(values("x-real-ip")).map(|node| node.trim().trim_matches('"'));
+    nodes.map(|node| node.parse().or_else(|_| without_port(node).parse()).ok()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_reported_client_is_found() {
+        for (name, value, expected) in [
+            ("x-forwarded-for", "127.0.0.1, 192.0.2.7:4711", vec!["127.0.0.1", "192.0.2.7"]),
+            ("x-real-ip", "2001:db8::1", vec!["2001:db8::1"]),
+            ("forwarded", r#"proto=https;For="[::1]:80", for=192.0.2.7"#, vec!["::1", "192.0.2.7"]),
+            ("forwarded", "for=_hidden", vec![""]),
+            ("forwarded", "proto=https", vec![""]),
+        ] {
+            let headers = HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]);
+            assert_eq!(
+                proxied_for(&headers),
+                expected.iter().map(|hop| hop.parse().ok()).collect::<Vec<_>>(),
+                "{value}"
+            );
+        }
+    }
+}

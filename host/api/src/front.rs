@@ -1,0 +1,88 @@
+//! The way of every request: guard, authenticate, then the entrance.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Body;
+use axum::response::Response;
+use http::Request;
+use hyper::body::Incoming;
+use mews_gateway::{Error, ErrorKind};
+use tower::ServiceExt;
+
+use crate::error::Language;
+use crate::{Api, credentials, guard, mcp, rest};
+
+/// Who may use a path. A path that is not named here is the operator's, so a new route is closed until it is.
+#[derive(Clone, Copy)]
+enum Audience {
+    Anyone,
+    Agents,
+    Turns,
+    Operators,
+}
+
+fn audience(path: &str) -> Audience {
+    match path {
+        _ if mcp::endpoint(path).is_some() => Audience::Agents,
+        "/healthz" => Audience::Anyone,
+        "/api/v1/mcp/tools/list" | "/api/v1/mcp/tools/call" => Audience::Agents,
+        "/api/v1/internal/cli-mcp/tools/list" | "/api/v1/internal/cli-mcp/tools/call" => Audience::Turns,
+        _ => Audience::Operators,
+    }
+}
+
+pub struct Front {
+    api: Arc<Api>,
+    router: Router,
+}
+
+impl Front {
+    pub fn new(api: Arc<Api>) -> Self {
+        Self { router: rest::router().split_for_parts().0.with_state(api.clone()), api }
+    }
+
+    pub async fn handle(&self, request: Request<Incoming>, peer: IpAddr) -> Response {
+        // Before the credential: a page that has rebound a name must learn nothing, not even whether one is right.
+        let cross_origin = match guard::check(request.headers(), &self.api.gateway.config().security) {
+            Ok(cross_origin) => cross_origin,
+            Err(error) => return Language::of(request.headers()).refuse(&error),
+        };
+        // A browser sends no credential with its preflight.
+        let mut response = match cross_origin.as_ref().and_then(|_| guard::preflight(&request)) {
+            Some(preflight) => preflight,
+            None => self.enter(request, peer).await,
+        };
+        if let Some(origin) = cross_origin {
+            guard::share_with(origin, response.headers_mut());
+        }
+        response
+    }
+
+    async fn enter(&self, mut request: Request<Incoming>, peer: IpAddr) -> Response {
+        let (gateway, headers) = (&self.api.gateway, request.headers());
+        let unauthenticated = |code| Language::of(headers).refuse(&Error::new(ErrorKind::Unauthenticated, code));
+        match audience(request.uri().path()) {
+            Audience::Anyone => {}
+            Audience::Agents => match credentials::agent(gateway, headers, peer).await {
+                // The hot path has no use for the router.
+                Some(identity) if mcp::endpoint(request.uri().path()).is_some() => {
+                    return mcp::handle(gateway, identity, request).await;
+                }
+                Some(identity) => drop(request.extensions_mut().insert(identity)),
+                None => return unauthenticated("agent_required"),
+            },
+            Audience::Turns => match credentials::turn(gateway, headers, peer).await {
+                Some(identity) => drop(request.extensions_mut().insert(identity)),
+                None => return unauthenticated("turn_required"),
+            },
+            Audience::Operators => match credentials::operator(gateway, headers) {
+                Some(operator) => drop(request.extensions_mut().insert(operator)),
+                None => return unauthenticated("operator_required"),
+            },
+        }
+        let Ok(response) = Box::pin(self.router.clone().oneshot(request.map(Body::new))).await;
+        response
+    }
+}

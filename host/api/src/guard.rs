@@ -1,0 +1,90 @@
+//! Keeps web pages out: the `Host` and `Origin` checks, and CORS for the origins that are let in.
+
+use std::net::IpAddr;
+
+use axum::response::{IntoResponse, Response};
+use http::header::{self, HeaderMap, HeaderValue};
+use http::{Method, Request, StatusCode};
+use mews_config::Security;
+use mews_gateway::{Error, ErrorKind};
+
+/// Returns the request's origin if it is an allowed one other than Mews's own.
+pub fn check(headers: &HeaderMap, security: &Security) -> Result<Option<HeaderValue>, Error> {
+    let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
+    if !is_own_host(host, security) {
+        return Err(Error::new(ErrorKind::Forbidden, "host_forbidden"));
+    }
+    let Some(origin) = headers.get(header::ORIGIN) else { return Ok(None) };
+    let text = origin.to_str().unwrap_or_default();
+    if text.split_once("://").is_some_and(|(_, authority)| authority.eq_ignore_ascii_case(host)) {
+        return Ok(None);
+    }
+    let is_allowed =
+        security.allowed_origins.iter().any(|allowed| allowed.trim_end_matches('/').eq_ignore_ascii_case(text));
+    is_allowed.then(|| Some(origin.clone())).ok_or_else(|| Error::new(ErrorKind::Forbidden, "origin_forbidden"))
+}
+
+/// `host:port` or `[v6]:port` without the port and the brackets.
+pub fn without_port(authority: &str) -> &str {
+    match authority.strip_prefix('[') {
+        Some(bracketed) => bracketed.split_once(']').map_or(authority, |(address, _)| address),
+        None => authority
+            .split_once(':')
+            .filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()))
+            .map_or(authority, |(host, _)| host),
+    }
+}
+
+/// DNS rebinding needs a name, so any address is safe.
+fn is_own_host(host: &str, security: &Security) -> bool {
+    let name = without_port(host);
+    name.parse::<IpAddr>().is_ok()
+        || name.eq_ignore_ascii_case("localhost")
+        || security
+            .allowed_hosts
+            .iter()
+            .any(|allowed| allowed.eq_ignore_ascii_case(name) || allowed.eq_ignore_ascii_case(host))
+}
+
+pub fn preflight<B>(request: &Request<B>) -> Option<Response> {
+    let asked = request.headers().get(header::ACCESS_CONTROL_REQUEST_HEADERS).cloned();
+    let headers = [
+        (header::ACCESS_CONTROL_ALLOW_METHODS, HeaderValue::from_static("GET, POST, PUT, DELETE")),
+        (header::ACCESS_CONTROL_ALLOW_HEADERS, asked.unwrap_or(HeaderValue::from_static("authorization"))),
+    ];
+    (request.method() == Method::OPTIONS).then(|| (StatusCode::NO_CONTENT, headers).into_response())
+}
+
+pub fn share_with(origin: HeaderValue, headers: &mut HeaderMap) {
+    headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+    headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static(mews_wire::headers::SESSION_ID));
+    headers.append(header::VARY, HeaderValue::from_static("origin"));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_own_hosts_and_origins_pass() {
+        let (allowed_hosts, allowed_origins) = (vec!["mews.example".into()], vec!["https://app.example/".into()]);
+        let security = Security { allowed_hosts, allowed_origins, ..Security::default() };
+        for (host, origin, expected) in [
+            ("127.0.0.1:7411", None, Ok(false)),
+            ("[::1]:7411", Some("http://[::1]:7411"), Ok(false)),
+            ("LocalHost", None, Ok(false)),
+            ("mews.example:443", Some("https://app.example"), Ok(true)),
+            ("", None, Err("host_forbidden")),
+            ("localhost.other.example", None, Err("host_forbidden")),
+            ("127.0.0.1.other.example:7411", None, Err("host_forbidden")),
+            ("localhost:7411", Some("http://localhost:3000"), Err("origin_forbidden")),
+            ("localhost:7411", Some("null"), Err("origin_forbidden")),
+        ] {
+            let headers = [(header::HOST, Some(host)), (header::ORIGIN, origin)];
+            let headers =
+                headers.into_iter().filter_map(|(name, value)| Some((name, value?.parse().unwrap()))).collect();
+            let checked = check(&headers, &security);
+            assert_eq!(checked.as_ref().map(Option::is_some).map_err(Error::code), expected, "{host} {origin:?}");
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! `/mcp` and `/mcp/servers/{name}`: Streamable HTTP in both eras, and the older HTTP+SSE.
+
+mod modern;
+mod respond;
+mod sse;
+
+use std::sync::Arc;
+
+use axum::response::{IntoResponse, Response};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
+use hyper::body::Incoming;
+use mews_gateway::mcp::{Client, Session, unsupported_version};
+use mews_gateway::{Gateway, Identity};
+use mews_wire::{Era, Id, Message, Object, ParseError, Raw, Reply, Request, Revision, Rules, code, headers, method};
+
+use crate::error::Language;
+use crate::{body, error};
+
+const SESSION_ID: HeaderName = HeaderName::from_static(headers::SESSION_ID);
+const PROTOCOL_VERSION: HeaderName = HeaderName::from_static(headers::PROTOCOL_VERSION);
+const MAX_BATCH: usize = 256;
+
+/// For an MCP endpoint, the one server that it serves, if it names one.
+pub fn endpoint(path: &str) -> Option<Option<&str>> {
+    match path.strip_prefix("/mcp")?.trim_end_matches('/') {
+        "" => Some(None),
+        rest => rest.strip_prefix("/servers/").filter(|name| !name.contains('/')).map(Some),
+    }
+}
+
+/// An answer that is given before any request is run.
+struct Refusal(StatusCode, Reply);
+
+impl Refusal {
+    fn invalid(status: StatusCode, problem: impl std::fmt::Display) -> Self {
+        Self(status, Reply::error(code::INVALID_REQUEST, problem))
+    }
+
+    fn to(self, id: Option<&Id>) -> Response {
+        body::reply(self.0, id, self.1)
+    }
+}
+
+fn text(headers: &HeaderMap, name: impl header::AsHeaderName) -> Option<&str> {
+    headers.get(name).and_then(|value| value.to_str().ok())
+}
+
+pub async fn handle(gateway: &Arc<Gateway>, identity: Identity, request: http::Request<Incoming>) -> Response {
+    let (head, body) = request.into_parts();
+    let mut client = Client::plain(identity, head.headers);
+    client.server = endpoint(head.uri.path()).flatten().map(Arc::from);
+    if let Some(Err(error)) = client.server.as_deref().map(|name| gateway.require_server(name)) {
+        return Language::of(&client.headers).refuse(&error);
+    }
+    let answered = match head.method {
+        Method::POST => {
+            let (max_bytes, max_depth) = gateway.request_limits();
+            match body::read(body, max_bytes).await.map(|bytes| Message::parse(bytes, Rules::strict(max_depth))) {
+                Ok(Ok(message)) => return post(gateway, client, head.uri.query(), message).await,
+                Ok(Err(ParseError::Batch(batch))) => Box::pin(post_batch(gateway, client, &batch)).await,
+                Ok(Err(error)) => return body::json(StatusCode::BAD_REQUEST, error.response().encode()),
+                Err(error) => Err(Refusal::invalid(error::status(&error), &error)),
+            }
+        }
+        Method::GET | Method::DELETE if client.headers.contains_key(SESSION_ID) => {
+            join(gateway, &mut client).map(|session| {
+                if head.method == Method::GET {
+                    return respond::stream(gateway.open_stream(client, &session), None);
+                }
+                gateway.end_session(&session);
+                StatusCode::OK.into_response()
+            })
+        }
+        Method::GET if sse::is_asked_for(&client.headers) => sse::open(gateway, client, head.uri.path()),
+        _ => Ok((StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "POST")]).into_response()),
+    };
+    answered.unwrap_or_else(|refusal| refusal.to(None))
+}
+
+async fn post(gateway: &Arc<Gateway>, mut client: Client, query: Option<&str>, message: Message) -> Response {
+    let id = match &message {
+        Message::Request(request) => Some(request.id.clone()),
+        Message::Notification(_) | Message::Response(_) => None,
+    };
+    let posted = async {
+        if let Some(session) = sse::session_id(query) {
+            return sse::post(gateway, client, session, message);
+        }
+        let is_modern = modern::is_meant(&client.headers, &message);
+        match message {
+            Message::Request(request) if is_modern => {
+                client.profile = modern::check(&client.headers, &request)
+                    .map_err(|reply| Refusal(StatusCode::BAD_REQUEST, reply))?;
+                Ok(respond::one(gateway, client, request).await)
+            }
+            Message::Request(request) if request.method == method::INITIALIZE => {
+                Box::pin(initialize(gateway, client, request)).await
+            }
+            Message::Request(request) => {
+                join(gateway, &mut client)?;
+                Ok(respond::one(gateway, client, request).await)
+            }
+            other => {
+                if !is_modern {
+                    join(gateway, &mut client)?;
+                    gateway.receive(&client, other);
+                }
+                Ok(StatusCode::ACCEPTED.into_response())
+            }
+        }
+    };
+    posted.await.unwrap_or_else(|refusal| refusal.to(id.as_ref()))
+}
+
+async fn post_batch(gateway: &Arc<Gateway>, mut client: Client, batch: &Raw) -> Result<Response, Refusal> {
+    let invalid = |problem: &dyn std::fmt::Display| Refusal::invalid(StatusCode::BAD_REQUEST, problem);
+    join(gateway, &mut client)?;
+    if client.profile.revision > Revision::V2025_03_26 {
+        return Err(invalid(&format_args!("{} has no batches", client.profile.revision)));
+    }
+    let messages = Message::parse_batch(batch)
+        .take(MAX_BATCH + 1)
+        .collect::<Result<Vec<_>, _>>()
+        .map_err(|error| invalid(&error))?;
+    if !(1..=MAX_BATCH).contains(&messages.len()) {
+        return Err(invalid(&format_args!("a batch holds 1 to {MAX_BATCH} messages")));
+    }
+    let mut requests = Vec::new();
+    for message in messages {
+        match message {
+            Message::Request(request) => requests.push(request),
+            other => gateway.receive(&client, other),
+        }
+    }
+    Ok(if requests.is_empty() {
+        StatusCode::ACCEPTED.into_response()
+    } else {
+        respond::batch(gateway, &client, requests).await
+    })
+}
+
+fn open_session(gateway: &Gateway, client: &mut Client, initialize: &Object) -> Result<Arc<Session>, Refusal> {
+    let full = || Refusal::invalid(StatusCode::SERVICE_UNAVAILABLE, "every session is in use (limits.sessions)");
+    Ok(enter(client, gateway.open_session(client, initialize).ok_or_else(full)?))
+}
+
+async fn initialize(gateway: &Arc<Gateway>, mut client: Client, request: Request) -> Result<Response, Refusal> {
+    let session = open_session(gateway, &mut client, &request.params)?;
+    let mut response = respond::one(gateway, client, request).await;
+    response.headers_mut().extend(HeaderValue::from_str(&session.id).ok().map(|id| (SESSION_ID, id)));
+    Ok(response)
+}
+
+/// Puts the client in the session that its header names.
+fn join(gateway: &Gateway, client: &mut Client) -> Result<Arc<Session>, Refusal> {
+    if let Some(version) = text(&client.headers, PROTOCOL_VERSION)
+        && Revision::parse(version).is_none_or(|revision| revision.era() == Era::Modern)
+    {
+        return Err(Refusal(StatusCode::BAD_REQUEST, unsupported_version(version)));
+    }
+    let missing =
+        || Refusal::invalid(StatusCode::BAD_REQUEST, "the Mcp-Session-Id header is missing: send `initialize` first");
+    let session = find(gateway, client, text(&client.headers, SESSION_ID).ok_or_else(missing)?)?;
+    Ok(enter(client, session))
+}
+
+fn find(gateway: &Gateway, client: &Client, id: &str) -> Result<Arc<Session>, Refusal> {
+    gateway.find_session(client, id).ok_or_else(session_gone)
+}
+
+fn session_gone() -> Refusal {
+    Refusal::invalid(StatusCode::NOT_FOUND, "the session has ended: send `initialize` again")
+}
+
+fn enter(client: &mut Client, session: Arc<Session>) -> Arc<Session> {
+    client.profile = session.profile();
+    client.session.insert(session).clone()
+}

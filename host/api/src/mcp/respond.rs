@@ -1,0 +1,78 @@
+//! Answers as JSON when there is only a reply, and as an event stream when something comes before it.
+
+use std::future::ready;
+use std::sync::Arc;
+
+use axum::response::Response;
+use futures_util::{Stream, StreamExt, stream};
+use http::{HeaderMap, StatusCode, header};
+use mews_gateway::Gateway;
+use mews_gateway::mcp::{Answering, Client, Step};
+use mews_wire::{Era, Message, Reply, Request, code, framing};
+
+use crate::body;
+
+pub fn takes_events(headers: &HeaderMap) -> bool {
+    headers
+        .get_all(header::ACCEPT)
+        .iter()
+        .any(|accepted| accepted.to_str().is_ok_and(|accepted| accepted.contains("text/event-stream")))
+}
+
+fn status(reply: &Reply, era: Era) -> StatusCode {
+    match (reply.error_code(), era) {
+        (Some(code::METHOD_NOT_FOUND), Era::Modern) => StatusCode::NOT_FOUND,
+        (Some(code::HEADER_MISMATCH | code::MISSING_CAPABILITY | code::UNSUPPORTED_VERSION), Era::Modern) => {
+            StatusCode::BAD_REQUEST
+        }
+        _ => StatusCode::OK,
+    }
+}
+
+fn as_events(messages: impl Stream<Item = Message> + Send + 'static) -> Response {
+    body::events(messages.map(|message| framing::event(message.encode())))
+}
+
+pub async fn one(gateway: &Arc<Gateway>, client: Client, request: Request) -> Response {
+    let (id, era, streams) = (request.id.clone(), client.era(), takes_events(&client.headers));
+    let mut answering = gateway.answer(client, request);
+    let first = if streams { answering.next().await } else { answering.reply().await.map(Step::Reply) };
+    match first {
+        Some(Step::Reply(reply)) => body::reply(status(&reply, era), Some(&id), reply),
+        first => as_events(stream::iter(first).chain(answering).map(move |step| step.into_message(&id))),
+    }
+}
+
+pub async fn batch(gateway: &Arc<Gateway>, client: &Client, requests: Vec<Request>) -> Response {
+    let streams = takes_events(&client.headers);
+    let mut messages = stream::select_all(requests.into_iter().map(|request| {
+        let (id, mut answering) = (request.id.clone(), gateway.answer(client.clone(), request));
+        let steps = if streams {
+            answering.boxed()
+        } else {
+            stream::once(async move { answering.reply().await }).filter_map(ready).map(Step::Reply).boxed()
+        };
+        steps.map(move |step| step.into_message(&id))
+    }));
+    let mut early = Vec::new();
+    while let Some(message) = messages.next().await {
+        early.push(message);
+        if !matches!(early.last(), Some(Message::Response(_))) {
+            return as_events(stream::iter(early).chain(messages));
+        }
+    }
+    body::json(StatusCode::OK, format!("[{}]", early.iter().map(Message::encode).collect::<Vec<_>>().join(",")))
+}
+
+/// A session's own stream. It opens with `first`, or else a comment, so that the client sees it open.
+pub fn stream(answering: Answering, first: Option<(String, super::sse::Ending)>) -> Response {
+    let (first, ending) = first.unzip();
+    let messages = answering.filter_map(move |step| {
+        let _until_dropped = &ending;
+        ready(match step {
+            Step::Message(message) => Some(framing::event(message.encode())),
+            Step::Reply(_) => None,
+        })
+    });
+    body::events(stream::once(ready(first.unwrap_or_else(|| ":\n\n".into()))).chain(messages))
+}

@@ -1,0 +1,54 @@
+//! HTTP+SSE (2024-11-05): a stream that names where to post, and carries every answer.
+
+use std::sync::Arc;
+
+use axum::response::{IntoResponse, Response};
+use http::{HeaderMap, StatusCode};
+use mews_gateway::Gateway;
+use mews_gateway::mcp::{Client, Session};
+use mews_wire::{Message, Object, Revision};
+
+use super::{PROTOCOL_VERSION, Refusal, enter, find, open_session, respond, session_gone, text};
+
+const SESSION_KEY: &str = "sessionId=";
+
+/// Ends the session when its stream is dropped.
+pub struct Ending(Arc<Gateway>, Arc<Session>);
+
+impl Drop for Ending {
+    fn drop(&mut self) {
+        self.0.end_session(&self.1);
+    }
+}
+
+pub fn is_asked_for(headers: &HeaderMap) -> bool {
+    respond::takes_events(headers)
+        && text(headers, PROTOCOL_VERSION).and_then(Revision::parse) != Some(Revision::MODERN)
+}
+
+pub fn session_id(query: Option<&str>) -> Option<&str> {
+    query?.split('&').find_map(|pair| pair.strip_prefix(SESSION_KEY))
+}
+
+pub(super) fn open(gateway: &Arc<Gateway>, mut client: Client, path: &str) -> Result<Response, Refusal> {
+    let session = open_session(gateway, &mut client, &Object::EMPTY)?;
+    let endpoint = format!("event: endpoint\ndata: {path}?{SESSION_KEY}{}\n\n", session.id);
+    Ok(respond::stream(gateway.open_stream(client, &session), Some((endpoint, Ending(gateway.clone(), session)))))
+}
+
+pub(super) fn post(
+    gateway: &Arc<Gateway>,
+    mut client: Client,
+    session: &str,
+    message: Message,
+) -> Result<Response, Refusal> {
+    let session = find(gateway, &client, session)?;
+    enter(&mut client, session);
+    match message {
+        Message::Request(request) => {
+            gateway.answer_on_stream(client, request).then_some(()).ok_or_else(session_gone)?
+        }
+        other => gateway.receive(&client, other),
+    }
+    Ok(StatusCode::ACCEPTED.into_response())
+}

@@ -1,0 +1,115 @@
+//! Listing and calling tools over plain HTTP: for outside clients, for the bridge, and for an operator's try.
+
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::extract::{Path, Request, State};
+use axum::response::Response;
+use http::StatusCode;
+use mews_gateway::mcp::Client;
+use mews_gateway::{Gateway, Identity, Operator, UNKNOWN_TOOL};
+use mews_wire::{Id, Object, Reply, Rules, code, method};
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::error::{self, Result};
+use crate::{Api, body};
+
+pub fn router() -> OpenApiRouter<Arc<Api>> {
+    OpenApiRouter::new()
+        .routes(routes!(list_tools))
+        .routes(routes!(call_tool))
+        .routes(routes!(list_bridge_tools))
+        .routes(routes!(call_bridge_tool))
+        .routes(routes!(call_as_agent))
+}
+
+/// A call. The outside route also takes it as the `params` of a JSON-RPC request, and then answers with a response.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "only its schema is used: a call is never decoded")]
+struct ToolCall {
+    name: String,
+    #[schema(value_type = Option<Object>)]
+    arguments: (),
+}
+
+/// The caller's tools.
+#[utoipa::path(get, path = "/api/v1/mcp/tools/list", tag = "tools", security(("agent" = [])), responses((status = OK, description = "`{tools}`", body = Object)))]
+async fn list_tools(api: State<Arc<Api>>, Extension(identity): Extension<Identity>, request: Request) -> Response {
+    ask(&api.gateway, Client::plain(identity, request.into_parts().0.headers), method::LIST_TOOLS, Object::EMPTY, None)
+        .await
+}
+
+/// Calls a tool. Errors are JSON-RPC error responses.
+#[utoipa::path(post, path = "/api/v1/mcp/tools/call", tag = "tools", security(("agent" = [])), request_body = ToolCall, responses((status = OK, description = "The tool's result", body = Object)))]
+async fn call_tool(api: State<Arc<Api>>, Extension(identity): Extension<Identity>, request: Request) -> Response {
+    let (head, body) = request.into_parts();
+    let (max_bytes, max_depth) = api.gateway.request_limits();
+    let invalid = |status, id, problem: &dyn std::fmt::Display| {
+        body::reply(status, id, Reply::error(code::INVALID_REQUEST, problem))
+    };
+    let posted = match body::read(body, max_bytes).await.map(|bytes| Object::parse(bytes, Rules::strict(max_depth))) {
+        Ok(Ok(posted)) => posted,
+        Ok(Err(error)) => return invalid(StatusCode::BAD_REQUEST, None, &error),
+        Err(error) => return invalid(error::status(&error), None, &error),
+    };
+    let id = posted.shared("id").and_then(Id::new);
+    let (params, envelope) = match posted.string("method").as_deref() {
+        Some(method::CALL_TOOL) => (posted.object("params").unwrap_or_default(), Some(id)),
+        Some(_) => return invalid(StatusCode::BAD_REQUEST, id.as_ref(), &"this route takes only `tools/call`"),
+        None => (posted, None),
+    };
+    ask(&api.gateway, Client::plain(identity, head.headers), method::CALL_TOOL, params, envelope).await
+}
+
+/// The turn's tools.
+#[utoipa::path(get, path = "/api/v1/internal/cli-mcp/tools/list", tag = "bridge", security(("turn" = [])), responses((status = OK, description = "`{tools}`", body = Object)))]
+async fn list_bridge_tools(api: State<Arc<Api>>, identity: Extension<Identity>, request: Request) -> Response {
+    list_tools(api, identity, request).await
+}
+
+/// Calls a tool in the turn.
+#[utoipa::path(post, path = "/api/v1/internal/cli-mcp/tools/call", tag = "bridge", security(("turn" = [])), request_body = ToolCall, responses((status = OK, description = "The tool's result", body = Object)))]
+async fn call_bridge_tool(api: State<Arc<Api>>, identity: Extension<Identity>, request: Request) -> Response {
+    call_tool(api, identity, request).await
+}
+
+/// Calls a tool as this agent, on the usual path.
+#[utoipa::path(post, path = "/api/v1/agents/{name}/call", tag = "agents", params(("name" = String, Path)), request_body = ToolCall, responses((status = OK, description = "The tool's result", body = Object)))]
+async fn call_as_agent(
+    api: State<Arc<Api>>,
+    operator: Extension<Operator>,
+    Path(name): Path<String>,
+    request: Request,
+) -> Result<Response> {
+    let identity = api.gateway.act_as(&operator, &name)?;
+    Ok(call_tool(api, Extension(identity), request).await)
+}
+
+/// `envelope` is the id of the JSON-RPC request that the call came in, if it did.
+async fn ask(
+    gateway: &Arc<Gateway>,
+    client: Client,
+    method: &str,
+    params: Object,
+    envelope: Option<Option<Id>>,
+) -> Response {
+    let request = mews_wire::Request { id: Id::from(0), method: method.to_owned(), params };
+    let reply = gateway.answer(client, request).reply().await;
+    let reply = reply.unwrap_or_else(|| Reply::error(code::INTERNAL_ERROR, "the call was cancelled"));
+    let own_code = reply.payload().get("data").and_then(|data| data.get("mews/code")?.as_str());
+    let (status, reply) = match (&reply, reply.error_code()) {
+        (Reply::Result(result), _) if envelope.is_none() => {
+            return body::json(StatusCode::OK, result.raw().clone().into_bytes());
+        }
+        (Reply::Result(_), _) => (StatusCode::OK, reply),
+        _ if own_code.as_deref() == Some(UNKNOWN_TOOL) => (
+            StatusCode::NOT_FOUND,
+            reply.map(|error| error.patched(&[("code", Some(&code::METHOD_NOT_FOUND.to_string()))])),
+        ),
+        (_, Some(code::INVALID_PARAMS)) => (StatusCode::BAD_REQUEST, reply),
+        _ => (StatusCode::BAD_GATEWAY, reply),
+    };
+    body::reply(status, envelope.flatten().as_ref(), reply)
+}

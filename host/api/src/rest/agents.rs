@@ -1,0 +1,146 @@
+//! `/api/v1/agents`.
+
+use axum::extract::Path;
+use axum::{Extension, Json};
+use http::StatusCode;
+use mews_config::{AgentConfig, Permission};
+use mews_gateway::Operator;
+use mews_gateway::manage::JsonObject;
+use mews_gateway::manage::agents::{AgentInfo, AgentTool};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::input::Input;
+use super::{App, DELETED, Deleted, Routes};
+use crate::error::Result;
+
+pub fn router() -> Routes {
+    Routes::new()
+        .routes(routes!(list_agents, add_agent))
+        .routes(routes!(get_agent, update_agent, delete_agent))
+        .routes(routes!(rotate_token))
+        .routes(routes!(agent_tools))
+        .routes(routes!(set_permission))
+}
+
+#[derive(Deserialize, IntoParams)]
+struct Which {
+    name: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+struct WhichTool {
+    name: String,
+    /// The tool's id.
+    tool: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct NamedAgent {
+    /// Required for a new agent.
+    name: Option<String>,
+    #[serde(flatten)]
+    config: AgentConfig,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Agents {
+    agents: Vec<AgentInfo>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct OneAgent {
+    agent: AgentInfo,
+}
+
+#[derive(Serialize, ToSchema)]
+struct AgentWithToken {
+    agent: AgentInfo,
+    /// Shown only this once.
+    token: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct AgentTools {
+    tools: Vec<AgentTool>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct OneAgentTool {
+    tool: AgentTool,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct PermissionInput {
+    /// Null goes back to the configured one.
+    permission: Option<Permission>,
+}
+
+/// Every agent.
+#[utoipa::path(get, path = "/api/v1/agents", tag = "agents", responses((status = OK, body = Agents)))]
+async fn list_agents(api: App) -> Json<Agents> {
+    Json(Agents { agents: api.gateway.agents() })
+}
+
+/// Adds an agent. Its token is generated unless one is given.
+#[utoipa::path(post, path = "/api/v1/agents", tag = "agents", request_body = NamedAgent, responses((status = CREATED, body = AgentWithToken)))]
+async fn add_agent(
+    api: App,
+    by: Extension<Operator>,
+    input: Input<JsonObject>,
+) -> Result<(StatusCode, Json<AgentWithToken>)> {
+    let (agent, token) = api.gateway.add_agent(&by, input.0).await?;
+    Ok((StatusCode::CREATED, Json(AgentWithToken { agent, token })))
+}
+
+/// One agent.
+#[utoipa::path(get, path = "/api/v1/agents/{name}", tag = "agents", params(Which), responses((status = OK, body = OneAgent)))]
+async fn get_agent(api: App, which: Path<Which>) -> Result<Json<OneAgent>> {
+    Ok(Json(OneAgent { agent: api.gateway.agent(&which.name)? }))
+}
+
+/// Changes the keys that are given.
+#[utoipa::path(put, path = "/api/v1/agents/{name}", tag = "agents", params(Which), request_body = NamedAgent, responses((status = OK, body = OneAgent)))]
+async fn update_agent(
+    api: App,
+    by: Extension<Operator>,
+    which: Path<Which>,
+    input: Input<JsonObject>,
+) -> Result<Json<OneAgent>> {
+    Ok(Json(OneAgent { agent: api.gateway.update_agent(&by, &which.name, input.0).await? }))
+}
+
+/// Removes an agent, ends its turns and lapses its approvals.
+#[utoipa::path(delete, path = "/api/v1/agents/{name}", tag = "agents", params(Which), responses((status = OK, body = Deleted)))]
+async fn delete_agent(api: App, by: Extension<Operator>, which: Path<Which>) -> Result<Json<Deleted>> {
+    api.gateway.delete_agent(&by, &which.name).await?;
+    Ok(DELETED)
+}
+
+/// Replaces the agent's token. The old one stops working at once.
+#[utoipa::path(post, path = "/api/v1/agents/{name}/token", tag = "agents", params(Which), responses((status = OK, body = AgentWithToken)))]
+async fn rotate_token(api: App, by: Extension<Operator>, which: Path<Which>) -> Result<Json<AgentWithToken>> {
+    let token = api.gateway.rotate_token(&by, &which.name).await?;
+    Ok(Json(AgentWithToken { agent: api.gateway.agent(&which.name)?, token }))
+}
+
+/// Every tool, with this agent's permission for it.
+#[utoipa::path(get, path = "/api/v1/agents/{name}/tools", tag = "agents", params(Which), responses((status = OK, body = AgentTools)))]
+async fn agent_tools(api: App, which: Path<Which>) -> Result<Json<AgentTools>> {
+    Ok(Json(AgentTools { tools: api.gateway.agent_tools(&which.name)? }))
+}
+
+/// Sets one tool to always, ask or never, also for an agent of the config file.
+#[utoipa::path(put, path = "/api/v1/agents/{name}/tools/{tool}", tag = "agents", params(WhichTool), request_body = PermissionInput, responses((status = OK, body = OneAgentTool)))]
+async fn set_permission(
+    api: App,
+    by: Extension<Operator>,
+    which: Path<WhichTool>,
+    input: Input<PermissionInput>,
+) -> Result<Json<OneAgentTool>> {
+    Ok(Json(OneAgentTool {
+        tool: api.gateway.set_permission(&by, &which.name, &which.tool, input.0.permission).await?,
+    }))
+}

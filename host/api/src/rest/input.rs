@@ -1,0 +1,55 @@
+//! Extractors that refuse in the API's own form, within the configured limits.
+
+use std::sync::Arc;
+
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use http::request::Parts;
+use mews_gateway::Error;
+use mews_wire::{Object, Rules};
+use serde::de::DeserializeOwned;
+
+use crate::error::{Refused, Result};
+use crate::{Api, body};
+
+const DEFAULT_PAGE: u32 = 100;
+const MAX_PAGE: u32 = 1000;
+
+/// A JSON object. An empty body is one with no keys.
+pub struct Input<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest<Arc<Api>> for Input<T> {
+    type Rejection = Refused;
+
+    async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self> {
+        let (max_bytes, max_depth) = api.gateway.request_limits();
+        let bytes = body::read(request.into_body(), max_bytes).await?;
+        let object = if bytes.is_empty() {
+            Object::EMPTY
+        } else {
+            Object::parse(bytes, Rules::strict(max_depth)).map_err(Error::invalid)?
+        };
+        let decoded = axum::Json::from_bytes(object.as_str().as_bytes());
+        Ok(Self(decoded.map_err(|rejection| Error::invalid(cause(&rejection)))?.0))
+    }
+}
+
+pub struct Params<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Params<T> {
+    type Rejection = Refused;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        Ok(Self(
+            axum::extract::Query::try_from_uri(&parts.uri).map_err(|rejection| Error::invalid(cause(&rejection)))?.0,
+        ))
+    }
+}
+
+/// Without the framework's preamble.
+fn cause(rejection: &dyn std::error::Error) -> String {
+    rejection.source().unwrap_or(rejection).to_string()
+}
+
+pub fn page_size(limit: Option<u32>) -> u32 {
+    limit.unwrap_or(DEFAULT_PAGE).clamp(1, MAX_PAGE)
+}

@@ -1,0 +1,76 @@
+//! The REST API. Each route is declared once, for the router and for the OpenAPI document.
+
+mod activity;
+mod agents;
+mod approvals;
+mod input;
+mod servers;
+mod status;
+mod turns;
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use mews_gateway::{Error, ErrorKind};
+use serde::Serialize;
+use utoipa::openapi::security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, SecurityScheme};
+use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
+use utoipa::{OpenApi, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+
+use crate::error::{ErrorBody, Refused, translate};
+use crate::{Api, plain};
+
+type Routes = OpenApiRouter<Arc<Api>>;
+type App = State<Arc<Api>>;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Mews", description = "The REST API of the Mews gateway."),
+    security(("operator" = [])),
+    components(schemas(ErrorBody))
+)]
+struct Document;
+
+#[derive(Serialize, ToSchema)]
+struct Deleted {
+    deleted: bool,
+}
+
+const DELETED: axum::Json<Deleted> = axum::Json(Deleted { deleted: true });
+
+pub fn router() -> Routes {
+    OpenApiRouter::with_openapi(Document::openapi())
+        .merge(status::router())
+        .merge(servers::router())
+        .merge(agents::router())
+        .merge(approvals::router())
+        .merge(turns::router())
+        .merge(activity::router())
+        .merge(plain::router())
+        .fallback(async || Refused::from(Error::new(ErrorKind::NotFound, "route_not_found")))
+        .layer(axum::middleware::map_response(translate))
+}
+
+pub fn openapi() -> utoipa::openapi::OpenApi {
+    let mut document = router().into_openapi();
+    let bearer = || SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    let secret = SecurityScheme::ApiKey(ApiKey::Header(ApiKeyValue::new(mews_wire::headers::BRIDGE_SECRET)));
+    document.components.get_or_insert_default().add_security_schemes_from_iter([
+        ("operator", bearer()),
+        ("agent", bearer()),
+        ("turn", secret),
+    ]);
+
+    let content = ContentBuilder::new().schema(Some(Ref::from_schema_name("ErrorBody"))).build();
+    let refusal = ResponseBuilder::new().description("A refusal").content("application/json", content).build();
+    let operations = document
+        .paths
+        .paths
+        .values_mut()
+        .flat_map(|path| [&mut path.get, &mut path.post, &mut path.put, &mut path.delete]);
+    for operation in operations.flatten() {
+        operation.responses.responses.insert("default".into(), refusal.clone().into());
+    }
+    document
+}

@@ -1,0 +1,170 @@
+//! `/api/v1/mcp/servers`. `{id}` is a server's id or its name.
+
+use axum::extract::Path;
+use axum::{Extension, Json};
+use http::StatusCode;
+use mews_config::ServerConfig;
+use mews_gateway::Operator;
+use mews_gateway::manage::JsonObject;
+use mews_gateway::manage::definitions::ToolInfo;
+use mews_gateway::manage::servers::{Refreshed, ServerInfo, Tested};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::input::Input;
+use super::{App, DELETED, Deleted, Routes};
+use crate::error::{Language, Result};
+
+pub fn router() -> Routes {
+    Routes::new()
+        .routes(routes!(list_servers, add_server))
+        .routes(routes!(get_server, update_server, delete_server))
+        .routes(routes!(test_server))
+        .routes(routes!(refresh_server))
+        .routes(routes!(server_tools))
+        .routes(routes!(server_resources))
+        .routes(routes!(server_prompts))
+        .routes(routes!(accept_definitions))
+}
+
+#[derive(Deserialize, IntoParams)]
+struct Which {
+    /// The server's id or name.
+    id: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct NamedServer {
+    /// Required for a new server.
+    name: Option<String>,
+    #[serde(flatten)]
+    config: ServerConfig,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Servers {
+    servers: Vec<ServerInfo>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct OneServer {
+    server: ServerInfo,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Tools {
+    tools: Vec<ToolInfo>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Resources {
+    #[schema(value_type = Vec<Object>)]
+    resources: Vec<mews_wire::Object>,
+    #[schema(value_type = Vec<Object>)]
+    resource_templates: Vec<mews_wire::Object>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Prompts {
+    #[schema(value_type = Vec<Object>)]
+    prompts: Vec<mews_wire::Object>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Acceptance {
+    /// One tool's id or name. Absent: all of the server's.
+    tool: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Accepted {
+    accepted: usize,
+}
+
+/// Every server, with its status.
+#[utoipa::path(get, path = "/api/v1/mcp/servers", tag = "servers", responses((status = OK, body = Servers)))]
+async fn list_servers(api: App, language: Language) -> Result<Json<Servers>> {
+    Ok(Json(Servers { servers: api.gateway.servers(language.0).await? }))
+}
+
+/// Adds a server and connects to it. It is saved also when the connection fails, but not when a policy refuses it.
+#[utoipa::path(post, path = "/api/v1/mcp/servers", tag = "servers", request_body = NamedServer, responses((status = CREATED, body = OneServer)))]
+async fn add_server(
+    api: App,
+    by: Extension<Operator>,
+    language: Language,
+    input: Input<JsonObject>,
+) -> Result<(StatusCode, Json<OneServer>)> {
+    Ok((StatusCode::CREATED, Json(OneServer { server: api.gateway.add_server(&by, input.0, language.0).await? })))
+}
+
+/// One server.
+#[utoipa::path(get, path = "/api/v1/mcp/servers/{id}", tag = "servers", params(Which), responses((status = OK, body = OneServer)))]
+async fn get_server(api: App, which: Path<Which>, language: Language) -> Result<Json<OneServer>> {
+    Ok(Json(OneServer { server: api.gateway.server(&which.id, language.0).await? }))
+}
+
+/// Changes the keys that are given, and reconnects. An omitted secret is kept; null clears a key.
+#[utoipa::path(put, path = "/api/v1/mcp/servers/{id}", tag = "servers", params(Which), request_body = NamedServer, responses((status = OK, body = OneServer)))]
+async fn update_server(
+    api: App,
+    by: Extension<Operator>,
+    which: Path<Which>,
+    language: Language,
+    input: Input<JsonObject>,
+) -> Result<Json<OneServer>> {
+    Ok(Json(OneServer { server: api.gateway.update_server(&by, &which.id, input.0, language.0).await? }))
+}
+
+/// Stops and removes a server, with its grants and accepted definitions.
+#[utoipa::path(delete, path = "/api/v1/mcp/servers/{id}", tag = "servers", params(Which), responses((status = OK, body = Deleted)))]
+async fn delete_server(api: App, by: Extension<Operator>, which: Path<Which>) -> Result<Json<Deleted>> {
+    api.gateway.delete_server(&by, &which.id).await?;
+    Ok(DELETED)
+}
+
+/// Makes a real connection, and keeps the result.
+#[utoipa::path(post, path = "/api/v1/mcp/servers/{id}/test", tag = "servers", params(Which), responses((status = OK, body = Tested)))]
+async fn test_server(api: App, which: Path<Which>, language: Language) -> Result<Json<Tested>> {
+    Ok(Json(api.gateway.test_server(&which.id, language.0).await?))
+}
+
+/// Discovers again what the server offers.
+#[utoipa::path(post, path = "/api/v1/mcp/servers/{id}/refresh", tag = "servers", params(Which), responses((status = OK, body = Refreshed)))]
+async fn refresh_server(api: App, which: Path<Which>, language: Language) -> Result<Json<Refreshed>> {
+    Ok(Json(api.gateway.refresh_server(&which.id, language.0).await?))
+}
+
+/// The server's tools.
+#[utoipa::path(get, path = "/api/v1/mcp/servers/{id}/tools", tag = "servers", params(Which), responses((status = OK, body = Tools)))]
+async fn server_tools(api: App, which: Path<Which>, language: Language) -> Result<Json<Tools>> {
+    Ok(Json(Tools { tools: api.gateway.server_tools(&which.id, language.0).await? }))
+}
+
+/// The server's resources and their templates.
+#[utoipa::path(get, path = "/api/v1/mcp/servers/{id}/resources", tag = "servers", params(Which), responses((status = OK, body = Resources)))]
+async fn server_resources(api: App, which: Path<Which>) -> Result<Json<Resources>> {
+    let [resources, resource_templates, _] = api.gateway.server_contents(&which.id).await?;
+    Ok(Json(Resources { resources, resource_templates }))
+}
+
+/// The server's prompts.
+#[utoipa::path(get, path = "/api/v1/mcp/servers/{id}/prompts", tag = "servers", params(Which), responses((status = OK, body = Prompts)))]
+async fn server_prompts(api: App, which: Path<Which>) -> Result<Json<Prompts>> {
+    let [_, _, prompts] = api.gateway.server_contents(&which.id).await?;
+    Ok(Json(Prompts { prompts }))
+}
+
+/// Accepts tool definitions that have changed, or that a policy hides.
+#[utoipa::path(post, path = "/api/v1/mcp/servers/{id}/accept", tag = "servers", params(Which), request_body = Acceptance, responses((status = OK, body = Accepted)))]
+async fn accept_definitions(
+    api: App,
+    by: Extension<Operator>,
+    which: Path<Which>,
+    input: Input<Acceptance>,
+) -> Result<Json<Accepted>> {
+    Ok(Json(Accepted { accepted: api.gateway.accept_definitions(&by, &which.id, input.0.tool.as_deref()).await? }))
+}

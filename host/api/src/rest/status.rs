@@ -1,0 +1,52 @@
+//! Whether Mews serves, and how it is doing.
+
+use axum::Json;
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{App, Routes};
+
+pub fn router() -> Routes {
+    Routes::new().routes(routes!(health)).routes(routes!(status)).routes(routes!(document))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    version: &'static str,
+    data_folder: String,
+    /// Why the config file, as it stands, is not the one in use.
+    config_error: Option<String>,
+    /// Null until the self-test has run.
+    bridge: Option<BridgeTest>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct BridgeTest {
+    ok: bool,
+    error: Option<String>,
+}
+
+/// Answers once calls are served.
+#[utoipa::path(get, path = "/healthz", tag = "status", security(()), responses((status = OK, body = String)))]
+async fn health() -> &'static str {
+    "ok\n"
+}
+
+/// The version, and what needs attention.
+#[utoipa::path(get, path = "/api/v1/status", tag = "status", responses((status = OK, body = Status)))]
+async fn status(api: App) -> Json<Status> {
+    Json(Status {
+        version: env!("CARGO_PKG_VERSION"),
+        data_folder: api.gateway.data_folder().display().to_string(),
+        config_error: api.gateway.config_error(),
+        bridge: api.bridge_test.get().map(|outcome| BridgeTest { ok: outcome.is_ok(), error: outcome.clone().err() }),
+    })
+}
+
+/// This document.
+#[utoipa::path(get, path = "/api/v1/openapi.json", tag = "status", responses((status = OK, body = Object)))]
+async fn document() -> Json<utoipa::openapi::OpenApi> {
+    Json(super::openapi())
+}

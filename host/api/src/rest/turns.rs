@@ -1,0 +1,86 @@
+//! `/api/v1/turns` and `/api/v1/runs`.
+
+use axum::Json;
+use axum::extract::Path;
+use http::StatusCode;
+use mews_gateway::{Host, OpenedTurn, RunInfo, TurnInput};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::input::Input;
+use super::{App, DELETED, Deleted, Routes};
+use crate::error::Result;
+use crate::{Api, BRIDGE_PATH};
+
+pub fn router() -> Routes {
+    Routes::new().routes(routes!(open_turn)).routes(routes!(end_turn)).routes(routes!(get_run))
+}
+
+#[derive(Deserialize, IntoParams)]
+struct Which {
+    id: String,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct NewTurn {
+    id: String,
+    /// Dies when the turn ends, or 2 hours after its last use.
+    secret: String,
+    run_id: Option<String>,
+    mcp_url: String,
+    /// Ready for ACP's `session/new`.
+    #[schema(value_type = Vec<Object>)]
+    mcp_servers: Vec<Value>,
+    /// The definitions, each with `returnDirectly`.
+    #[schema(value_type = Vec<Object>)]
+    tools: Vec<mews_wire::Object>,
+    /// What is left out because the host has it itself.
+    native_tools: Vec<&'static str>,
+    /// A line for the system prompt on how the host names the tools.
+    prompt_hint: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct OneRun {
+    run: RunInfo,
+}
+
+/// Every ACP agent launches processes, while HTTP is optional; so only a host that is known to take it gets that.
+fn acp_entry(api: &Api, host: Host, mcp_url: &str, secret: &str) -> Value {
+    let pair = |name: &str, value: String| json!({"name": name, "value": value});
+    if host == Host::ClaudeCode {
+        return json!({"type": "http", "name": "mews", "url": mcp_url, "headers": [pair("Authorization", format!("Bearer {secret}"))]});
+    }
+    let env =
+        [pair("MEWS_BRIDGE_URL", format!("{}{BRIDGE_PATH}", api.local_url)), pair("MEWS_BRIDGE_SECRET", secret.into())];
+    json!({"name": "mews", "command": api.helper.to_string_lossy(), "args": ["stdio"], "env": env})
+}
+
+/// Opens a turn. Nothing that its caller sends later can change what is bound here.
+#[utoipa::path(post, path = "/api/v1/turns", tag = "turns", request_body = TurnInput, responses((status = CREATED, body = NewTurn)))]
+async fn open_turn(api: App, input: Input<TurnInput>) -> Result<(StatusCode, Json<NewTurn>)> {
+    let OpenedTurn { id, secret, run_id, tools, native_tools, prompt_hint, host } =
+        api.gateway.open_turn(input.0).await?;
+    let mcp_url = format!("{}/mcp", api.local_url);
+    let mcp_servers = vec![acp_entry(&api, host, &mcp_url, &secret)];
+    Ok((
+        StatusCode::CREATED,
+        Json(NewTurn { id, secret, run_id, mcp_url, mcp_servers, tools, native_tools, prompt_hint }),
+    ))
+}
+
+/// Ends a turn, and with it its secret.
+#[utoipa::path(delete, path = "/api/v1/turns/{id}", tag = "turns", params(Which), responses((status = OK, body = Deleted)))]
+async fn end_turn(api: App, which: Path<Which>) -> Result<Json<Deleted>> {
+    api.gateway.end_turn(&which.id).await?;
+    Ok(DELETED)
+}
+
+/// A run's status.
+#[utoipa::path(get, path = "/api/v1/runs/{id}", tag = "turns", params(Which), responses((status = OK, body = OneRun)))]
+async fn get_run(api: App, which: Path<Which>) -> Result<Json<OneRun>> {
+    Ok(Json(OneRun { run: api.gateway.run(&which.id).await? }))
+}

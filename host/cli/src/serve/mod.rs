@@ -1,0 +1,100 @@
+//! `mews serve`.
+
+mod self_test;
+
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::num::NonZeroUsize;
+
+use anyhow::{Context, Result, anyhow};
+use mews_api::Api;
+use mews_gateway::{Clock, Gateway, Options};
+use mews_upstream::Reaper;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+
+use crate::{Embedded, Place, variable};
+
+const DEFAULT_LOG: &str = "warn,mews=info";
+
+pub fn run(place: &Place, embedded: &'static [Embedded]) -> Result<()> {
+    let filter = EnvFilter::try_new(variable("MEWS_LOG").as_deref().unwrap_or(DEFAULT_LOG))
+        .context("MEWS_LOG is not a log filter")?;
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
+    log.with_ansi(std::io::stderr().is_terminal()).with_writer(std::io::stderr).init();
+    // Each client and each server takes a few, and the usual soft limit is low. The hard one may be no higher.
+    let _ = rlimit::increase_nofile_limit(1 << 16);
+
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads()?).enable_all().build()?;
+    // On a worker, so that accepting a connection wakes no other thread.
+    let served = runtime.block_on(runtime.spawn(serve(place.clone(), embedded)));
+    runtime.shutdown_background();
+    served?
+}
+
+/// Half of the cores: Mews shares its machine with the servers that it runs, and an idle worker still costs wake-ups.
+fn threads() -> Result<usize> {
+    match variable("MEWS_THREADS") {
+        Some(threads) => threads.parse().map(NonZeroUsize::get).context("MEWS_THREADS is not a number above 0"),
+        None => Ok(std::thread::available_parallelism().map_or(1, NonZeroUsize::get).div_ceil(2)),
+    }
+}
+
+async fn serve(place: Place, embedded: &'static [Embedded]) -> Result<()> {
+    // First, so that a taken port leaves nothing behind.
+    let listener = TcpListener::bind(&place.listen).await.map_err(|error| match error.kind() {
+        ErrorKind::AddrInUse => anyhow!(
+            "{} is already in use; stop what listens there, or choose another address with --listen",
+            place.listen
+        ),
+        _ => anyhow!("cannot listen on {} ({error}); --listen takes an address such as 127.0.0.1:7411", place.listen),
+    })?;
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let program = std::env::current_exe().context("cannot find the running program")?;
+    let gateway = Gateway::start(Options {
+        config_file: place
+            .config
+            .clone()
+            .or_else(mews_config::default_config_file)
+            .map(std::path::absolute)
+            .transpose()?,
+        config_is_optional: place.config.is_none(),
+        data_folder: place.data_folder()?,
+        database_url: variable("MEWS_DATABASE_URL"),
+        secret_key: variable("MEWS_SECRET_KEY"),
+        admin_token: variable("MEWS_ADMIN_TOKEN"),
+        embedded,
+        reaper: Reaper::new(&program, ["reaper"]),
+        clock: Clock::default(),
+    })
+    .await?;
+    let first_token = gateway.add_default_agent().await?;
+    let api = Api::new(gateway, listener.local_addr()?, program);
+    // Nobody may be reading.
+    let _ = std::io::stdout()
+        .write_all(greeting(&api, &format!("http://{}", listener.local_addr()?), first_token.as_deref()).as_bytes());
+
+    tokio::spawn(self_test::run(api.clone()));
+    let stop = async {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        tracing::info!("stopping once the calls in flight have finished");
+        tokio::spawn(async move {
+            interrupt.recv().await;
+            std::process::exit(130);
+        });
+    };
+    mews_api::serve(api, listener, stop).await;
+    Ok(())
+}
+
+fn greeting(api: &Api, address: &str, first_token: Option<&str>) -> String {
+    let mut text = format!("Mews is listening on {address}\n");
+    if let Some(token) = first_token {
+        text += &format!("\nThe agent `default` has this token. It is shown only now:\n\n  {token}\n");
+    }
+    let (program, url) = (api.helper.display(), &api.local_url);
+    text + &format!(
+        "\nNext: point an MCP client at {url}/mcp with an agent's token as its bearer token, and add a server:\n\n  \
+         {program} add files -- npx -y @modelcontextprotocol/server-filesystem ~/project\n\n"
+    )
+}

@@ -1,0 +1,66 @@
+//! Keeps a resumed run from repeating what the original did.
+
+use std::sync::Arc;
+
+use mews_store::{Digest, LedgerState, Store, digest_parts};
+
+use super::forward::Cleared;
+use super::{Ask, Because, Call, Stop};
+
+/// A call's place in its run's ledger.
+pub(super) struct Entry {
+    pub run: Arc<str>,
+    pub key: Digest,
+    has_ancestors: bool,
+    /// The run is resumed under its own id.
+    repeats: bool,
+    /// This copy of the call wrote the entry, and may withdraw it.
+    pub began: bool,
+}
+
+impl Entry {
+    /// `None` outside a run, and for a tool that only reads.
+    pub fn of(call: &Call<'_>) -> Option<Self> {
+        let binding = &call.client.identity.turn()?.binding;
+        let run = binding.run_id.clone().filter(|_| !call.route.tool.read_only)?;
+        let parts = [&call.route.offer.server.name, &call.route.tool.name, &*call.arguments.json().canonical()];
+        let key = digest_parts(&parts.map(str::as_bytes));
+        Some(Self { run, key, has_ancestors: binding.has_ancestors, repeats: binding.repeats_run, began: false })
+    }
+
+    pub async fn consult(&self, store: &Store) -> Result<Option<Ask>, Stop> {
+        let mut earlier = LedgerState::Absent;
+        if self.has_ancestors {
+            earlier = store.ancestors_ledger_state(&self.run, &self.key).await?;
+        }
+        if self.repeats {
+            earlier = earlier.max(store.ledger_state(&self.run, &self.key).await?);
+        }
+        match earlier {
+            LedgerState::Absent => Ok(None),
+            LedgerState::Completed => Err(Stop::Skipped),
+            LedgerState::Started => {
+                let message = "The original run started this call and never saw it finish, so it may have run.";
+                Ok(Some(Ask { because: Because::own("may_have_run", message.into()), widenable: false }))
+            }
+        }
+    }
+
+    pub async fn begin(&mut self, store: &Store, now: i64) -> Result<(), Stop> {
+        self.began = store.begin_ledger_entry(&self.run, &self.key, now).await? == LedgerState::Absent;
+        Ok(())
+    }
+
+    /// A call that failed, or was never sent, may be tried again. One whose fate is unknown stays as started.
+    pub async fn finish(self, store: &Store, forwarded: &Result<Cleared, Stop>, now: i64) {
+        let written = match forwarded {
+            Ok(cleared) if !cleared.failed() => store.finish_ledger_entry(&self.run, &self.key, now).await,
+            Err(Stop::ServerFailed { may_have_run: true, .. }) => Ok(()),
+            _ if self.began => store.abandon_ledger_entry(&self.run, &self.key).await,
+            _ => Ok(()),
+        };
+        if let Err(error) = written {
+            tracing::error!("a call of the run `{}` stays in its ledger as started: {error}", self.run);
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! The one path of a tool call, whichever entrance it came by.
+
+mod approval;
+mod forward;
+mod ledger;
+mod paths;
+mod record;
+mod stop;
+
+use std::sync::Arc;
+
+use mews_config::Permission;
+use mews_plugins::CallerFacts;
+use mews_wire::{Era, Json, Kind, Object, Raw, Reply, code, headers, method};
+
+pub(crate) use forward::{Permitted, unanswerable};
+pub use record::Outcome;
+
+use self::approval::{Asking, Decision};
+use self::forward::Cleared;
+pub(crate) use self::record::Record;
+pub(crate) use self::stop::{Ask, Because, Stop};
+use crate::mcp::link::Link;
+use crate::mcp::{Client, adapt, header_mismatch};
+use crate::snapshot::Snapshot;
+use crate::view::{Access, Route, View};
+use crate::{Gateway, secrets};
+
+/// A call whose tool is in the caller's scope.
+pub(crate) struct Call<'a> {
+    pub client: &'a Client,
+    pub snapshot: &'a Snapshot,
+    pub route: &'a Route,
+    pub params: &'a Object,
+    pub arguments: &'a Raw,
+    pub caller: Arc<CallerFacts>,
+    pub at: i64,
+}
+
+impl Gateway {
+    pub(crate) async fn call_tool(&self, client: &Client, params: &Object, link: &Link) -> Reply {
+        let called = async {
+            let (name, arguments) = name_and_arguments(params)?;
+            let snapshot = self.snapshot.load_full();
+            // The audit row has its place before anything happens, and is written however the call ends.
+            let mut record = self.record(&snapshot, client, record::CALL_TOOL.clone(), Some(arguments.clone())).await?;
+            let called = self.judge_and_forward(snapshot, client, (&name, &arguments, params), link, &mut record).await;
+            record.conclude(&called);
+            called
+        };
+        match called.await {
+            Ok(cleared) => cleared.into_reply(),
+            // This client expects a task, and would not read a result.
+            Err(stop) if params.get("task").is_some() => stop.into_error(),
+            Err(stop) => adapt::reply(stop.into_tool_reply(), method::CALL_TOOL, Era::Legacy, client.profile.revision),
+        }
+    }
+
+    /// scope → ledger → policies → permission → approval → forward → clear
+    async fn judge_and_forward(
+        &self,
+        mut snapshot: Arc<Snapshot>,
+        client: &Client,
+        (name, arguments, params): (&str, &Raw, &Object),
+        link: &Link,
+        record: &mut Record,
+    ) -> Result<Cleared, Stop> {
+        let mut asking = Asking::default();
+        loop {
+            let mut view = snapshot.common_view(client);
+            if view.tool(name).is_none_or(|route| route.offer.server.upstream.lists_vary()) {
+                (snapshot, view) = Box::pin(self.look_further(snapshot, client, name, link)).await;
+            }
+            let route = scope(&view, client, name, arguments, record)?;
+            let caller = snapshot.caller_facts(client);
+            let call = Call { client, snapshot: &snapshot, route, params, arguments, caller, at: self.clock.now() };
+
+            let mut ledger = ledger::Entry::of(&call);
+            let doubt = match &ledger {
+                Some(entry) => Box::pin(entry.consult(&self.store)).await?,
+                None => None,
+            };
+            let project = self.project_for(client, &route.offer.server, link).await?;
+            let objection = self.ask_policies(&call, record).await?;
+            match (doubt.or(objection).or_else(|| permission(&call)), &mut ledger) {
+                (Some(ask), ledger) => {
+                    match Box::pin(self.seek_approval(&call, ask, ledger, &mut asking, link, record)).await? {
+                        Decision::Granted => {}
+                        // Time has passed. No approval overrides what is true now, so the call starts over.
+                        Decision::Made => {
+                            snapshot = self.snapshot.load_full();
+                            continue;
+                        }
+                    }
+                }
+                (None, Some(entry)) => Box::pin(entry.begin(&self.store, call.at)).await?,
+                (None, None) => {}
+            }
+
+            let patch = [("name", Some(&*route.tool.quoted_name))];
+            let forwarded = self.forward(client, &view, Permitted::call(&call, &patch, project), link).await;
+            if let Some(entry) = ledger {
+                Box::pin(entry.finish(&self.store, &forwarded, self.clock.now())).await;
+            }
+            return forwarded;
+        }
+    }
+
+    /// For a tool that is not among those that everyone sees: it may be in a listing of the caller's own,
+    /// or its server may be starting for the first time.
+    async fn look_further(
+        &self,
+        mut snapshot: Arc<Snapshot>,
+        client: &Client,
+        name: &str,
+        link: &Link,
+    ) -> (Arc<Snapshot>, Arc<View>) {
+        let known = snapshot.common_view(client).tool(name).map(|route| route.offer.server.name.clone());
+        let may_have_it = |server: &crate::server::Server| match (&known, &client.server) {
+            (Some(only), _) | (None, Some(only)) => *only == server.name,
+            (None, None) => crate::names::may_belong_to(name, &server.name, server.resolved.prefix),
+        };
+        let is_starting = |snapshot: &Snapshot| {
+            let mut unlisted =
+                snapshot.sources.iter().filter(|source| source.offer.is_none() && may_have_it(&source.server));
+            unlisted.any(|source| source.server.is_being_discovered())
+        };
+        let deadline = tokio::time::Instant::now() + crate::server::FIRST_CONNECTION;
+        while is_starting(&snapshot)
+            && snapshot.common_view(client).tool(name).is_none()
+            && tokio::time::Instant::now() < deadline
+        {
+            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+            snapshot = self.snapshot.load_full();
+        }
+        let view = self.view_with(&snapshot, client, Some(link), may_have_it).await;
+        (snapshot, view)
+    }
+}
+
+/// Some JSON libraries match keys in any letter case, and would read `Name` where the policies read `name`.
+pub(crate) fn refuse_look_alike_keys(params: &Object) -> Result<(), Reply> {
+    const JUDGED: [&str; 4] = ["name", "arguments", "uri", "taskId"];
+    let looks_alike = |key: &str| {
+        let folded = || key.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase);
+        key != "_meta"
+            && !JUDGED.contains(&key)
+            && JUDGED.iter().any(|judged| folded().eq(judged.to_lowercase().chars()))
+    };
+    match params.members().find(|(key, _)| looks_alike(key)) {
+        Some((key, _)) => Err(Reply::error(code::INVALID_PARAMS, format_args!("`{key}` has the wrong letter case"))),
+        None => Ok(()),
+    }
+}
+
+fn name_and_arguments(params: &Object) -> Result<(std::borrow::Cow<'_, str>, Raw), Stop> {
+    refuse_look_alike_keys(params).map_err(Stop::Malformed)?;
+    let malformed = |problem| Stop::Malformed(Reply::error(code::INVALID_PARAMS, problem));
+    let name = params.string("name").ok_or_else(|| malformed("`name` must be a string"))?;
+    let arguments = match params.get("arguments").map(Json::kind) {
+        Some(Kind::Object) => params.shared("arguments"),
+        Some(Kind::Null) | None => None,
+        Some(_) => return Err(malformed("`arguments` must be an object")),
+    };
+    Ok((name, arguments.unwrap_or_else(|| Object::EMPTY.raw().clone())))
+}
+
+fn scope<'a>(
+    view: &'a View,
+    client: &Client,
+    name: &str,
+    arguments: &Raw,
+    record: &mut Record,
+) -> Result<&'a Route, Stop> {
+    let Some(route) = view.tool(name) else {
+        record.concerns(None, name.into());
+        return Err(Stop::UnknownTool(name.chars().take(200).collect()));
+    };
+    record.concerns(Some(&route.offer.server.name), route.tool.id.clone());
+    let denied = |code, why| Err(Stop::Denied(Because::own(code, format!("`{name}` {why}. Do not call it again."))));
+    match route.access {
+        Access::Listed => {}
+        Access::OutOfScope => return denied("out_of_scope", "is not one of this agent's tools"),
+        Access::Never => return denied("permission_never", "is switched off for this agent"),
+        Access::ScreenedOut => return denied("tool_screened", "is hidden until an operator accepts its definition"),
+    }
+    if !route.tool.mirrored.is_empty() && client.era() == Era::Modern && !client.headers.contains_key(headers::HELPER) {
+        let header = |name: &str| client.headers.get(name).map(|value| value.to_str().unwrap_or("\0"));
+        if let Some(param) =
+            route.tool.mirrored.iter().find(|param| !param.agrees(arguments.json(), header(&param.header)))
+        {
+            return Err(Stop::Malformed(header_mismatch(&param.header)));
+        }
+    }
+    Ok(route)
+}
+
+/// What the gateway itself has against running the call at once.
+fn permission(call: &Call<'_>) -> Option<Ask> {
+    let ask = |code, message: &str, widenable| Some(Ask { because: Because::own(code, message.to_owned()), widenable });
+    if secrets::holds_marker(call.arguments.as_str()) {
+        let message = format!(
+            "The arguments hold {}, which stands for a secret. Writing it would destroy the real value.",
+            secrets::MARKER
+        );
+        ask("secret_marker", &message, false)
+    } else if call.route.changed {
+        ask("definition_changed", "This tool's definition has changed since it was allowed.", false)
+    } else if call.route.permission == Permission::Ask {
+        ask("permission_ask", "This tool is set to ask before it runs.", true)
+    } else {
+        None
+    }
+}

@@ -1,0 +1,100 @@
+//! Paths that reach a server other than as a tool's arguments: its project, a client's roots, a file's URI.
+
+use std::borrow::Cow;
+use std::path::Path;
+use std::time::Duration;
+
+use mews_wire::{Object, Reply, method};
+use url::Url;
+
+use super::{Ask, Stop};
+use crate::Gateway;
+use crate::mcp::Client;
+use crate::mcp::link::Link;
+use crate::server::Server;
+
+const ROOTS_QUESTION: &str = "mews-roots";
+const ROOTS_PATIENCE: Duration = Duration::from_secs(5);
+
+impl Gateway {
+    /// The caller's folder, for a server that runs once for each.
+    pub(crate) async fn project_for<'a>(
+        &self,
+        client: &'a Client,
+        server: &Server,
+        link: &Link,
+    ) -> Result<Option<Cow<'a, Path>>, Stop> {
+        if !server.is_per_project() {
+            return Ok(None);
+        }
+        Box::pin(async {
+            self.learn_root(client, link).await;
+            self.judged_project(client, server).await
+        })
+        .await
+    }
+
+    pub(crate) async fn judged_project<'a>(
+        &self,
+        client: &'a Client,
+        server: &Server,
+    ) -> Result<Option<Cow<'a, Path>>, Stop> {
+        let Some(folder) = client.folder().filter(|_| server.is_per_project()) else { return Ok(None) };
+        self.judge_path(client, server, method::LIST_ROOTS, &folder.to_string_lossy()).await?;
+        self.judge_launch(server, &folder).await?;
+        Ok(Some(folder))
+    }
+
+    /// Asks a client that has named no folder for its first root.
+    pub(crate) async fn learn_root(&self, client: &Client, link: &Link) {
+        let is_known = client.identity.is_turn() || client.folder().is_some() || client.root().is_some();
+        if is_known || !client.answers(method::LIST_ROOTS, &Object::EMPTY) {
+            return;
+        }
+        let answer = link.ask_one(ROOTS_QUESTION, method::LIST_ROOTS, Object::EMPTY);
+        // A modern client's call is parked meanwhile, and its answer is there before the timer is looked at.
+        let Ok(Reply::Result(answer)) = tokio::time::timeout(ROOTS_PATIENCE, answer).await else {
+            return client.set_root(None);
+        };
+        client.set_root(
+            answer.objects("roots").find_map(|root| Url::parse(&root.string("uri")?).ok()?.to_file_path().ok()),
+        );
+    }
+
+    /// A client's answer without the roots that a policy denies.
+    pub(crate) async fn judge_roots(&self, client: &Client, server: &Server, answer: Object) -> Object {
+        let Some(all) = answer.get("roots").map(|roots| roots.elements().count()) else { return answer };
+        let mut allowed = Vec::new();
+        for root in answer.objects("roots") {
+            let Some(uri) = root.string("uri") else { continue };
+            if self.judge_path(client, server, method::LIST_ROOTS, &uri).await.is_ok() {
+                allowed.push(root.as_str().to_owned());
+            }
+        }
+        if allowed.len() == all {
+            answer
+        } else {
+            answer.patched(&[("roots", Some(&format!("[{}]", allowed.join(","))))])
+        }
+    }
+
+    /// The `inputResponses` for a task, which may hold roots too.
+    pub(crate) async fn judge_input_responses(&self, client: &Client, server: &Server, responses: &Object) -> Object {
+        let mut judged = responses.clone();
+        for (key, _) in responses.members().filter(|(_, response)| response.get("roots").is_some()) {
+            let response = self.judge_roots(client, server, responses.object(&key).unwrap_or_default()).await;
+            judged = judged.patched(&[(&key, Some(response.as_str()))]);
+        }
+        judged
+    }
+
+    /// Nobody can be asked about a read, so what would ask is refused.
+    pub(crate) async fn judge_file_uri(&self, client: &Client, server: &Server, uri: &str) -> Result<(), Stop> {
+        if Url::parse(uri).is_ok_and(|url| url.scheme() == "file")
+            && let Some(Ask { because, .. }) = self.judge_path(client, server, method::READ_RESOURCE, uri).await?
+        {
+            return Err(Stop::Denied(because));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,130 @@
+//! A call's audit row, from its reserved place to its outcome.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Instant;
+
+use mews_store::{CallFacts, CallRow, Slot};
+use mews_wire::{Raw, method};
+
+use super::forward::Cleared;
+use super::{Because, Stop};
+use crate::Gateway;
+use crate::mcp::Client;
+use crate::snapshot::Snapshot;
+
+pub(super) static CALL_TOOL: LazyLock<Arc<str>> = LazyLock::new(|| method::CALL_TOOL.into());
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Ran,
+    Failed,
+    Denied,
+    Skipped,
+    WaitingApproval,
+    Cancelled,
+}
+
+impl Outcome {
+    const NAMES: [&str; 6] = ["ran", "failed", "denied", "skipped", "waiting_approval", "cancelled"];
+
+    pub fn as_str(self) -> &'static str {
+        Self::NAMES[self as usize]
+    }
+
+    fn shared(self) -> Arc<str> {
+        static SHARED: LazyLock<[Arc<str>; 6]> = LazyLock::new(|| Outcome::NAMES.map(Arc::from));
+        SHARED[self as usize].clone()
+    }
+}
+
+/// Written when it is dropped, so that a cancelled call leaves its row too.
+pub(crate) struct Record {
+    pending: Option<(Slot, CallRow)>,
+    outcome: Outcome,
+    began: Instant,
+}
+
+impl Gateway {
+    pub(crate) async fn record(
+        &self,
+        snapshot: &Snapshot,
+        client: &Client,
+        method: Arc<str>,
+        arguments: Option<Raw>,
+    ) -> Result<Record, Stop> {
+        let slot = self.audit.reserve().await?;
+        let cleaned = arguments.as_ref().and_then(|arguments| snapshot.secrets.remove_from_json(arguments.json()));
+        let (identity, unset) = (&client.identity, CALL_TOOL.clone());
+        let (turn, caller) = (identity.turn(), snapshot.caller_facts(client));
+        let facts = CallFacts {
+            agent: identity.agent.clone(),
+            person: identity.person().cloned(),
+            conversation: turn.and_then(|turn| turn.binding.conversation_id.clone()),
+            project: turn.and_then(|turn| turn.binding.project_id.clone()),
+            turn: turn.map(|turn| turn.id.clone()),
+            run: turn.and_then(|turn| turn.binding.run_id.clone()),
+            attended: caller.attended,
+            context: (!caller.folders.is_empty())
+                .then(|| serde_json::json!({"folders": caller.folders}).to_string().into()),
+            arguments_altered: cleaned.is_some(),
+            method,
+            tool: unset.clone(),
+            outcome: unset,
+            server: None,
+            policy: None,
+            reason: None,
+            approval: None,
+            masked: None,
+            monitored: None,
+            arguments_cut: false,
+        };
+        let arguments = cleaned.map(Into::into).or(arguments.map(Raw::into_bytes)).unwrap_or_default();
+        let row = CallRow { at: self.clock.now(), duration_us: 0, arguments, facts };
+        Ok(Record { pending: Some((slot, row)), outcome: Outcome::Cancelled, began: Instant::now() })
+    }
+}
+
+impl Record {
+    pub fn note(&mut self, change: impl FnOnce(&mut CallFacts)) {
+        if let Some((_, row)) = &mut self.pending {
+            change(&mut row.facts);
+        }
+    }
+
+    pub fn concerns(&mut self, server: Option<&Arc<str>>, subject: Arc<str>) {
+        self.note(|facts| (facts.server, facts.tool) = (server.cloned(), subject));
+    }
+
+    pub fn decided(&mut self, because: &Because) {
+        self.note(|facts| {
+            (facts.policy, facts.reason) = (because.policy.clone(), Some(because.message.as_str().into()))
+        });
+    }
+
+    pub fn end(&mut self, outcome: Outcome) {
+        self.outcome = outcome;
+    }
+
+    pub(super) fn conclude(&mut self, called: &Result<Cleared, Stop>) {
+        match called {
+            Ok(cleared) => self.end(if cleared.failed() { Outcome::Failed } else { Outcome::Ran }),
+            Err(stop) => {
+                self.end(stop.outcome());
+                match stop.because() {
+                    Some(because) => self.decided(because),
+                    None => self.note(|facts| facts.reason = Some(stop.message().into())),
+                }
+            }
+        }
+    }
+}
+
+impl Drop for Record {
+    fn drop(&mut self) {
+        if let Some((slot, mut row)) = self.pending.take() {
+            row.duration_us = self.began.elapsed().as_micros() as i64;
+            row.facts.outcome = self.outcome.shared();
+            slot.write(row);
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Why a call did not get its server's reply, and how the caller is told.
+
+use std::sync::Arc;
+
+use mews_wire::{Object, Reply, code};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Outcome;
+
+/// JSON-RPC codes of Mews's own, outside the range that the protocol reserves.
+const REFUSED: i64 = -31001;
+const SERVER_FAILED: i64 = -31002;
+
+const SKIPPED: &str = "already executed on the original run — duplicate side effect prevented";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Because {
+    /// `None` where the gateway decided.
+    pub policy: Option<Arc<str>>,
+    pub code: String,
+    pub message: String,
+    /// The message by language.
+    pub translations: Vec<(String, String)>,
+}
+
+impl Because {
+    pub fn own(code: &str, message: String) -> Self {
+        Self { policy: None, code: code.to_owned(), message, translations: Vec::new() }
+    }
+}
+
+/// A reason to ask a person.
+pub(crate) struct Ask {
+    pub because: Because,
+    /// Only the permission asked, so a person may allow the tool as a whole.
+    pub widenable: bool,
+}
+
+pub(crate) enum Stop {
+    Malformed(Reply),
+    UnknownTool(String),
+    Denied(Because),
+    Skipped,
+    Waiting {
+        approval: String,
+        because: Because,
+    },
+    /// The server is at fault.
+    ServerFailed {
+        message: String,
+        may_have_run: bool,
+    },
+    /// The database is at fault. Nothing was sent.
+    Unavailable,
+}
+
+impl From<mews_store::Error> for Stop {
+    fn from(error: mews_store::Error) -> Self {
+        tracing::error!("a call was refused: {error}");
+        Self::Unavailable
+    }
+}
+
+impl Stop {
+    pub fn outcome(&self) -> Outcome {
+        match self {
+            Self::UnknownTool(_) | Self::Denied(_) => Outcome::Denied,
+            Self::Skipped => Outcome::Skipped,
+            Self::Waiting { .. } => Outcome::WaitingApproval,
+            Self::Malformed(_) | Self::ServerFailed { .. } | Self::Unavailable => Outcome::Failed,
+        }
+    }
+
+    pub fn because(&self) -> Option<&Because> {
+        match self {
+            Self::Denied(because) | Self::Waiting { because, .. } => Some(because),
+            _ => None,
+        }
+    }
+
+    pub fn message(&self) -> String {
+        match self {
+            Self::Malformed(reply) => reply.payload().string("message").unwrap_or_default().into_owned(),
+            Self::UnknownTool(name) => format!("unknown tool {name}"),
+            Self::Denied(because) => format!("Denied: {}", because.message),
+            Self::Skipped => SKIPPED.to_owned(),
+            Self::Waiting { approval, because } => format!(
+                "Waiting for approval ({approval}): {} The call has not run. Once a person approves it, repeat it \
+                 with the same arguments.",
+                because.message
+            ),
+            Self::ServerFailed { message, may_have_run: true } => format!("{message}. The request may have run."),
+            Self::ServerFailed { message, may_have_run: false } => format!("{message}. The request did not run."),
+            Self::Unavailable => {
+                "Mews cannot reach its database, so the request did not run. Try again shortly.".into()
+            }
+        }
+    }
+
+    fn meta(&self) -> serde_json::Value {
+        let mut meta = json!({"mews/outcome": self.outcome().as_str()});
+        if let Self::Waiting { approval, .. } = self {
+            meta["mews/approvalId"] = json!(approval);
+        }
+        if let Some(because) = self.because() {
+            meta["mews/code"] = json!(because.code);
+        }
+        meta
+    }
+
+    /// A result with `isError`, so that the model reads it; a protocol error only for a faulty request.
+    pub fn into_tool_reply(self) -> Reply {
+        if matches!(self, Self::Malformed(_) | Self::UnknownTool(_)) {
+            return self.into_error();
+        }
+        let content = [json!({"type": "text", "text": self.message()})];
+        Reply::Result(Object::from_value(&json!({"content": content, "isError": true, "_meta": self.meta()})))
+    }
+
+    pub fn into_error(self) -> Reply {
+        let (code, data) = match self {
+            Self::Malformed(reply) => return reply,
+            Self::UnknownTool(_) => (code::INVALID_PARAMS, json!({"mews/code": crate::UNKNOWN_TOOL})),
+            Self::Denied(_) | Self::Skipped | Self::Waiting { .. } => (REFUSED, self.meta()),
+            Self::ServerFailed { .. } => (SERVER_FAILED, self.meta()),
+            Self::Unavailable => (code::INTERNAL_ERROR, self.meta()),
+        };
+        Reply::error_with(code, self.message(), Some(&data.to_string()))
+    }
+}

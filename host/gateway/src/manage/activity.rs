@@ -1,0 +1,175 @@
+//! Reading the record of calls and changes, and following it live.
+
+use std::sync::Arc;
+
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use mews_store::{CallFilter, StoredCall, StoredChange};
+use mews_wire::{Raw, Rules, quote};
+use serde::Serialize;
+use serde_json::json;
+use tokio::sync::broadcast::error::RecvError;
+use utoipa::ToSchema;
+
+use crate::clock::timestamp;
+use crate::{Event, Gateway, Result};
+
+/// A live stream shows at most this many calls of each batch; the newest ones.
+const LIVE_CALLS: u32 = 200;
+const EXPORT_PAGE: u32 = 1000;
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CallInfo {
+    pub id: i64,
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Timestamp,
+    pub agent: Arc<str>,
+    pub person: Option<Arc<str>>,
+    pub conversation_id: Option<Arc<str>>,
+    pub project_id: Option<Arc<str>>,
+    pub turn_id: Option<Arc<str>>,
+    pub run_id: Option<Arc<str>>,
+    pub attended: bool,
+    pub method: Arc<str>,
+    pub server: Option<Arc<str>>,
+    /// The id of the tool or prompt, or the URI of the resource.
+    pub tool: Arc<str>,
+    /// An object; or, when they were cut, their first 4 KiB as a string.
+    #[schema(value_type = Value)]
+    pub arguments: Option<Raw>,
+    pub arguments_cut: bool,
+    /// `ran`, `failed`, `denied`, `skipped`, `waiting_approval` or `cancelled`.
+    pub outcome: Arc<str>,
+    pub policy: Option<Arc<str>>,
+    pub reason: Option<Arc<str>>,
+    pub approval_id: Option<Arc<str>>,
+    pub duration_ms: f64,
+    /// How many findings of each kind were masked.
+    #[schema(value_type = Option<Object>)]
+    pub masked: Option<Raw>,
+    /// What the policies in monitor mode would have done.
+    #[schema(value_type = Option<Vec<Object>>)]
+    pub monitored: Option<Raw>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ChangeInfo {
+    pub id: i64,
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Timestamp,
+    pub actor: String,
+    /// Such as `server.add`.
+    pub action: String,
+    pub subject: String,
+    #[schema(value_type = Option<Object>)]
+    pub detail: Option<Raw>,
+}
+
+fn raw(json: Option<&str>) -> Option<Raw> {
+    Raw::parse(json?.to_owned(), Rules::ANY).ok()
+}
+
+impl From<StoredCall> for CallInfo {
+    fn from(call: StoredCall) -> Self {
+        let facts = (*call.facts).clone();
+        let arguments = match facts.arguments_cut {
+            true => Some(Raw::assume_valid(quote(&String::from_utf8_lossy(&call.arguments)))),
+            false => {
+                Raw::parse(mews_wire::framing::line(String::from_utf8_lossy(&call.arguments).into_owned()), Rules::ANY)
+                    .ok()
+            }
+        };
+        Self {
+            id: call.id,
+            at: timestamp(call.at),
+            agent: facts.agent,
+            person: facts.person,
+            conversation_id: facts.conversation,
+            project_id: facts.project,
+            turn_id: facts.turn,
+            run_id: facts.run,
+            attended: facts.attended,
+            method: facts.method,
+            server: facts.server,
+            tool: facts.tool,
+            arguments,
+            arguments_cut: facts.arguments_cut,
+            outcome: facts.outcome,
+            policy: facts.policy,
+            reason: facts.reason,
+            approval_id: facts.approval,
+            duration_ms: call.duration_us as f64 / 1000.0,
+            masked: raw(facts.masked.as_deref()),
+            monitored: raw(facts.monitored.as_deref()),
+        }
+    }
+}
+
+impl From<StoredChange> for ChangeInfo {
+    fn from(StoredChange { id, change }: StoredChange) -> Self {
+        let detail = raw(change.detail.as_deref());
+        Self {
+            id,
+            at: timestamp(change.at),
+            actor: change.actor,
+            action: change.action,
+            subject: change.subject,
+            detail,
+        }
+    }
+}
+
+fn infos<T, U: From<T>>(rows: Vec<T>) -> Vec<U> {
+    rows.into_iter().map(U::from).collect()
+}
+
+impl Gateway {
+    /// Newest first, with every call that has been answered.
+    pub async fn calls(&self, filter: &CallFilter, limit: u32) -> Result<Vec<CallInfo>> {
+        self.audit.flush().await?;
+        Ok(infos(self.store.calls(filter, limit).await?))
+    }
+
+    /// Oldest first, a page at a time.
+    pub async fn export_calls(&self, filter: CallFilter) -> Result<impl Stream<Item = Result<Vec<CallInfo>>> + use<>> {
+        self.audit.flush().await?;
+        Ok(self.store.scan_calls(filter).map_ok(infos).err_into())
+    }
+
+    /// Newest first.
+    pub async fn changes(&self, before: Option<i64>, limit: u32) -> Result<Vec<ChangeInfo>> {
+        Ok(infos(self.store.changes(before, limit).await?))
+    }
+
+    /// Oldest first, a page at a time.
+    pub fn export_changes(&self) -> impl Stream<Item = Result<Vec<ChangeInfo>>> + use<> {
+        stream::try_unfold((self.store.clone(), 0), |(store, after)| async move {
+            let page: Vec<ChangeInfo> = infos(store.changes_after(after, EXPORT_PAGE).await?);
+            Ok(page.last().map(|last| last.id).map(|last| (page, (store, last))))
+        })
+    }
+
+    /// What happens from now on, until Mews stops. A reader that falls behind gets a `lagged` event.
+    pub async fn events(&self) -> Result<impl Stream<Item = Event> + use<>> {
+        let announced = stream::unfold(self.events.subscribe(), |mut events| async move {
+            match events.recv().await {
+                Ok(event) => Some((event, events)),
+                Err(RecvError::Lagged(missed)) => Some((Event::new("lagged", &json!({"missed": missed})), events)),
+                Err(RecvError::Closed) => None,
+            }
+        });
+        let state = (self.store.clone(), self.audit.written(), self.store.last_call_id().await?);
+        let calls = stream::unfold(state, |(store, mut written, last)| async move {
+            written.changed().await.ok()?;
+            let calls = store
+                .calls(&CallFilter { after: Some(last), ..CallFilter::default() }, LIVE_CALLS)
+                .await
+                .unwrap_or_default();
+            let last = calls.first().map_or(last, |newest| newest.id);
+            let events = calls.into_iter().rev().map(|call| Event::new("call", &CallInfo::from(call)));
+            Some((stream::iter(events), (store, written, last)))
+        });
+        Ok(stream::select(announced, calls.flatten()).take_until(self.closing.clone().cancelled_owned()))
+    }
+}

@@ -1,0 +1,121 @@
+//! What a server offers, and accepting the definitions that changed or that a policy hides.
+
+use std::sync::Arc;
+
+use mews_store::AcceptedScreening;
+use mews_wire::{Object, Raw, Rules};
+use serde::Serialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+use crate::identity::Agent;
+use crate::offer::{Offer, Tool};
+use crate::snapshot::Snapshot;
+use crate::{Error, Gateway, Operator, Result};
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolInfo {
+    /// What agents call it.
+    pub id: String,
+    /// What its server calls it.
+    pub name: String,
+    pub description: Option<String>,
+    #[schema(value_type = Object)]
+    pub definition: Raw,
+    /// It asks before each call until its new definition is accepted.
+    pub changed: bool,
+    /// For a changed tool, the definition that was last accepted.
+    #[schema(value_type = Option<Object>)]
+    pub accepted_definition: Option<Raw>,
+    /// Why a policy hides it until it is accepted.
+    pub hidden: Option<String>,
+}
+
+impl Snapshot {
+    /// The tools that wait for an operator, in the common listing and in callers' own.
+    pub(crate) fn unaccepted(&self, server: &str) -> Vec<(Arc<Offer>, Arc<Tool>)> {
+        let own = self.own_offers.values().into_iter().filter(|offer| *offer.server.name == *server);
+        let offers = self.source(server).and_then(|source| source.offer.clone()).into_iter().chain(own);
+        let mut waiting = Vec::new();
+        for offer in offers {
+            let waits = |tool: &&Arc<Tool>| {
+                self.accepted.has_changed(&offer, tool) || self.accepted.is_screened_out(&offer, tool)
+            };
+            waiting.extend(offer.tools.iter().filter(waits).map(|tool| (offer.clone(), tool.clone())));
+        }
+        waiting
+    }
+}
+
+impl Gateway {
+    /// The common listing's tools, then any of callers' own listings that wait to be accepted.
+    pub async fn server_tools(self: &Arc<Self>, id: &str, language: &str) -> Result<Vec<ToolInfo>> {
+        let snapshot = self.settled_snapshot().await;
+        let name = &snapshot.entry(id)?.declared.name;
+        let view = snapshot.view_of(Agent::nobody(), None, Some(name.clone()), Vec::new());
+        let mut tools: Vec<_> = view.routes().map(|route| (route.offer.clone(), route.tool.clone())).collect();
+        let waiting = snapshot.unaccepted(name);
+        let pins = if waiting.is_empty() { Vec::new() } else { self.store.pins().await? };
+        let common = snapshot.source(name).and_then(|source| source.offer.as_ref());
+        tools.extend(waiting.into_iter().filter(|(offer, _)| common.is_none_or(|common| !Arc::ptr_eq(common, offer))));
+
+        let info = |(offer, tool): (Arc<Offer>, Arc<Tool>)| {
+            let changed = snapshot.accepted.has_changed(&offer, &tool);
+            let pin = changed
+                .then(|| offer.pin_name(&tool))
+                .and_then(|pinned| pins.iter().find(|pin| *pin.server == **name && pin.tool == pinned));
+            let flagged = tool.flagged.as_ref().filter(|_| snapshot.accepted.is_screened_out(&offer, &tool));
+            ToolInfo {
+                id: tool.id.to_string(),
+                name: tool.name.to_string(),
+                description: tool.definition.string("description").map(String::from),
+                definition: tool.definition.raw().clone(),
+                changed,
+                accepted_definition: pin.and_then(|pin| Raw::parse(pin.definition.clone(), Rules::ANY).ok()),
+                hidden: flagged.map(|refusal| Error::from(refusal.clone()).message(language)),
+            }
+        };
+        Ok(tools.into_iter().map(info).collect())
+    }
+
+    /// Its resources, resource templates and prompts, as it describes them.
+    pub async fn server_contents(self: &Arc<Self>, id: &str) -> Result<[Vec<Object>; 3]> {
+        let snapshot = self.settled_snapshot().await;
+        let offer = snapshot.source(&snapshot.entry(id)?.declared.name).and_then(|source| source.offer.as_ref());
+        Ok(offer
+            .map(|offer| [offer.resources.clone(), offer.templates.clone(), offer.prompts.clone()])
+            .unwrap_or_default())
+    }
+
+    /// Accepts one tool, by id or by name, or all of the server's. Returns how many were waiting.
+    pub async fn accept_definitions(
+        self: &Arc<Self>,
+        operator: &Operator,
+        id: &str,
+        tool: Option<&str>,
+    ) -> Result<usize> {
+        let (snapshot, now) = (self.snapshot.load_full(), self.clock.now());
+        let server = &snapshot.entry(id)?.declared.name;
+        let mut waiting = snapshot.unaccepted(server);
+        if let Some(tool) = tool {
+            let known =
+                self.server_tools(id, "en").await?.into_iter().find(|known| known.id == tool || known.name == tool);
+            let name = known.ok_or_else(|| Error::not_found("tool_not_found", tool))?.name;
+            waiting.retain(|(_, waiting)| *waiting.name == name);
+        }
+        let pins: Vec<_> = waiting.iter().map(|(offer, tool)| offer.pin(tool, now)).collect();
+        let flagged = pins.iter().zip(&waiting).filter(|(_, (_, tool))| tool.flagged.is_some());
+        let screenings = flagged.map(|(pin, _)| AcceptedScreening {
+            server: pin.server.clone(),
+            tool: pin.tool.clone(),
+            digest: pin.digest,
+            accepted_at: now,
+        });
+        self.store.accept_screenings(&screenings.collect::<Vec<_>>()).await?;
+        self.store.put_pins(&pins).await?;
+        let names: Vec<_> = waiting.iter().map(|(_, tool)| &tool.name).collect();
+        self.changed(operator, "server.accept", server, Some(json!({"tools": names}))).await?;
+        Ok(waiting.len())
+    }
+}

@@ -1,0 +1,55 @@
+//! What operators see and change. Each change is committed, recorded, and in effect when its method returns.
+
+pub mod activity;
+pub mod agents;
+pub mod definitions;
+pub mod servers;
+
+use std::sync::Arc;
+
+use mews_store::Change;
+use serde_json::{Map, Value, json};
+
+use crate::{Error, ErrorKind, Gateway, Operator, Result};
+
+pub type JsonObject = Map<String, Value>;
+
+impl Gateway {
+    /// `detail` holds no secret.
+    pub(crate) async fn changed(
+        self: &Arc<Self>,
+        operator: &Operator,
+        action: &str,
+        subject: &str,
+        detail: Option<Value>,
+    ) -> Result<()> {
+        self.reconcile().await?;
+        let (at, actor, detail) =
+            (self.clock.now(), operator.name.to_string(), detail.map(|detail| detail.to_string()));
+        self.store.record_change(&Change { at, actor, action: action.into(), subject: subject.into(), detail }).await?;
+        self.events.send("change", json!({"action": action, "subject": subject}));
+        Ok(())
+    }
+}
+
+/// Takes `name` out of the input, and drops the keys that only an answer has, so that one can be sent back.
+fn take_name(input: &mut JsonObject, output_only: &[&str]) -> Result<Option<String>> {
+    input.retain(|key, _| !output_only.contains(&key.as_str()));
+    let Some(name) = input.shift_remove("name") else { return Ok(None) };
+    let name = name.as_str().unwrap_or_default().trim();
+    mews_config::validate_name(name).map_err(|_| Error::new(ErrorKind::Invalid, "invalid_name"))?;
+    Ok(Some(name.to_owned()))
+}
+
+/// Which keys were given. Their values may be secrets.
+fn keys_of(input: &JsonObject) -> Option<Value> {
+    Some(json!({"keys": input.keys().collect::<Vec<_>>()}))
+}
+
+fn name_taken(name: &str) -> Error {
+    Error::new(ErrorKind::Conflict, "name_taken").with("name", name)
+}
+
+fn declared_in_file(name: &str) -> Error {
+    Error::new(ErrorKind::Conflict, "declared_in_config").with("name", name)
+}

@@ -1,0 +1,326 @@
+//! Adding, changing, testing and removing servers.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use mews_config::{HIDDEN, ServerConfig, Transport};
+use mews_store::{ServerRecord, ServerTest, new_id};
+use mews_upstream::State;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::time::timeout;
+use utoipa::ToSchema;
+
+use super::definitions::ToolInfo;
+use super::{JsonObject, declared_in_file, keys_of, name_taken, take_name};
+use crate::clock::timestamp;
+use crate::server::{Declared, Entry, FIRST_CONNECTION, Server, Standing};
+use crate::snapshot::Snapshot;
+use crate::{Error, ErrorKind, Gateway, Operator, Result};
+
+const OUTPUT_ONLY: [&str; 16] = [
+    "id",
+    "status",
+    "error",
+    "errorCode",
+    "blocked",
+    "authType",
+    "ownedBy",
+    "readOnly",
+    "target",
+    "protocolVersion",
+    "stderr",
+    "toolCount",
+    "resourceCount",
+    "promptCount",
+    "lastTest",
+    "needsReview",
+];
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ServerInfo {
+    pub id: String,
+    pub name: String,
+    pub transport: Transport,
+    /// Its keys, with `***` for each secret and for every value of `env` and `headers`.
+    #[serde(flatten)]
+    #[schema(value_type = ServerConfig)]
+    pub config: JsonObject,
+    /// The command line, URL or component.
+    pub target: String,
+    /// `connected`, `connecting`, `disconnected`, `error`, `blocked`, `idle`, `awaiting_sign_in` or `disabled`.
+    pub status: &'static str,
+    pub error: Option<String>,
+    pub error_code: Option<String>,
+    /// Why a policy refuses it, such as `memory_store`.
+    pub blocked: Option<String>,
+    /// `none`, `bearer` or `oauth`.
+    pub auth_type: &'static str,
+    pub owned_by: Option<String>,
+    /// The config file declares it.
+    pub read_only: bool,
+    pub protocol_version: Option<&'static str>,
+    /// The end of what its process wrote to stderr.
+    pub stderr: String,
+    pub tool_count: usize,
+    pub resource_count: usize,
+    pub prompt_count: usize,
+    /// How many of its tools have changed, or are hidden by a policy, until they are accepted.
+    pub needs_review: usize,
+    pub last_test: Option<LastTest>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct LastTest {
+    pub ok: bool,
+    pub error: Option<String>,
+    pub code: Option<String>,
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Timestamp,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Tested {
+    pub ok: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tools: Option<Vec<ToolInfo>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Refreshed {
+    pub ok: bool,
+    pub tools: usize,
+    pub resources: usize,
+    pub prompts: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<String>,
+}
+
+fn shown_config(config: &ServerConfig) -> JsonObject {
+    let hidden = |values: &indexmap::IndexMap<String, String>| {
+        values.keys().map(|key| (key.clone(), HIDDEN.to_owned())).collect()
+    };
+    let shown = ServerConfig {
+        transport: None,
+        command: config.shown_command(),
+        args: config.shown_args(),
+        url: config.shown_url(),
+        api_key: None,
+        env: hidden(&config.env),
+        headers: hidden(&config.headers),
+        ..config.clone()
+    };
+    let Value::Object(mut shown) = json!(shown) else { return JsonObject::new() };
+    shown.retain(|key, _| !matches!(key.as_str(), "type" | "transport" | "apiKey"));
+    shown
+}
+
+impl Server {
+    fn error(&self, error: &mews_upstream::Error) -> Error {
+        Error::from_server(error.code.as_str(), &self.secrets.remove_from_text(&error.message))
+    }
+}
+
+impl Entry {
+    /// The running server, or why there is none.
+    fn running(&self) -> Result<&Arc<Server>> {
+        match &self.standing {
+            Standing::Running(server) => Ok(server),
+            Standing::Disabled => {
+                Err(Error::new(ErrorKind::Invalid, "server_disabled").with("name", &self.declared.name))
+            }
+            Standing::Invalid(error) | Standing::Blocked(error) => Err(error.clone()),
+        }
+    }
+
+    fn info(&self, snapshot: &Snapshot, tests: &[ServerTest], language: &str) -> ServerInfo {
+        let Declared { name, config, record } = &self.declared;
+        let live = self.server().map(|server| (server, server.upstream.status()));
+        let (status, error) = match (&self.standing, &live) {
+            (_, Some((server, status))) => {
+                (status.state.as_str(), status.error.as_ref().map(|error| server.error(error)))
+            }
+            (Standing::Blocked(error), _) => ("blocked", Some(error.clone())),
+            (Standing::Invalid(error), _) => ("error", Some(error.clone())),
+            _ => ("disabled", None),
+        };
+        let code = error.as_ref().map(Error::code);
+        let has_key =
+            config.api_key.is_some() || config.headers.keys().any(|header| mews_config::is_secret_name(header));
+        let offer = snapshot.source(name).and_then(|source| source.offer.as_deref());
+        ServerInfo {
+            id: self.declared.id().to_owned(),
+            name: name.to_string(),
+            transport: config.transport(),
+            config: shown_config(config),
+            target: config.shown_target(),
+            blocked: code.filter(|_| status == "blocked").map(|code| code.trim_end_matches("_blocked").to_owned()),
+            status,
+            error: error.as_ref().map(|error| error.message(language)),
+            error_code: code.map(String::from),
+            auth_type: match &live {
+                _ if has_key => "bearer",
+                Some((_, status)) if status.state == State::AwaitingSignIn => "oauth",
+                _ => "none",
+            },
+            owned_by: record.as_ref().and_then(|record| record.owned_by.clone()),
+            read_only: record.is_none(),
+            protocol_version: live.as_ref().and_then(|(_, status)| Some(status.revision?.as_str())),
+            stderr: live
+                .as_ref()
+                .map(|(server, status)| server.secrets.remove_from_text(&status.stderr).into_owned())
+                .unwrap_or_default(),
+            tool_count: offer.map_or(0, |offer| offer.tools.len()),
+            resource_count: offer.map_or(0, |offer| offer.resources.len()),
+            prompt_count: offer.map_or(0, |offer| offer.prompts.len()),
+            needs_review: snapshot.unaccepted(name).len(),
+            last_test: tests
+                .iter()
+                .find(|test| *test.server == **name)
+                .and_then(|test| serde_json::from_str(&test.result).ok()),
+        }
+    }
+}
+
+impl Gateway {
+    pub async fn servers(self: &Arc<Self>, language: &str) -> Result<Vec<ServerInfo>> {
+        let (tests, snapshot) = (self.store.server_tests().await?, self.settled_snapshot().await);
+        Ok(snapshot.entries.iter().map(|entry| entry.info(&snapshot, &tests, language)).collect())
+    }
+
+    pub async fn server(self: &Arc<Self>, id: &str, language: &str) -> Result<ServerInfo> {
+        let (tests, snapshot) = (self.store.server_tests().await?, self.settled_snapshot().await);
+        Ok(snapshot.entry(id)?.info(&snapshot, &tests, language))
+    }
+
+    /// Saves the server also when its first connection fails.
+    pub async fn add_server(
+        self: &Arc<Self>,
+        operator: &Operator,
+        mut input: JsonObject,
+        language: &str,
+    ) -> Result<ServerInfo> {
+        let name = take_name(&mut input, &OUTPUT_ONLY)?.ok_or_else(|| Error::invalid("name: required"))?;
+        let config = ServerConfig::from_json(&input).map_err(Error::invalid)?;
+        let (id, now) = (new_id("srv"), self.clock.now());
+        let record = ServerRecord {
+            id,
+            name,
+            config: json!(config).to_string().into(),
+            owned_by: None,
+            catalog_id: None,
+            created_at: now,
+            updated_at: now,
+        };
+        self.check(&record, config).await?;
+        // A server of the config file may have had this name, and left its grants behind.
+        self.store.forget_server(&record.name).await?;
+        self.store.insert_server(&record).await?;
+        self.changed(operator, "server.add", &record.name, keys_of(&input)).await?;
+        self.once_connected(&record.id, language).await
+    }
+
+    pub async fn update_server(
+        self: &Arc<Self>,
+        operator: &Operator,
+        id: &str,
+        mut input: JsonObject,
+        language: &str,
+    ) -> Result<ServerInfo> {
+        let name = take_name(&mut input, &OUTPUT_ONLY)?;
+        // A value that comes back as it was shown stays what it is.
+        for (_, values) in input.iter_mut().filter(|(key, _)| matches!(key.as_str(), "env" | "headers")) {
+            values.as_object_mut().into_iter().for_each(|values| values.retain(|_, value| value != HIDDEN));
+        }
+        let editing = self.editing.lock().await;
+        let before = self.snapshot.load().entry(id)?.clone();
+        let old = before.declared.record.clone().ok_or_else(|| declared_in_file(&before.declared.name))?;
+        let config = before.declared.config.updated(&input).map_err(Error::invalid)?;
+        let (name, stored) = (name.unwrap_or_else(|| old.name.clone()), json!(config).to_string().into());
+        let record = ServerRecord { name, config: stored, updated_at: self.clock.now(), ..old };
+        self.check(&record, config).await?;
+        self.store.update_server(&record).await?;
+        self.changed(operator, "server.update", &record.name, keys_of(&input)).await?;
+        drop(editing);
+
+        let after = self.snapshot.load().entry(&record.id)?.clone();
+        if let (Some(old), Some(new)) = (before.server(), after.server())
+            && Arc::ptr_eq(&old.upstream, &new.upstream)
+        {
+            // A failure shows in the status.
+            let _ = timeout(FIRST_CONNECTION, new.upstream.refresh()).await;
+        }
+        self.once_connected(&record.id, language).await
+    }
+
+    pub async fn delete_server(self: &Arc<Self>, operator: &Operator, id: &str) -> Result<()> {
+        let declared = self.snapshot.load().entry(id)?.declared.clone();
+        self.store.delete_server(&declared.record.ok_or_else(|| declared_in_file(&declared.name))?.id).await?;
+        self.changed(operator, "server.delete", &declared.name, None).await?;
+        Ok(self.settle_runs().await?)
+    }
+
+    /// Refuses what must not be saved. An unset variable is not that: it may be set at the next start.
+    async fn check(&self, record: &ServerRecord, config: ServerConfig) -> Result<()> {
+        let snapshot = self.snapshot.load_full();
+        let declared = Declared { name: record.name.as_str().into(), config, record: Some(record.clone()) };
+        match self.admit(&declared, &snapshot.config, &snapshot.plugins).await {
+            Err(error) if error.code() != "variable_unset" => Err(error),
+            _ if snapshot
+                .entries
+                .iter()
+                .any(|other| other.declared.name == declared.name && other.declared.id() != record.id) =>
+            {
+                Err(name_taken(&record.name))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn once_connected(self: &Arc<Self>, id: &str, language: &str) -> Result<ServerInfo> {
+        let entry = self.snapshot.load().entry(id)?.clone();
+        if let Some(server) = entry.server() {
+            // A slow one is reported as connecting.
+            let _ = timeout(FIRST_CONNECTION, server.upstream.settled()).await;
+        }
+        self.server(id, language).await
+    }
+
+    /// Makes a real connection, and keeps the result.
+    pub async fn test_server(self: &Arc<Self>, id: &str, language: &str) -> Result<Tested> {
+        let entry = self.judge_again(id).await?;
+        let probed = async {
+            let server = entry.running()?;
+            server.upstream.probe().await.map_err(|error| server.error(&error))
+        };
+        let failure = probed.await.err();
+        let (ok, now) = (failure.is_none(), self.clock.now());
+        let (error, code) = failure.map(|error| (error.message(language), error.code().to_owned())).unzip();
+        let result = json!(LastTest { ok, error: error.clone(), code: code.clone(), at: timestamp(now) }).to_string();
+        self.store
+            .put_server_test(&ServerTest { server: entry.declared.name.to_string(), result, tested_at: now })
+            .await?;
+        Ok(Tested { ok, tools: if ok { Some(self.server_tools(id, language).await?) } else { None }, error, code })
+    }
+
+    /// Discovers again what the server offers.
+    pub async fn refresh_server(self: &Arc<Self>, id: &str, language: &str) -> Result<Refreshed> {
+        let entry = self.judge_again(id).await?;
+        let failure = match entry.running() {
+            Ok(server) => server.upstream.refresh().await.err().map(|error| server.error(&error)),
+            Err(error) if matches!(entry.standing, Standing::Blocked(_)) => return Err(error),
+            Err(error) => Some(error),
+        };
+        let ServerInfo { tool_count: tools, resource_count: resources, prompt_count: prompts, .. } =
+            self.server(id, language).await?;
+        let (error, code) = failure.map(|error| (error.message(language), error.code().to_owned())).unzip();
+        Ok(Refreshed { ok: error.is_none(), tools, resources, prompts, error, code })
+    }
+}

@@ -1,0 +1,167 @@
+//! Who sent a request, and what they can take in return.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use http::HeaderMap;
+use mews_wire::protocol::LOG_LEVELS;
+use mews_wire::{Era, Json, Kind, Object, Raw, Reply, Revision, code, headers, meta, method};
+use serde_json::json;
+
+use super::session::Session;
+use crate::identity::Identity;
+
+/// What a client says of itself: once in a session, or with each modern request.
+#[derive(Clone)]
+pub struct Profile {
+    pub revision: Revision,
+    pub capabilities: Raw,
+    pub log_level: Option<&'static str>,
+}
+
+impl Default for Profile {
+    fn default() -> Self {
+        Self { revision: Revision::LATEST_LEGACY, capabilities: Object::EMPTY.raw().clone(), log_level: None }
+    }
+}
+
+impl Profile {
+    pub(super) fn of_initialize(params: &Object) -> Self {
+        let asked = params.string("protocolVersion").and_then(|version| Revision::parse(&version));
+        let capabilities = params.get("capabilities").filter(|value| value.kind() == Kind::Object);
+        Self {
+            revision: asked.filter(|asked| asked.era() == Era::Legacy).unwrap_or(Revision::LATEST_LEGACY),
+            capabilities: capabilities.unwrap_or(Json::EMPTY_OBJECT).into(),
+            log_level: None,
+        }
+    }
+
+    pub(crate) fn wants_log(&self, params: &Object) -> bool {
+        let rank = |level: &str| LOG_LEVELS.iter().position(|known| *known == level);
+        match self.log_level {
+            Some(least) => params.string("level").and_then(|level| rank(&level)) >= rank(least),
+            None => self.revision.era() == Era::Legacy,
+        }
+    }
+
+    /// Reads a modern request's `_meta`, whose version must be the one in the request's header.
+    pub fn of_request(params: &Object, header_version: Option<&str>) -> Result<Self, Reply> {
+        let (mut version, mut capabilities, mut level) = (None, None, None);
+        for (key, value) in params.get("_meta").into_iter().flat_map(Json::members) {
+            match &*key {
+                meta::PROTOCOL_VERSION => version = value.as_str(),
+                meta::CLIENT_CAPABILITIES => capabilities = Some(value).filter(|value| value.kind() == Kind::Object),
+                meta::LOG_LEVEL => level = Some(value),
+                _ => {}
+            }
+        }
+        let missing = |key| Reply::error(code::INVALID_PARAMS, format_args!("`_meta` lacks `{key}`"));
+        let version = version.ok_or_else(|| missing(meta::PROTOCOL_VERSION))?;
+        if header_version != Some(&version) {
+            return Err(header_mismatch(headers::PROTOCOL_VERSION));
+        }
+        let revision = Revision::parse(&version).filter(|revision| revision.era() == Era::Modern);
+        Ok(Self {
+            revision: revision.ok_or_else(|| unsupported_version(&version))?,
+            capabilities: params.raw().share(capabilities.ok_or_else(|| missing(meta::CLIENT_CAPABILITIES))?),
+            log_level: level.map(|level| log_level(Some(level))).transpose()?,
+        })
+    }
+}
+
+pub(super) fn log_level(level: Option<Json<'_>>) -> Result<&'static str, Reply> {
+    let level = level.and_then(Json::as_str);
+    let known = LOG_LEVELS.into_iter().find(|known| level.as_deref() == Some(known));
+    known.ok_or_else(|| Reply::error(code::INVALID_PARAMS, format_args!("the log level is one of {LOG_LEVELS:?}")))
+}
+
+pub fn header_mismatch(header: &str) -> Reply {
+    Reply::error(code::HEADER_MISMATCH, format_args!("the `{header}` header is missing or differs from the body"))
+}
+
+pub fn unsupported_version(requested: &str) -> Reply {
+    let data = json!({"supported": Revision::ALL, "requested": requested}).to_string();
+    Reply::error_with(code::UNSUPPORTED_VERSION, "unsupported protocol version", Some(&data))
+}
+
+#[derive(Clone)]
+pub struct Client {
+    pub identity: Identity,
+    /// The one server asked for, which is then served under its own names.
+    pub server: Option<Arc<str>>,
+    pub headers: HeaderMap,
+    pub session: Option<Arc<Session>>,
+    pub profile: Profile,
+    /// The first root of a client with no session, once it has been asked during this request.
+    root: OnceLock<Option<PathBuf>>,
+}
+
+impl Client {
+    /// A caller with no session, which takes one reply and no questions.
+    pub fn plain(identity: Identity, headers: HeaderMap) -> Self {
+        Self { identity, server: None, headers, session: None, profile: Profile::default(), root: OnceLock::new() }
+    }
+
+    pub fn era(&self) -> Era {
+        self.profile.revision.era()
+    }
+
+    /// The headers that may be forwarded. A turn's are the ones bound to it, whatever it sends.
+    pub(crate) fn forwardable_headers(&self) -> &HeaderMap {
+        self.identity.turn().map_or(&self.headers, |turn| &turn.headers)
+    }
+
+    /// The folder that the caller works in, if it is known without asking.
+    pub(crate) fn folder(&self) -> Option<Cow<'_, Path>> {
+        if let Some(turn) = self.identity.turn() {
+            return turn.binding.folders.first().map(|folder| Cow::Borrowed(folder.as_path()));
+        }
+        let named = self.headers.get(headers::PROJECT).and_then(|value| {
+            Some(PathBuf::from(&*percent_encoding::percent_decode(value.as_bytes()).decode_utf8().ok()?))
+        });
+        named.or_else(|| self.root()?).filter(|folder| folder.is_absolute()).map(Cow::Owned)
+    }
+
+    /// `None` until the client has been asked for its roots.
+    pub(crate) fn root(&self) -> Option<Option<PathBuf>> {
+        self.session.as_ref().map_or_else(|| self.root.get().cloned(), |session| session.root())
+    }
+
+    pub(crate) fn set_root(&self, root: Option<PathBuf>) {
+        match &self.session {
+            Some(session) => session.set_root(Some(root)),
+            None => drop(self.root.set(root)),
+        }
+    }
+
+    /// Whether the client declared that it answers this kind of question.
+    pub(crate) fn answers(&self, question: &str, params: &Object) -> bool {
+        let declared = |path: &[&str]| self.profile.capabilities.json().at(path).is_some_and(|value| !value.is_null());
+        match question {
+            method::LIST_ROOTS => declared(&["roots"]),
+            method::SAMPLE if params.get("tools").is_some() => declared(&["sampling", "tools"]),
+            method::SAMPLE => declared(&["sampling"]),
+            method::ELICIT if params.string("mode").as_deref() == Some("url") => declared(&["elicitation", "url"]),
+            // With no mode named, the capability means forms.
+            method::ELICIT => {
+                declared(&["elicitation", "form"]) || declared(&["elicitation"]) && !declared(&["elicitation", "url"])
+            }
+            // A session can carry any request, and its client refuses the ones it does not know.
+            _ => self.session.is_some(),
+        }
+    }
+
+    /// The caller as a server's supervisor sees it.
+    pub(crate) fn as_caller<'a>(&'a self, project: Option<&'a Path>) -> mews_upstream::Caller<'a> {
+        let turn = || self.identity.turn().map(|turn| &*turn.id);
+        mews_upstream::Caller {
+            agent: &self.identity.agent,
+            session: turn().or(self.session.as_ref().map(|session| &*session.key)),
+            project,
+            headers: self.forwardable_headers(),
+            capabilities: self.profile.capabilities.json(),
+            log_level: self.profile.log_level,
+        }
+    }
+}

@@ -1,0 +1,345 @@
+//! What reaches a client outside its calls: on a legacy session's stream, or a modern `subscriptions/listen`.
+
+use std::future::pending;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use futures_util::FutureExt;
+use mews_upstream::{Owner, Subscription};
+use mews_wire::{Era, Id, Json, Kind, Message, Notification, Object, Reply, Request, code, meta, method, quote};
+use parking_lot::Mutex;
+use serde_json::json;
+use tokio::sync::mpsc;
+
+use super::answering::{Answering, Work};
+use super::client::Client;
+use super::link::{Link, Outgoing};
+use super::reads::{required, unknown_resource};
+use super::session::Session;
+use crate::Gateway;
+use crate::call::Stop;
+use crate::server::Server;
+
+/// A client that falls this far behind misses notifications, and holds up nobody.
+const BACKLOG: usize = 256;
+const MAX_WATCHES: usize = 1024;
+const QUESTION_PATIENCE: Duration = Duration::from_secs(600);
+
+/// For each of [`crate::view::View::digests`]: its key in a listen's filter, and its notification.
+const LIST_CHANGES: [(&str, &str); 4] = [
+    ("toolsListChanged", method::TOOLS_CHANGED),
+    ("promptsListChanged", method::PROMPTS_CHANGED),
+    ("resourcesListChanged", method::RESOURCES_CHANGED),
+    ("resourcesListChanged", method::RESOURCES_CHANGED),
+];
+
+/// What one client wants to hear of, and its stream while it has one.
+#[derive(Default)]
+pub(crate) struct Audience {
+    watches: Mutex<Vec<Watch>>,
+    tasks: Vec<String>,
+    stream: Mutex<Option<mpsc::Sender<Message>>>,
+}
+
+struct Watch {
+    /// As the client spells it.
+    uri: String,
+    own_uri: String,
+    server: Arc<Server>,
+    _subscription: Subscription,
+}
+
+impl Audience {
+    pub fn unwatch(&self, uri: &str) {
+        self.watches.lock().retain(|watch| watch.uri != uri);
+    }
+
+    pub fn close(&self) {
+        self.watches.lock().clear();
+        self.stream.lock().take();
+    }
+
+    fn stream(&self) -> Option<mpsc::Sender<Message>> {
+        self.stream.lock().clone().filter(|stream| !stream.is_closed())
+    }
+}
+
+type Listener = (Arc<Client>, Arc<Audience>);
+
+/// The open streams, by agent.
+#[derive(Default)]
+pub(crate) struct Listeners(Mutex<HashMap<Arc<str>, HashMap<usize, Listener>>>);
+
+/// Takes its stream off the list when it is dropped.
+struct Listening<'a>(&'a Listeners, &'a Arc<Client>);
+
+impl Listeners {
+    fn add<'a>(&'a self, client: &'a Arc<Client>, audience: Arc<Audience>) -> Listening<'a> {
+        let mut agents = self.0.lock();
+        agents
+            .entry(client.identity.agent.clone())
+            .or_default()
+            .insert(Arc::as_ptr(client).addr(), (client.clone(), audience));
+        Listening(self, client)
+    }
+
+    /// The streams of the callers whose requests go to this instance of the server.
+    fn of(&self, server: &Server, owner: &Owner, wanted: impl Fn(&Listener) -> bool) -> Vec<Listener> {
+        let agents = self.0.lock();
+        let of_agent = agents.iter().filter(|(agent, _)| owner.agent.as_deref().is_none_or(|only| *only == ***agent));
+        let is_owner = |client: &Client| {
+            owner.matches(&client.as_caller(client.folder().filter(|_| server.is_per_project()).as_deref()))
+        };
+        of_agent
+            .flat_map(|(_, streams)| streams.values())
+            .filter(|listener| wanted(listener) && is_owner(&listener.0))
+            .cloned()
+            .collect()
+    }
+}
+
+impl Drop for Listening<'_> {
+    fn drop(&mut self) {
+        let removed =
+            self.0.0.lock().get_mut(&self.1.identity.agent).map(|streams| streams.remove(&Arc::as_ptr(self.1).addr()));
+        drop(removed);
+    }
+}
+
+impl Gateway {
+    /// A legacy session's stream, which replaces any that it had. Its last step, a reply, answers nothing.
+    pub fn open_stream(self: &Arc<Self>, client: Client, session: &Session) -> Answering {
+        let (audience, client, link) = (session.audience.clone(), Arc::new(client), Arc::<Link>::default());
+        let messages = open(&audience);
+        let (gateway, listener, to_client) = (self.clone(), client.clone(), link.clone());
+        let future = async move {
+            gateway.stream(&listener, audience, messages, &to_client, None).await;
+            Reply::EMPTY
+        };
+        Answering::new(self.clone(), client, Work { link, future: future.boxed() }, None)
+    }
+
+    /// Answers on the session's stream, as HTTP+SSE does. `false` if it has none.
+    pub fn answer_on_stream(self: &Arc<Self>, client: Client, request: Request) -> bool {
+        let Some(stream) = client.session.as_ref().and_then(|session| session.audience.stream()) else { return false };
+        let (id, mut answering) = (request.id.clone(), self.answer(client, request));
+        self.spawn(async move {
+            let relay = async {
+                while let Some(step) = futures_util::StreamExt::next(&mut answering).await {
+                    stream.send(step.into_message(&id)).await.ok()?;
+                }
+                Some(())
+            };
+            tokio::select! { _ = relay => {}, () = stream.closed() => {} }
+        });
+        true
+    }
+
+    pub(super) async fn subscribe(
+        &self,
+        client: &Client,
+        audience: &Audience,
+        params: &Object,
+        link: &Link,
+    ) -> Result<Object, Reply> {
+        self.learn_root(client, link).await;
+        self.watch(client, audience, &required(params, "uri")?).await.map(|()| Object::EMPTY)
+    }
+
+    async fn watch(&self, client: &Client, audience: &Audience, uri: &str) -> Result<(), Reply> {
+        let view = self.full_view(client, None).await;
+        let (offer, own_uri) = view.resource(&self.links, client, uri).ok_or_else(|| unknown_resource(client, uri))?;
+        let server = offer.server.clone();
+        let subscribed = async {
+            self.judge_file_uri(client, &server, &own_uri).await?;
+            let project = self.judged_project(client, &server).await?;
+            server
+                .upstream
+                .subscribe(&client.as_caller(project.as_deref()), &own_uri)
+                .await
+                .map_err(|error| server.failure(&error))
+        };
+        let subscription = subscribed.await.map_err(Stop::into_error)?;
+        audience.unwatch(uri);
+        let mut watches = audience.watches.lock();
+        if watches.len() >= MAX_WATCHES {
+            return Err(Reply::error(
+                code::INVALID_PARAMS,
+                format_args!("a client may subscribe to {MAX_WATCHES} resources"),
+            ));
+        }
+        watches.push(Watch { uri: uri.to_owned(), own_uri: own_uri.into_owned(), server, _subscription: subscription });
+        Ok(())
+    }
+
+    pub(super) async fn listen(&self, client: &Arc<Client>, request: &Request, link: &Link) -> Result<Object, Reply> {
+        let asked = request.params.get("notifications").filter(|filter| filter.kind() == Kind::Object);
+        let asked = asked.ok_or_else(|| Reply::error(code::INVALID_PARAMS, "`notifications` must be an object"))?;
+        let strings =
+            |key| asked.get(key).into_iter().flat_map(Json::elements).filter_map(Json::as_str).take(MAX_WATCHES);
+
+        let mut accepted = json!({});
+        for (key, _) in LIST_CHANGES.iter().filter(|(key, _)| asked.get(key).and_then(Json::as_bool) == Some(true)) {
+            accepted[key] = json!(true);
+        }
+        let tasks = strings("taskIds").filter(|id| self.task_source(client, id).is_some()).map(String::from).collect();
+        let audience = Arc::new(Audience { tasks, ..Audience::default() });
+        let mut uris = Vec::new();
+        for uri in strings("resourceSubscriptions").collect::<Vec<_>>() {
+            uris.extend(self.watch(client, &audience, &uri).await.ok().map(|()| uri));
+        }
+        for (key, values) in [("resourceSubscriptions", json!(uris)), ("taskIds", json!(audience.tasks))] {
+            if values.as_array().is_some_and(|values| !values.is_empty()) {
+                accepted[key] = values;
+            }
+        }
+        let messages = open(&audience);
+        self.stream(client, audience, messages, link, Some((&request.id, &Object::from_value(&accepted)))).await;
+        Ok(Object::EMPTY.with_meta(&[(meta::SUBSCRIPTION_ID, Some(request.id.as_str()))]))
+    }
+
+    /// Runs until the stream is replaced, the credential lapses or Mews stops. `listen` is a modern request's
+    /// id and the filter that it is granted.
+    async fn stream(
+        &self,
+        client: &Arc<Client>,
+        audience: Arc<Audience>,
+        mut messages: mpsc::Receiver<Message>,
+        link: &Link,
+        listen: Option<(&Id, &Object)>,
+    ) {
+        let send = |message| {
+            link.send(Outgoing::Message(match (message, listen) {
+                (Message::Notification(Notification { method, params }), Some((id, _))) => {
+                    Message::Notification(Notification {
+                        method,
+                        params: params.with_meta(&[(meta::SUBSCRIPTION_ID, Some(id.as_str()))]),
+                    })
+                }
+                (message, _) => message,
+            }))
+        };
+        let notify = |method, params| send(Message::Notification(Notification::new(method, params)));
+        let _listening = self.listeners.add(client, audience.clone());
+        let mut changes = self.views_changed.subscribe();
+        // Boxed, because an idle stream should cost little memory.
+        let digests = || Box::pin(async { self.full_view(client, None).await.digests() });
+        let mut known = digests().await;
+        if let Some((_, filter)) = listen {
+            notify(method::LISTEN_ACKNOWLEDGED, Object::of(&[("notifications", Some(filter.as_str()))])).await;
+        }
+        let turn_ended = || async {
+            match client.identity.turn() {
+                Some(turn) => turn.ended.cancelled().await,
+                None => pending().await,
+            }
+        };
+        while self.snapshot.load().agent_of(&client.identity).is_some() {
+            tokio::select! {
+                message = messages.recv() => match message {
+                    Some(message) => send(message).await,
+                    None => return,
+                },
+                _ = changes.changed() => {
+                    let before = std::mem::replace(&mut known, digests().await);
+                    let changed = LIST_CHANGES.iter().zip(before.iter().zip(&known)).filter(|(_, (old, new))| old != new);
+                    let mut changed: Vec<_> = changed.map(|(change, _)| *change).collect();
+                    changed.dedup();
+                    for (_, method) in changed.into_iter().filter(|(key, _)| listen.is_none_or(|(_, filter)| filter.get(key).is_some())) {
+                        notify(method, Object::EMPTY).await;
+                    }
+                    Box::pin(self.renew_watches(client, &audience)).await;
+                }
+                () = turn_ended() => return,
+                () = self.closing.cancelled() => return,
+            }
+        }
+    }
+
+    /// A server that was restarted with a new configuration knows nothing of its subscribers.
+    async fn renew_watches(&self, client: &Client, audience: &Audience) {
+        let snapshot = self.snapshot.load_full();
+        let is_stale = |watch: &&Watch| {
+            snapshot.source(&watch.server.name).is_some_and(|source| !Arc::ptr_eq(&source.server, &watch.server))
+        };
+        let stale: Vec<_> = audience.watches.lock().iter().filter(is_stale).map(|watch| watch.uri.clone()).collect();
+        for uri in stale {
+            // It is tried again at the next change.
+            let _ = self.watch(client, audience, &uri).await;
+        }
+    }
+
+    /// Passes on what a server said outside any call, to those whom it concerns.
+    pub(crate) fn announce(&self, server: &str, owner: &Owner, notification: &Notification) {
+        let snapshot = self.snapshot.load();
+        let Some(server) = snapshot.source(server).map(|source| &*source.server) else { return };
+        let Notification { method, params } = notification;
+        let is_private = owner.agent.is_some() || owner.session.is_some();
+        let updated = params.string("uri").unwrap_or_default();
+        let task = params.string("taskId").unwrap_or_default();
+        let concerns = |(client, audience): &Listener| match &**method {
+            // An update may be about something inside what was subscribed to.
+            method::RESOURCE_UPDATED => audience
+                .watches
+                .lock()
+                .iter()
+                .any(|watch| watch.server.name == server.name && is_within(&updated, &watch.own_uri)),
+            method::TASK_CHANGED => audience.tasks.contains(&self.task_id(client, &server.name, &task)),
+            method::TASK_STATUS => client
+                .session
+                .as_ref()
+                .is_some_and(|session| session.tasks().contains(&self.task_id(client, &server.name, &task))),
+            method::LOG => {
+                is_private && client.session.as_ref().is_some_and(|session| session.profile().wants_log(params))
+            }
+            _ => is_private && client.era() == Era::Legacy,
+        };
+        for (client, audience) in self.listeners.of(server, owner, concerns) {
+            let view = snapshot.common_view(&client);
+            let in_scope = view.offer(&server.name).is_some() || server.upstream.lists_vary();
+            if let Some(stream) = audience.stream().filter(|_| in_scope) {
+                let params = self.clear(&client, &view, server, params.clone());
+                let _ = stream.try_send(Message::Notification(Notification::new(method, params)));
+            }
+        }
+    }
+
+    /// A server's question outside any call has an answer only where just one caller could be meant.
+    pub(crate) async fn ask_owner(&self, server: &str, owner: &Owner, method: &str, params: Object) -> Option<Reply> {
+        if let Some(project) = owner.project.as_ref().filter(|_| method == method::LIST_ROOTS) {
+            let uri = quote(url::Url::from_file_path(project).ok()?.as_str());
+            return Some(Reply::Result(Object::of(&[("roots", Some(&format!(r#"[{{"uri":{uri}}}]"#)))])));
+        }
+        owner.session.as_ref()?;
+        let snapshot = self.snapshot.load_full();
+        let server = &*snapshot.source(server)?.server;
+        let (client, audience) = self
+            .listeners
+            .of(server, owner, |(client, _)| client.session.is_some() && client.answers(method, &params))
+            .pop()?;
+        let (session, link) = (client.session.as_ref()?, Arc::<Link>::default());
+
+        let params = self.clear(&client, &snapshot.common_view(&client), server, params);
+        let question =
+            Request { id: session.expect_answer(link.clone(), String::new()), method: method.to_owned(), params };
+        let answered = async {
+            audience.stream()?.send(Message::Request(question)).await.ok()?;
+            tokio::time::timeout(QUESTION_PATIENCE, link.answers_alone()).await.ok()
+        };
+        let answers = answered.await;
+        session.finish(&link);
+        Some(self.pass_answers(&client, server, answers?).await.pop()?.1)
+    }
+}
+
+fn open(audience: &Audience) -> mpsc::Receiver<Message> {
+    let (stream, messages) = mpsc::channel(BACKLOG);
+    *audience.stream.lock() = Some(stream);
+    messages
+}
+
+fn is_within(uri: &str, parent: &str) -> bool {
+    uri.strip_prefix(parent)
+        .is_some_and(|rest| rest.is_empty() || parent.ends_with('/') || rest.starts_with(['/', '?', '#']))
+}

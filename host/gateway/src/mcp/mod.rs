@@ -1,0 +1,155 @@
+//! MCP as Mews serves it, in either era and apart from any transport.
+
+pub(crate) mod adapt;
+mod answering;
+mod client;
+pub(crate) mod link;
+pub(crate) mod listen;
+pub(crate) mod parked;
+mod reads;
+pub(crate) mod session;
+pub(crate) mod tasks;
+
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use mews_wire::{Era, Message, Object, Reply, Request, Revision, code, method, quote};
+use serde_json::json;
+
+pub use answering::{Answering, Step};
+pub use client::{Client, Profile, header_mismatch, unsupported_version};
+pub use session::Session;
+
+use self::answering::Work;
+use self::link::Link;
+use crate::Gateway;
+use crate::view::List;
+
+impl Gateway {
+    /// How many bytes a request may have, and how deep it may nest.
+    pub fn request_limits(&self) -> (usize, usize) {
+        let limits = &self.snapshot.load().config.limits;
+        (limits.request_bytes, limits.depth)
+    }
+
+    pub fn require_server(&self, name: &str) -> crate::Result<()> {
+        let is_declared = self.snapshot.load().entries.iter().any(|entry| *entry.declared.name == *name);
+        is_declared.then_some(()).ok_or_else(|| crate::Error::not_found("server_not_found", name))
+    }
+
+    /// A new legacy session; `None` when the limit is reached and none is idle.
+    pub fn open_session(&self, client: &Client, initialize: &Object) -> Option<Arc<Session>> {
+        let limit = self.snapshot.load().config.limits.sessions;
+        self.sessions.open(&client.identity, Profile::of_initialize(initialize), self.clock.now(), limit)
+    }
+
+    /// The caller's own session with this id.
+    pub fn find_session(&self, client: &Client, id: &str) -> Option<Arc<Session>> {
+        self.sessions.find(&client.identity, id, self.clock.now(), self.snapshot.load().config.limits.sessions)
+    }
+
+    pub fn end_session(&self, session: &Session) {
+        let snapshot = self.snapshot.load();
+        self.sessions.end(session, snapshot.config.limits.sessions);
+        snapshot.upstreams().for_each(|upstream| upstream.end_session(&session.key));
+    }
+
+    /// Starts on a request. Nothing happens until the answer is polled.
+    pub fn answer(self: &Arc<Self>, client: Client, request: Request) -> Answering {
+        let client = Arc::new(client);
+        let state = request.params.get("requestState").filter(|state| client.era() == Era::Modern && !state.is_null());
+        let work = match state.map(|state| self.parked.resume(&client, &request, state)) {
+            Some(Ok(work)) => work,
+            Some(Err(reply)) => Work { link: Arc::default(), future: std::future::ready(reply).boxed() },
+            None => {
+                let link = Arc::<Link>::default();
+                let (gateway, client, request, to_client) =
+                    (self.clone(), client.clone(), request.clone(), link.clone());
+                let future = match &*request.method {
+                    // Apart from the rest, which would make its future several times as large.
+                    method::CALL_TOOL => {
+                        async move { gateway.call_tool(&client, &request.params, &to_client).await }.boxed()
+                    }
+                    _ => async move { gateway.dispatch(&client, &request, &to_client).await }.boxed(),
+                };
+                Work { link, future }
+            }
+        };
+        work.link.follow(&request.params);
+        Answering::new(self.clone(), client, work, Some(request))
+    }
+
+    /// Takes a notification, or the answer to a question.
+    pub fn receive(&self, client: &Client, message: Message) {
+        let Some(session) = &client.session else { return };
+        match message {
+            Message::Response(response) => {
+                response.id.into_iter().for_each(|id| session.take_answer(&id, response.reply.clone()))
+            }
+            Message::Notification(notification) if notification.method == method::CANCELLED => {
+                notification.params.get("requestId").into_iter().for_each(|id| session.cancel(id));
+            }
+            Message::Notification(notification) if notification.method == method::ROOTS_CHANGED => {
+                session.set_root(None);
+                self.snapshot.load().upstreams().for_each(|upstream| upstream.roots_changed(&session.key));
+            }
+            Message::Notification(_) | Message::Request(_) => {}
+        }
+    }
+
+    async fn dispatch(&self, client: &Arc<Client>, request: &Request, link: &Arc<Link>) -> Reply {
+        let (method, params) = (&*request.method, &request.params);
+        if let Some(list) = List::of_method(method) {
+            return match params.get("cursor").filter(|cursor| !cursor.is_null() && cursor.text() != r#""""#) {
+                Some(_) => Reply::error(code::INVALID_PARAMS, "unknown cursor: every list comes in one page"),
+                None => {
+                    let can_ask = (client.era() == Era::Legacy).then_some(&**link);
+                    Reply::Result(self.full_view(client, can_ask).await.list(list, client.era()).clone())
+                }
+            };
+        }
+        let own = match (method, &client.session, client.era()) {
+            (method::GET_PROMPT, ..) => return self.get_prompt(client, params, link).await,
+            (method::READ_RESOURCE, ..) => return self.read_resource(client, params, link).await,
+            (method::COMPLETE, ..) => return self.complete(client, params, link).await,
+            (method::GET_TASK | method::CANCEL_TASK, ..)
+            | (method::UPDATE_TASK, _, Era::Modern)
+            | (method::TASK_RESULT, _, Era::Legacy) => return self.task_request(client, method, params, link).await,
+
+            (method::DISCOVER, _, Era::Modern) => {
+                Ok(self.introduction(client, &[("supportedVersions", Some(&json!(Revision::ALL).to_string()))]).await)
+            }
+            (method::LISTEN, _, Era::Modern) => self.listen(client, request, link).await,
+
+            (method::INITIALIZE, Some(session), _) => {
+                let profile = Profile::of_initialize(params);
+                let version = quote(profile.revision.as_str());
+                session.update(|known| *known = profile);
+                let own = [("protocolVersion", Some(&*version)), ("serverInfo", Some(adapt::SERVER_INFO.as_str()))];
+                Ok(self.introduction(client, &own).await)
+            }
+            (method::PING, _, Era::Legacy) => Ok(Object::EMPTY),
+            (method::SET_LOG_LEVEL, Some(session), _) => client::log_level(params.get("level")).map(|level| {
+                session.update(|profile| profile.log_level = Some(level));
+                Object::EMPTY
+            }),
+            (method::SUBSCRIBE, Some(session), _) => self.subscribe(client, &session.audience, params, link).await,
+            (method::UNSUBSCRIBE, Some(session), _) => reads::required(params, "uri").map(|uri| {
+                session.audience.unwatch(&uri);
+                Object::EMPTY
+            }),
+            (method::LIST_TASKS, Some(session), _) => Ok(self.list_tasks(client, session, link).await),
+            _ => Err(Reply::error(code::METHOD_NOT_FOUND, format_args!("unknown method {method:.80}"))),
+        };
+        adapt::reply(own.map_or_else(|error| error, Reply::Result), method, Era::Legacy, client.profile.revision)
+    }
+
+    /// What `initialize` and `server/discover` have in common, after the members of their `own`.
+    async fn introduction(&self, client: &Client, own: &[mews_wire::Patch<'_>]) -> Object {
+        let view = self.full_view(client, None).await;
+        let (capabilities, instructions) =
+            (view.capabilities(client.era()), view.instructions().map(|text| quote(&text)));
+        Object::of(own)
+            .patched(&[("capabilities", Some(capabilities.as_str())), ("instructions", instructions.as_deref())])
+    }
+}

@@ -1,0 +1,73 @@
+//! Tasks, in both designs. A task's id is signed for its server and its owner, so Mews stores nothing.
+
+use mews_store::digest_parts;
+use mews_wire::{Object, Reply, code, meta, method, quote};
+
+use super::client::Client;
+use super::link::Link;
+use super::reads::{Read, required};
+use super::session::Session;
+use crate::Gateway;
+use crate::edit::edit_strings;
+
+const PURPOSE: &str = "task";
+
+/// Where a server may name a task.
+const TASK_IDS: [&[&str]; 3] = [&["taskId"], &["task", "taskId"], &["_meta", meta::RELATED_TASK, "taskId"]];
+
+impl Gateway {
+    pub(super) fn task_id(&self, client: &Client, server: &str, own_id: &str) -> String {
+        let owner = digest_parts(&[&client.identity.agent, server, own_id].map(str::as_bytes));
+        let tag = hex::encode(&self.store.sealer().tag(PURPOSE, &owner)[..12]);
+        format!("{server}~{tag}~{own_id}")
+    }
+
+    /// The server's name and its own id, if the task is this caller's.
+    pub(super) fn task_source<'a>(&self, client: &Client, id: &'a str) -> Option<(&'a str, &'a str)> {
+        let mut parts = id.splitn(3, '~');
+        let (server, own_id) = (parts.next()?, parts.nth(1)?);
+        let expected = self.task_id(client, server, own_id);
+        bool::from(subtle::ConstantTimeEq::ct_eq(expected.as_bytes(), id.as_bytes())).then_some((server, own_id))
+    }
+
+    /// A server's payload with the task ids that this caller uses.
+    pub(crate) fn expose_tasks(&self, client: &Client, server: &str, payload: Object) -> Object {
+        let payload = edit_strings(payload, &TASK_IDS, &|own_id| Some(self.task_id(client, server, own_id)));
+        let created = payload.get("task").and_then(|task| task.get("taskId")?.as_str());
+        if let (Some(session), Some(id)) = (&client.session, created) {
+            session.remember_task(id.into_owned());
+        }
+        payload
+    }
+
+    /// A client's answer with the task ids that the server uses.
+    pub(crate) fn restore_tasks(&self, client: &Client, payload: Object) -> Object {
+        edit_strings(payload, &TASK_IDS[2..], &|id| Some(self.task_source(client, id)?.1.to_owned()))
+    }
+
+    pub(super) async fn task_request(&self, client: &Client, method: &str, params: &Object, link: &Link) -> Reply {
+        let id = match required(params, "taskId") {
+            Ok(id) => id,
+            Err(reply) => return reply,
+        };
+        let view = &self.full_view(client, None).await;
+        let source = self.task_source(client, &id).and_then(|(server, own_id)| Some((view.offer(server)?, own_id)));
+        let Some((offer, own_id)) = source else { return Reply::error(code::INVALID_PARAMS, "unknown task") };
+
+        let own_id = quote(own_id);
+        let patch = &[("taskId", Some(&*own_id))];
+        self.read(client, Read { view, offer, method, params, patch }, link).await
+    }
+
+    /// The session's own tasks. A server's list would show other callers' too.
+    pub(super) async fn list_tasks(&self, client: &Client, session: &Session, link: &Link) -> Object {
+        let mut tasks = Vec::new();
+        for id in session.tasks() {
+            let params = Object::of(&[("taskId", Some(&quote(&id)))]);
+            if let Reply::Result(task) = self.task_request(client, method::GET_TASK, &params, link).await {
+                tasks.push(task.as_str().to_owned());
+            }
+        }
+        Object::of(&[("tasks", Some(&format!("[{}]", tasks.join(","))))])
+    }
+}

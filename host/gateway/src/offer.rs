@@ -1,0 +1,123 @@
+//! What one server offers, prepared once for all the callers that see it.
+
+use std::sync::Arc;
+
+use mews_config::{Config, ToolName};
+use mews_plugins::{PluginSet, Refusal, ToolFacts};
+use mews_store::{Digest, Pin, digest, digest_parts};
+use mews_upstream::Listing;
+use mews_wire::headers::Param;
+use mews_wire::{Json, Object, Revision, quote};
+
+use crate::server::Server;
+use crate::{judge, names};
+
+pub const RETURN_DIRECTLY: &str = "syntheticbrew.ai/return-directly";
+
+pub(crate) struct Offer {
+    pub server: Arc<Server>,
+    pub listing: Arc<Listing>,
+    /// Sets apart the pins of a tenant or project, whose definitions may differ from the others'. Else empty.
+    pub variant: String,
+    pub tools: Vec<Arc<Tool>>,
+    pub prompts: Vec<Object>,
+    pub resources: Vec<Object>,
+    pub templates: Vec<Object>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Tool {
+    pub id: Arc<str>,
+    /// The server's name for it.
+    pub name: Arc<str>,
+    pub quoted_name: String,
+    pub definition: Object,
+    pub digest: Digest,
+    pub facts: Arc<ToolFacts>,
+    /// Why a policy would hide it.
+    pub flagged: Option<Refusal>,
+    pub read_only: bool,
+    pub terminal: bool,
+    pub mirrored: Vec<Param>,
+}
+
+impl Offer {
+    pub async fn new(
+        server: Arc<Server>,
+        listing: Arc<Listing>,
+        variant: String,
+        config: &Config,
+        plugins: &PluginSet,
+    ) -> Self {
+        let cleaned =
+            |items: &[Object]| items.iter().map(|item| server.secrets.remove_from(item.clone())).collect::<Vec<_>>();
+        let (mut tools, mut seen) = (Vec::new(), foldhash::HashSet::default());
+        for definition in cleaned(&listing.tools) {
+            let Some(name) = definition.string("name").map(Arc::<str>::from).filter(|name| seen.insert(name.clone()))
+            else {
+                continue;
+            };
+            let id: Arc<str> = names::id(&server.name, &name, server.resolved.prefix).into();
+            let named = ToolName { id: &id, server: Some(&server.name), tool: &name };
+            let is_true =
+                |path: &[&str]| definition.get(path[0]).and_then(|value| value.at(&path[1..])?.as_bool()) == Some(true);
+            let facts = Arc::new(judge::tool_facts(&id, &name, &definition));
+            tools.push(Arc::new(Tool {
+                flagged: judge::refusal(plugins.screen_tool(&facts, &server.facts).await.verdict),
+                terminal: is_true(&["_meta", RETURN_DIRECTLY])
+                    || config.agent.tool_return_directly.iter().any(|pattern| pattern.matches(named)),
+                read_only: is_true(&["annotations", "readOnlyHint"]),
+                digest: digest(definition.json().canonical().as_bytes()),
+                mirrored: Param::of_tool(&definition).unwrap_or_default(),
+                quoted_name: quote(&name),
+                id,
+                name,
+                definition,
+                facts,
+            }));
+        }
+        let (prompts, resources, templates) =
+            (cleaned(&listing.prompts), cleaned(&listing.resources), cleaned(&listing.templates));
+        Self { server, listing, variant, tools, prompts, resources, templates }
+    }
+
+    pub fn capability(&self, path: &[&str]) -> Option<Json<'_>> {
+        self.listing.capabilities.json().at(path).filter(|value| !value.is_null() && value.as_bool() != Some(false))
+    }
+
+    pub fn advertises(&self, path: &[&str]) -> bool {
+        self.capability(path).is_some()
+    }
+
+    /// The first revision had completions, and no capability for them.
+    pub fn completes(&self) -> bool {
+        self.advertises(&["completions"]) || self.listing.revision == Revision::V2024_11_05
+    }
+
+    /// The name that the tool's accepted definition is kept under.
+    pub fn pin_name(&self, tool: &Tool) -> String {
+        format!("{}{}", tool.name.escape_debug(), self.variant)
+    }
+
+    /// What an approval is tied to: the tool as it is defined, on the server as it is launched.
+    pub fn definition_digest(&self, tool: &Tool) -> Digest {
+        digest_parts(&[&self.server.fingerprint, &tool.digest])
+    }
+
+    pub fn pin(&self, tool: &Tool, now: i64) -> Pin {
+        let (server, definition) = (self.server.name.to_string(), tool.definition.as_str().into());
+        Pin { server, tool: self.pin_name(tool), digest: tool.digest, definition, accepted_at: now }
+    }
+}
+
+impl Tool {
+    /// The same tool under the id that it gets when its usual one is taken.
+    pub fn displaced(&self, server: &str) -> Self {
+        let id: Arc<str> = names::displaced_id(server, &self.name).into();
+        Self { facts: Arc::new(judge::tool_facts(&id, &self.name, &self.definition)), id, ..self.clone() }
+    }
+
+    pub fn named<'a>(&'a self, server: &'a str) -> ToolName<'a> {
+        ToolName { id: &self.id, server: Some(server), tool: &self.name }
+    }
+}

@@ -1,0 +1,264 @@
+//! Turns the config file, the database and what servers offer into the next snapshot.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use mews_config::{AgentConfig, Config, Permission, ServerConfig};
+use mews_plugins::PluginSet;
+use mews_store::{Store, hash_token};
+
+use crate::identity::Agent;
+use crate::offer::Offer;
+use crate::plugins::Plugins;
+use crate::secrets::Secrets;
+use crate::server::{Declared, Entry, Standing};
+use crate::snapshot::{Accepted, Snapshot, Source};
+use crate::{Error, Gateway, Result};
+
+/// The names of servers in the order in which they first appeared.
+const SENIORITY: &str = "server-order";
+
+/// What snapshots are made from. Its lock puts all changes in one order.
+pub(crate) struct Inputs {
+    pub config: Arc<Config>,
+    pub plugins: Plugins,
+    stored: Stored,
+    /// A server to judge again although nothing changed, since the files that it names may have.
+    suspect: Option<Arc<str>>,
+}
+
+#[derive(Default)]
+struct Stored {
+    generation: Option<i64>,
+    servers: Vec<Declared>,
+    seniority: Vec<Arc<str>>,
+    agents: Vec<mews_store::AgentRecord>,
+    grants: Vec<mews_store::PermissionGrant>,
+    accepted: Arc<Accepted>,
+}
+
+impl Inputs {
+    pub fn new(config: Arc<Config>) -> Self {
+        Self { config, plugins: Plugins::default(), stored: Stored::default(), suspect: None }
+    }
+}
+
+fn decode<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
+    serde_json::from_str(json).map_err(|_| Error::from(mews_store::Error::Damaged("configuration")))
+}
+
+impl Stored {
+    async fn update(&mut self, store: &Store) -> Result<()> {
+        let generation = Some(store.generation().await?);
+        if generation == self.generation {
+            return Ok(());
+        }
+        let servers = store.servers().await?.into_iter().map(|record| {
+            Ok(Declared {
+                name: record.name.as_str().into(),
+                config: decode::<ServerConfig>(&record.config.0)?,
+                record: Some(record),
+            })
+        });
+        let accepted = Accepted {
+            pins: store.pins().await?.into_iter().map(|pin| ((pin.server, pin.tool), pin.digest)).collect(),
+            screenings: store
+                .accepted_screenings()
+                .await?
+                .into_iter()
+                .map(|one| ((one.server, one.tool), one.digest))
+                .collect(),
+        };
+        *self = Self {
+            generation,
+            servers: servers.collect::<Result<_>>()?,
+            seniority: decode(store.setting(SENIORITY).await?.as_deref().unwrap_or("[]"))?,
+            agents: store.agents().await?,
+            grants: store.permission_grants().await?,
+            accepted: if accepted == *self.accepted { self.accepted.clone() } else { Arc::new(accepted) },
+        };
+        Ok(())
+    }
+
+    /// The config file's agents, then the stored ones whose names it leaves free.
+    fn agents(&self, config: &Config) -> Result<Vec<Arc<Agent>>> {
+        let agent = |name: &str, config: AgentConfig, token_hash, in_config_file| {
+            let mut grants: HashMap<String, HashMap<_, _>> = HashMap::default();
+            for grant in self.grants.iter().filter(|grant| grant.agent == name) {
+                let permission = match grant.permission {
+                    mews_store::Permission::Always => Permission::Always,
+                    mews_store::Permission::Ask => Permission::Ask,
+                    mews_store::Permission::Never => Permission::Never,
+                };
+                grants.entry(grant.server.clone()).or_default().insert(grant.tool.clone(), permission);
+            }
+            let disabled = config.token.is_some() && config.token().is_none();
+            let config = AgentConfig { token: None, ..config };
+            Arc::new(Agent { token_hash, disabled, in_config_file, grants, ..Agent::new(name, config) })
+        };
+        let declared =
+            config.agents.iter().map(|(name, own)| Ok(agent(name, own.clone(), own.token().map(hash_token), true)));
+        let stored = self.agents.iter().filter(|record| !config.agents.contains_key(&record.name));
+        declared
+            .chain(stored.map(|record| Ok(agent(&record.name, decode(&record.config)?, record.token_hash, false))))
+            .collect()
+    }
+}
+
+impl Gateway {
+    /// Brings the snapshot up to date. What was committed before this call is in effect after it.
+    pub(crate) async fn reconcile(self: &Arc<Self>) -> Result<()> {
+        self.reconcile_locked(&mut *self.inputs.lock().await).await
+    }
+
+    pub(crate) async fn judge_again(self: &Arc<Self>, id: &str) -> Result<Arc<Entry>> {
+        let mut inputs = self.inputs.lock().await;
+        inputs.suspect = Some(self.snapshot.load().entry(id)?.declared.name.clone());
+        self.reconcile_locked(&mut inputs).await?;
+        self.snapshot.load().entry(id).cloned()
+    }
+
+    /// A snapshot with what each server has listed by now, so that `connected` means that its tools are served.
+    pub(crate) async fn settled_snapshot(self: &Arc<Self>) -> Arc<Snapshot> {
+        let is_behind = |source: &Source| {
+            source.server.upstream.listing().map(|listing| listing.id)
+                != source.offer.as_ref().map(|offer| offer.listing.id)
+        };
+        if self.snapshot.load().sources.iter().any(is_behind) {
+            // Without the database, the last snapshot is still worth showing.
+            let _ = self.reconcile().await;
+        }
+        self.snapshot.load_full()
+    }
+
+    pub(crate) async fn reconcile_locked(self: &Arc<Self>, inputs: &mut Inputs) -> Result<()> {
+        let Inputs { config, plugins, stored, suspect } = inputs;
+        let old = self.snapshot.load_full();
+        stored.update(&self.store).await?;
+        let plugins = plugins.current(self, config, stored.generation).await?;
+        let same_rules = Arc::ptr_eq(config, &old.config) && Arc::ptr_eq(&plugins, &old.plugins);
+
+        let declared = self.declared_servers(config, stored).await?;
+        let (mut entries, suspect) = (Vec::new(), suspect.take());
+        for declared in declared {
+            let previous = old.entries.iter().find(|entry| entry.declared.name == declared.name);
+            let is_settled = same_rules
+                && suspect.as_ref() != Some(&declared.name)
+                && !previous.is_some_and(|entry| entry.went_unjudged());
+            entries.push(match previous.filter(|previous| is_settled && previous.declared == declared) {
+                Some(unchanged) => unchanged.clone(),
+                None => self.enter(declared, previous, config, &plugins).await,
+            });
+        }
+
+        let mut sources = Vec::new();
+        for server in entries.iter().filter_map(|entry| entry.server()) {
+            let known = old.source(&server.name).filter(|source| same_rules && Arc::ptr_eq(&source.server, server));
+            let offer = match (server.upstream.listing(), known.and_then(|source| source.offer.as_ref())) {
+                (None, _) => None,
+                (Some(listing), Some(known)) if listing.id == known.listing.id => Some(known.clone()),
+                (Some(listing), _) => {
+                    self.save_listing(server, &listing).await?;
+                    let offer = Offer::new(server.clone(), listing, String::new(), config, &plugins).await;
+                    self.pin_new_tools(&offer, &stored.accepted).await?;
+                    Some(Arc::new(offer))
+                }
+            };
+            sources.push(Source { server: server.clone(), offer, varies: server.upstream.lists_vary() });
+        }
+        stored.update(&self.store).await?;
+
+        let agents = stored.agents(config)?;
+        let same_sources = |(new, old): (&Source, &Source)| {
+            new.varies == old.varies && new.offer.as_ref().map(Arc::as_ptr) == old.offer.as_ref().map(Arc::as_ptr)
+        };
+        let unchanged = same_rules
+            && entries.iter().map(Arc::as_ptr).eq(old.entries.iter().map(Arc::as_ptr))
+            && sources.iter().zip(&old.sources).all(same_sources)
+            && Arc::ptr_eq(&stored.accepted, &old.accepted)
+            && agents.iter().eq(old.agents.values());
+        if !unchanged {
+            let held = sources.iter().flat_map(|source| source.server.secrets.values()).chain(self.own_secrets());
+            let tokens = config.agents.values().filter_map(AgentConfig::token).filter(|token| token.len() >= 12);
+            let secrets = Secrets::new(held.chain(tokens.map(String::from)));
+            self.publish(
+                &old,
+                Snapshot {
+                    config: config.clone(),
+                    plugins,
+                    entries,
+                    sources,
+                    tokens: agents.iter().filter_map(|agent| Some((agent.token_hash?, agent.name.clone()))).collect(),
+                    agents: agents.into_iter().map(|agent| (agent.name.clone(), agent)).collect(),
+                    accepted: stored.accepted.clone(),
+                    secrets,
+                    ..Snapshot::empty()
+                },
+            );
+            self.lapse_approvals().await?;
+        }
+        Ok(())
+    }
+
+    fn publish(&self, old: &Snapshot, new: Snapshot) {
+        for upstream in old.sources.iter().map(|source| source.server.upstream.clone()) {
+            if !new.upstreams().any(|kept| std::ptr::eq(kept, &*upstream)) {
+                self.spawn(async move { upstream.stop().await });
+            }
+        }
+        self.snapshot.store(Arc::new(new));
+        self.views_changed.send_replace(());
+    }
+
+    /// The config file's servers and the stored ones whose names it leaves free, oldest first.
+    async fn declared_servers(&self, config: &Config, stored: &mut Stored) -> Result<Vec<Declared>> {
+        let in_file = config.mcp_servers.iter();
+        let in_file =
+            in_file.map(|(name, config)| Declared { name: name.as_str().into(), config: config.clone(), record: None });
+        let not_shadowed = stored.servers.iter().filter(|server| !config.mcp_servers.contains_key(&*server.name));
+        let mut declared: Vec<_> = in_file.chain(not_shadowed.cloned()).collect();
+        declared.sort_by_cached_key(|server| {
+            stored.seniority.iter().position(|name| *name == server.name).unwrap_or(usize::MAX)
+        });
+
+        let seniority: Vec<_> = declared.iter().map(|server| server.name.clone()).collect();
+        if seniority != stored.seniority {
+            self.store.set_setting(SENIORITY, &serde_json::json!(seniority).to_string()).await?;
+            stored.seniority = seniority;
+        }
+        Ok(declared)
+    }
+
+    async fn enter(
+        self: &Arc<Self>,
+        declared: Declared,
+        previous: Option<&Arc<Entry>>,
+        config: &Config,
+        plugins: &PluginSet,
+    ) -> Arc<Entry> {
+        let admitted = self.admit(&declared, config, plugins).await;
+        let standing = self.standing(&declared, admitted, previous.and_then(|entry| entry.server())).await;
+        let fault = |standing: &Standing| match standing {
+            Standing::Invalid(error) | Standing::Blocked(error) => Some(error.clone()),
+            Standing::Running(_) | Standing::Disabled => None,
+        };
+        match (fault(&standing), previous) {
+            (Some(error), Some(previous))
+                if previous.declared == declared && fault(&previous.standing).as_ref() == Some(&error) =>
+            {
+                return previous.clone();
+            }
+            (Some(error), _) => tracing::error!("the server `{}` is not started: {error}", declared.name),
+            (None, _) => {}
+        }
+        Arc::new(Entry { declared, standing })
+    }
+
+    pub(crate) fn server_changed(&self, server: &str) {
+        self.stale.notify_one();
+        self.events.send("server", serde_json::json!({"name": server}));
+        if self.snapshot.load().source(server).is_some_and(|source| source.varies) {
+            self.views_changed.send_replace(());
+        }
+    }
+}

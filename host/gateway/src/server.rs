@@ -1,0 +1,231 @@
+//! A server as it is declared, and as it runs.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use http::HeaderName;
+use mews_config::{Config, Isolation, Permission, Reach, ResolveError, ResolvedServer, ServerConfig};
+use mews_plugins::{PluginSet, Refusal, ServerFacts};
+use mews_store::{Digest, Discovery, ServerRecord};
+use mews_upstream::{Host, Listing, Owner, State, Upstream};
+use mews_wire::{Notification, Object, Reply};
+
+use crate::secrets::Secrets;
+use crate::{Error, ErrorKind, Gateway, Result, judge};
+
+const DISCOVERY: &str = "discovery";
+/// How long anyone waits for a server that is starting for the first time.
+pub(crate) const FIRST_CONNECTION: Duration = Duration::from_secs(30);
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Declared {
+    pub name: Arc<str>,
+    pub config: ServerConfig,
+    /// `None` for a server of the config file.
+    pub record: Option<ServerRecord>,
+}
+
+impl Declared {
+    pub fn id(&self) -> &str {
+        self.record.as_ref().map_or(&self.name, |record| &record.id)
+    }
+}
+
+pub(crate) struct Entry {
+    pub declared: Declared,
+    pub standing: Standing,
+}
+
+pub(crate) enum Standing {
+    Running(Arc<Server>),
+    Disabled,
+    Invalid(Error),
+    Blocked(Error),
+}
+
+impl Entry {
+    /// A policy gave no answer, which it may next time.
+    pub fn went_unjudged(&self) -> bool {
+        matches!(&self.standing, Standing::Blocked(error) if error.code() == "plugin_failed")
+    }
+
+    pub fn server(&self) -> Option<&Arc<Server>> {
+        match &self.standing {
+            Standing::Running(server) => Some(server),
+            _ => None,
+        }
+    }
+}
+
+/// A server that the policies admitted.
+pub(crate) struct Admitted {
+    resolved: ResolvedServer,
+    facts: Arc<ServerFacts>,
+}
+
+pub(crate) struct Server {
+    pub name: Arc<str>,
+    pub resolved: ResolvedServer,
+    pub facts: Arc<ServerFacts>,
+    /// Its own, and Mews's.
+    pub secrets: Secrets,
+    /// Changes with the way the server is launched.
+    pub fingerprint: Digest,
+    pub upstream: Arc<Upstream>,
+    saved_listing: AtomicU64,
+}
+
+impl Server {
+    pub fn is_per_project(&self) -> bool {
+        self.resolved.isolation == Isolation::Project || self.resolved.uses_project()
+    }
+
+    /// For a server that has no offer in the snapshot: whether one is on its way.
+    pub fn is_being_discovered(&self) -> bool {
+        self.upstream.status().state == State::Connecting || self.upstream.listing().is_some()
+    }
+
+    pub fn forwarded_headers(&self) -> &[HeaderName] {
+        match &self.resolved.reach {
+            Reach::Remote(remote) => &remote.forward_headers,
+            Reach::Stdio(_) | Reach::Wasm(_) => &[],
+        }
+    }
+}
+
+/// A policy sees a server's launch, and may quote it.
+fn without_secrets(mut refusal: Refusal, server: &ResolvedServer) -> Refusal {
+    let secrets = Secrets::new(server.secrets().iter().cloned());
+    for message in
+        refusal.reason.translations.iter_mut().map(|(_, message)| message).chain([&mut refusal.reason.message])
+    {
+        *message = secrets.remove_from_text(message).into_owned();
+    }
+    refusal
+}
+
+/// The keys that only the gateway reads can change without a restart.
+fn launch(resolved: &ResolvedServer) -> ResolvedServer {
+    let mut launch = resolved.clone();
+    (launch.permission, launch.prefix, launch.pin) = (Permission::Ask, true, true);
+    launch
+}
+
+impl Gateway {
+    /// Checks a server without starting it. A policy's refusal is a conflict, and any other fault is invalid.
+    pub(crate) async fn admit(&self, declared: &Declared, config: &Config, plugins: &PluginSet) -> Result<Admitted> {
+        let transport = declared.config.transport();
+        if !config.security.allows(transport) {
+            return Err(Error::new(ErrorKind::Invalid, "transport_forbidden").with("transport", transport.as_str()));
+        }
+        let mut resolved = declared.config.resolve(&self.variables).map_err(|error| match error {
+            ResolveError::Unset(name) => Error::new(ErrorKind::Invalid, "variable_unset").with("name", name),
+            _ => Error::invalid(error),
+        })?;
+        // A config file may lie in the data folder, where no server may work unless it is in `workspaces/`.
+        if let (Reach::Stdio(stdio), None) = (&mut resolved.reach, &declared.config.cwd)
+            && let Some(Ok(cwd)) = stdio.cwd.clone().or_else(|| std::env::current_dir().ok()).map(std::fs::canonicalize)
+            && cwd.starts_with(&self.data_folder)
+        {
+            let workspaces = stdio.cwd.insert(self.data_folder.join("workspaces"));
+            std::fs::create_dir_all(workspaces).map_err(Error::invalid)?;
+        }
+        let facts = Arc::new(judge::server_facts(&declared.name, &resolved));
+        match judge::refusal(plugins.admit_server(&facts).await.verdict) {
+            Some(refusal) => Err(without_secrets(refusal, &resolved).into()),
+            None => Ok(Admitted { resolved, facts }),
+        }
+    }
+
+    /// Starts the server, or carries on with the processes of `previous` if it is launched the same way.
+    pub(crate) async fn standing(
+        self: &Arc<Self>,
+        declared: &Declared,
+        admitted: Result<Admitted>,
+        previous: Option<&Arc<Server>>,
+    ) -> Standing {
+        let Admitted { resolved, facts } = match admitted {
+            Err(error) if error.kind == ErrorKind::Conflict => return Standing::Blocked(error),
+            _ if !declared.config.enabled => return Standing::Disabled,
+            Err(error) => return Standing::Invalid(error),
+            Ok(admitted) => admitted,
+        };
+        if let Some(previous) = previous.filter(|previous| previous.resolved == resolved) {
+            return Standing::Running(previous.clone());
+        }
+        let name = declared.name.clone();
+        let config = ServerConfig { permission: Permission::Ask, prefix: true, pin: true, ..declared.config.clone() };
+        let launched_by = serde_json::json!([config, resolved.shown_target(), resolved.secrets()]).to_string();
+        let fingerprint = self.store.sealer().tag("launch", launched_by.as_bytes());
+
+        let upstream = match previous.filter(|previous| launch(&previous.resolved) == launch(&resolved)) {
+            Some(previous) => previous.upstream.clone(),
+            None => {
+                let in_process = match self.in_process(&name, &resolved).await {
+                    Ok(in_process) => in_process,
+                    Err(error) => return Standing::Invalid(error),
+                };
+                let stored = self.stored_listing(&name, &fingerprint).await;
+                let host = Arc::new(ServerHost { gateway: Arc::downgrade(self), server: name.clone() });
+                Arc::new(Upstream::start(&*name, resolved.clone(), stored, self.upstreams.clone(), host, in_process))
+            }
+        };
+        let saved_listing = upstream.listing().map_or(0, |listing| listing.id).into();
+        let secrets = Secrets::new(resolved.secrets().iter().cloned().chain(self.own_secrets()));
+        Standing::Running(Arc::new(Server { name, resolved, facts, secrets, fingerprint, upstream, saved_listing }))
+    }
+
+    pub(crate) fn own_secrets(&self) -> [String; 2] {
+        [self.admin_token.clone(), self.store.sealer().key_hex()]
+    }
+
+    async fn stored_listing(&self, server: &str, fingerprint: &Digest) -> Option<Listing> {
+        let stored =
+            self.store.discovery(server).await.ok()?.filter(|stored| stored.fingerprint == hex::encode(fingerprint))?;
+        Listing::from_bytes(&self.store.sealer().open(DISCOVERY, &stored.content)?)
+    }
+
+    /// Sealed, because a server may quote its key in a description.
+    pub(crate) async fn save_listing(&self, server: &Server, listing: &Listing) -> Result<()> {
+        if server.saved_listing.load(Ordering::Relaxed) != listing.id {
+            let discovery = Discovery {
+                server: server.name.to_string(),
+                fingerprint: hex::encode(server.fingerprint),
+                content: self.store.sealer().seal(DISCOVERY, &listing.to_bytes()),
+                discovered_at: self.clock.now(),
+            };
+            self.store.put_discovery(&discovery).await?;
+            server.saved_listing.store(listing.id, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+}
+
+struct ServerHost {
+    gateway: Weak<Gateway>,
+    server: Arc<str>,
+}
+
+impl Host for ServerHost {
+    fn changed(&self) {
+        if let Some(gateway) = self.gateway.upgrade() {
+            gateway.server_changed(&self.server);
+        }
+    }
+
+    fn notification(&self, owner: &Owner, notification: Notification) {
+        if let Some(gateway) = self.gateway.upgrade() {
+            gateway.announce(&self.server, owner, &notification);
+        }
+    }
+
+    fn question<'a>(&'a self, owner: &'a Owner, method: &'a str, params: Object) -> BoxFuture<'a, Reply> {
+        Box::pin(async move {
+            let gateway = self.gateway.upgrade();
+            let answer = async { gateway?.ask_owner(&self.server, owner, method, params).await };
+            answer.await.unwrap_or_else(|| crate::call::unanswerable(method))
+        })
+    }
+}

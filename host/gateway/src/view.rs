@@ -1,0 +1,254 @@
+//! What one caller sees: names, permissions, and lists that are rendered once.
+
+use std::borrow::Cow;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::{Arc, OnceLock};
+
+use foldhash::HashSet;
+use indexmap::IndexMap;
+use mews_config::{Permission, ToolName};
+use mews_wire::protocol::TASKS_EXTENSION;
+use mews_wire::{Era, Json, Object, Patch, method, quote};
+
+use crate::identity::Agent;
+use crate::mcp::{Client, adapt};
+use crate::names;
+use crate::offer::{Offer, RETURN_DIRECTLY, Tool};
+use crate::resources::{Links, Resources};
+use crate::snapshot::{Accepted, ViewKey};
+
+type Table<T> = IndexMap<Arc<str>, T, foldhash::fast::RandomState>;
+
+#[derive(Default)]
+pub(crate) struct View {
+    /// Also the tools that the caller may not use, by the name that it would call them.
+    tools: Table<Route>,
+    /// With the server's own name, and the definition.
+    prompts: Table<(Arc<Offer>, Box<str>, Object)>,
+    pub resources: Resources,
+    /// The servers in scope.
+    offers: Vec<Arc<Offer>>,
+    serves_one: bool,
+    rendered: [[OnceLock<Object>; 2]; 4],
+    digests: OnceLock<[u64; 4]>,
+}
+
+pub(crate) struct Route {
+    pub offer: Arc<Offer>,
+    pub tool: Arc<Tool>,
+    pub access: Access,
+    pub permission: Permission,
+    /// Its definition is not the one that was accepted.
+    pub changed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    Listed,
+    OutOfScope,
+    Never,
+    ScreenedOut,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum List {
+    Tools,
+    Prompts,
+    Resources,
+    Templates,
+}
+
+impl List {
+    const ALL: [Self; 4] = [Self::Tools, Self::Prompts, Self::Resources, Self::Templates];
+
+    pub fn of_method(method: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|list| list.method_and_key().0 == method)
+    }
+
+    fn method_and_key(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Tools => (method::LIST_TOOLS, "tools"),
+            Self::Prompts => (method::LIST_PROMPTS, "prompts"),
+            Self::Resources => (method::LIST_RESOURCES, "resources"),
+            Self::Templates => (method::LIST_TEMPLATES, "resourceTemplates"),
+        }
+    }
+}
+
+impl Agent {
+    pub fn grant(&self, offer: &Offer, tool: &Tool) -> Option<Permission> {
+        self.grants.get(&*offer.server.name)?.get(&*tool.name).copied()
+    }
+
+    /// A grant stands on top of the agent's configuration, but cannot lift its `never`.
+    fn permission(&self, offer: &Offer, tool: &Tool) -> Permission {
+        let server = &offer.server;
+        match self.config.permission_for(tool.named(&server.name)) {
+            Some(Permission::Never) => Permission::Never,
+            configured => self.grant(offer, tool).or(configured).unwrap_or(server.resolved.permission),
+        }
+    }
+
+    /// Whether the whole server is in scope, tools or none.
+    fn covers(&self, offer: &Offer) -> bool {
+        let any_tool = ToolName { id: "", server: Some(&offer.server.name), tool: "" };
+        let permission = self.config.permission_for(any_tool).unwrap_or(offer.server.resolved.permission);
+        self.config.may_use(any_tool) && permission != Permission::Never
+    }
+}
+
+impl View {
+    pub fn new(agent: &Agent, key: &ViewKey, offers: impl Iterator<Item = Arc<Offer>>, accepted: &Accepted) -> Self {
+        let mut view = Self { serves_one: key.server.is_some(), ..Self::default() };
+        // Over every server, so that an id is the same for all callers.
+        let (mut tool_ids, mut prompt_ids) = (HashSet::default(), HashSet::default());
+        for offer in offers {
+            let server = &offer.server;
+            let is_served = key.server.as_ref().is_none_or(|name| *name == server.name);
+            let mut in_scope = agent.covers(&offer) && key.turn.is_none_or(|turn| turn.reaches_servers());
+            for tool in &offer.tools {
+                let tool =
+                    if tool_ids.contains(&tool.id) { Arc::new(tool.displaced(&server.name)) } else { tool.clone() };
+                if tool_ids.insert(tool.id.clone()) && is_served {
+                    let shown = if view.serves_one { tool.name.clone() } else { tool.id.clone() };
+                    let route = Route::new(agent, key, offer.clone(), tool, accepted);
+                    in_scope |= route.access == Access::Listed;
+                    view.tools.insert(shown, route);
+                }
+            }
+            for (prompt, name) in offer.prompts.iter().filter_map(|prompt| Some((prompt, prompt.string("name")?))) {
+                let ids =
+                    [names::id(&server.name, &name, server.resolved.prefix), names::displaced_id(&server.name, &name)];
+                if let Some(id) =
+                    ids.into_iter().find(|id| prompt_ids.insert(id.clone())).filter(|_| is_served && in_scope)
+                {
+                    let shown = if view.serves_one { &*name } else { &id };
+                    view.prompts.insert(shown.into(), (offer.clone(), name.as_ref().into(), prompt.clone()));
+                }
+            }
+            view.offers.extend((is_served && in_scope).then_some(offer));
+        }
+        view.resources = Resources::new(&view.offers);
+        view
+    }
+
+    pub fn tool(&self, name: &str) -> Option<&Route> {
+        self.tools.get(name)
+    }
+
+    pub fn routes(&self) -> impl Iterator<Item = &Route> {
+        self.tools.values()
+    }
+
+    /// The server, and its own name for the prompt.
+    pub fn prompt(&self, name: &str) -> Option<(&Offer, &str)> {
+        self.prompts.get(name).map(|(offer, own_name, _)| (&**offer, &**own_name))
+    }
+
+    pub fn resource<'a>(&self, links: &Links, client: &Client, uri: &'a str) -> Option<(&Offer, Cow<'a, str>)> {
+        self.resources.route(links, &client.identity.agent, uri)
+    }
+
+    pub fn offer(&self, server: &str) -> Option<&Offer> {
+        self.offers.iter().find(|offer| *offer.server.name == *server).map(|offer| &**offer)
+    }
+
+    /// The whole result of a list method.
+    pub fn list(&self, list: List, era: Era) -> &Object {
+        self.rendered[list as usize][era as usize].get_or_init(|| {
+            let (method, key) = list.method_and_key();
+            let items = self.items(list, era);
+            let items: Vec<_> = items.iter().map(Object::as_str).collect();
+            let result = Object::of(&[(key, Some(&format!("[{}]", items.join(","))))]);
+            if era == Era::Modern { adapt::modern_result(&result, method) } else { result }
+        })
+    }
+
+    /// One for each [`List`], which differs when the list does.
+    pub fn digests(&self) -> [u64; 4] {
+        let digest = |list| BuildHasherDefault::<DefaultHasher>::new().hash_one(self.list(list, Era::Legacy).as_str());
+        *self.digests.get_or_init(|| List::ALL.map(digest))
+    }
+
+    fn items(&self, list: List, era: Era) -> Vec<Object> {
+        let expose = |offer: &Offer, item: Object| self.resources.expose(&offer.server.name, item, None);
+        let of_offers = |items: fn(&Offer) -> &[Object]| {
+            self.offers.iter().flat_map(|offer| items(offer).iter().map(|item| expose(offer, item.clone()))).collect()
+        };
+        match list {
+            List::Tools => {
+                let listed = self.tools.iter().filter(|(_, route)| route.access == Access::Listed);
+                listed.map(|(name, route)| expose(&route.offer, renamed(&route.definition(era), name))).collect()
+            }
+            List::Prompts => self.prompts.iter().map(|(name, (.., prompt))| renamed(prompt, name)).collect(),
+            List::Resources => of_offers(|offer| &offer.resources),
+            List::Templates => of_offers(|offer| &offer.templates),
+        }
+    }
+
+    /// Servers come and go during a session, so the core capabilities are always declared.
+    pub fn capabilities(&self, era: Era) -> Object {
+        let same_era = || self.offers.iter().filter(|offer| offer.listing.era() == era);
+        let merged = |key: &str| {
+            let declared = self.offers.iter().flat_map(|offer| {
+                let members = offer.capability(&[key]).into_iter().flat_map(Json::members);
+                members.filter(|(name, _)| name != TASKS_EXTENSION || era == Era::Modern && offer.listing.era() == era)
+            });
+            let declared: Vec<_> = declared.collect();
+            let patches: Vec<Patch<'_>> = declared.iter().map(|(name, value)| (&**name, Some(value.text()))).collect();
+            (!patches.is_empty()).then(|| Object::of(&patches))
+        };
+        let has_tasks =
+            era == Era::Legacy && same_era().any(|offer| offer.advertises(&["tasks", "requests", "tools", "call"]));
+        Object::of(&[
+            ("tools", Some(r#"{"listChanged":true}"#)),
+            ("prompts", Some(r#"{"listChanged":true}"#)),
+            ("resources", Some(r#"{"subscribe":true,"listChanged":true}"#)),
+            ("completions", Some("{}")),
+            ("logging", Some("{}")),
+            ("tasks", has_tasks.then_some(r#"{"list":{},"cancel":{},"requests":{"tools":{"call":{}}}}"#)),
+            ("extensions", merged("extensions").as_ref().map(Object::as_str)),
+            ("experimental", merged("experimental").as_ref().map(Object::as_str)),
+        ])
+    }
+
+    pub fn instructions(&self) -> Option<String> {
+        let sections = self.offers.iter().filter_map(|offer| {
+            let text = offer.server.secrets.remove_from_text(offer.listing.instructions.as_deref()?);
+            Some(if self.serves_one { text.into_owned() } else { format!("## {}\n\n{text}", offer.server.name) })
+        });
+        sections.reduce(|all, section| all + "\n\n" + &section)
+    }
+}
+
+fn renamed(item: &Object, name: &str) -> Object {
+    if item.string("name").as_deref() == Some(name) {
+        item.clone()
+    } else {
+        item.patched(&[("name", Some(&quote(name)))])
+    }
+}
+
+impl Route {
+    fn new(agent: &Agent, key: &ViewKey, offer: Arc<Offer>, tool: Arc<Tool>, accepted: &Accepted) -> Self {
+        let in_list = agent.config.may_use(tool.named(&offer.server.name));
+        let permission = agent.permission(&offer, &tool);
+        let access = match permission {
+            _ if !key.turn.map_or(in_list, |turn| turn.includes(&agent.config, &tool.id, in_list)) => {
+                Access::OutOfScope
+            }
+            Permission::Never => Access::Never,
+            _ if accepted.is_screened_out(&offer, &tool) => Access::ScreenedOut,
+            Permission::Always | Permission::Ask => Access::Listed,
+        };
+        Self { changed: accepted.has_changed(&offer, &tool), offer, tool, access, permission }
+    }
+
+    fn definition(&self, era: Era) -> Object {
+        let Tool { definition, terminal, .. } = &*self.tool;
+        let for_legacy = era == Era::Legacy && self.offer.listing.era() == Era::Modern;
+        let definition =
+            for_legacy.then(|| adapt::legacy_tool(definition)).flatten().unwrap_or_else(|| definition.clone());
+        if *terminal { definition.with_meta(&[(RETURN_DIRECTLY, Some("true"))]) } else { definition }
+    }
+}

@@ -1,0 +1,21 @@
+//! The components that are built into Mews.
+
+use mews_cli::{Embedded, World};
+
+macro_rules! embedded {
+    ($world:ident, $folder:literal, $name:literal) => {
+        Embedded {
+            name: $name,
+            world: World::$world,
+            bytes: include_bytes!(concat!("../", $folder, "/", $name, ".wasm")),
+        }
+    };
+}
+
+/// A component of the same name in the data folder replaces one of these.
+pub static EMBEDDED: &[Embedded] = &[
+    embedded!(Policy, "policies", "memory-store"),
+    embedded!(Policy, "policies", "gate"),
+    embedded!(Policy, "policies", "autonomy"),
+    embedded!(Policy, "policies", "tool-screen"),
+];
