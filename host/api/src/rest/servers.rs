@@ -1,5 +1,7 @@
 //! `/api/v1/mcp/servers`. `{id}` is a server's id or its name.
 
+use std::collections::HashSet;
+
 use axum::extract::Path;
 use axum::{Extension, Json};
 use http::StatusCode;
@@ -77,6 +79,8 @@ struct Prompts {
 struct Acceptance {
     /// One tool's id or name. Absent: all of the server's.
     tool: Option<String>,
+    /// The `digest` of each definition that was reviewed. One that has changed again since is left waiting.
+    digests: Option<HashSet<String>>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -166,5 +170,7 @@ async fn accept_definitions(
     which: Path<Which>,
     input: Input<Acceptance>,
 ) -> Result<Json<Accepted>> {
-    Ok(Json(Accepted { accepted: api.gateway.accept_definitions(&by, &which.id, input.0.tool.as_deref()).await? }))
+    let Acceptance { tool, digests } = input.0;
+    let accepted = api.gateway.accept_definitions(&by, &which.id, tool.as_deref(), digests.as_ref()).await?;
+    Ok(Json(Accepted { accepted }))
 }

@@ -1,5 +1,6 @@
 //! What a server offers, and accepting the definitions that changed or that a policy hides.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use mews_store::AcceptedScreening;
@@ -23,6 +24,8 @@ pub struct ToolInfo {
     pub description: Option<String>,
     #[schema(value_type = Object)]
     pub definition: Raw,
+    /// Names this definition when it is accepted.
+    pub digest: String,
     /// It asks before each call until its new definition is accepted.
     pub changed: bool,
     /// For a changed tool, the definition that was last accepted.
@@ -71,6 +74,7 @@ impl Gateway {
                 name: tool.name.to_string(),
                 description: tool.definition.string("description").map(String::from),
                 definition: tool.definition.raw().clone(),
+                digest: hex::encode(tool.digest),
                 changed,
                 accepted_definition: pin.and_then(|pin| Raw::parse(pin.definition.clone(), Rules::ANY).ok()),
                 hidden: flagged.map(|refusal| Error::from(refusal.clone()).message(language)),
@@ -88,12 +92,14 @@ impl Gateway {
             .unwrap_or_default())
     }
 
-    /// Accepts one tool, by id or by name, or all of the server's. Returns how many were waiting.
+    /// Accepts one tool, by id or by name, or all of the server's. With `digests`, only the definitions that
+    /// have one of them. Returns how many were waiting.
     pub async fn accept_definitions(
         self: &Arc<Self>,
         operator: &Operator,
         id: &str,
         tool: Option<&str>,
+        digests: Option<&HashSet<String>>,
     ) -> Result<usize> {
         let (snapshot, now) = (self.snapshot.load_full(), self.clock.now());
         let server = &snapshot.entry(id)?.declared.name;
@@ -104,6 +110,7 @@ impl Gateway {
             let name = known.ok_or_else(|| Error::not_found("tool_not_found", tool))?.name;
             waiting.retain(|(_, waiting)| *waiting.name == name);
         }
+        waiting.retain(|(_, tool)| digests.is_none_or(|digests| digests.contains(&hex::encode(tool.digest))));
         let pins: Vec<_> = waiting.iter().map(|(offer, tool)| offer.pin(tool, now)).collect();
         let flagged = pins.iter().zip(&waiting).filter(|(_, (_, tool))| tool.flagged.is_some());
         let screenings = flagged.map(|(pin, _)| AcceptedScreening {
