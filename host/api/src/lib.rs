@@ -10,7 +10,7 @@ mod plain;
 mod rest;
 mod server;
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -33,14 +33,15 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn new(gateway: Arc<Gateway>, mut address: SocketAddr, helper: PathBuf) -> Arc<Self> {
-        if address.ip().is_unspecified() {
-            address.set_ip(if address.is_ipv4() {
-                std::net::Ipv4Addr::LOCALHOST.into()
-            } else {
-                std::net::Ipv6Addr::LOCALHOST.into()
-            });
-        }
-        Arc::new(Self { gateway, local_url: format!("http://{address}"), helper, bridge_test: OnceLock::new() })
+    pub fn new(gateway: Arc<Gateway>, address: SocketAddr, helper: PathBuf) -> Arc<Self> {
+        Arc::new(Self { gateway, local_url: local_url(address), helper, bridge_test: OnceLock::new() })
     }
+}
+
+/// Where a process on this machine reaches a Mews that listens on `address`.
+pub fn local_url(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+    }
+    format!("http://{address}")
 }

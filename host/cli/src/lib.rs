@@ -1,6 +1,15 @@
 //! The commands of Mews.
 
+mod activity;
+mod address;
+mod agents;
+mod approvals;
+mod call;
+mod client;
+mod doctor;
+mod output;
 mod serve;
+mod servers;
 pub mod stdio;
 
 use std::path::PathBuf;
@@ -11,12 +20,19 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 
 pub use mews_gateway::{Embedded, World};
 
+use crate::client::Client;
+use crate::output::Output;
+
+const DEFAULT_LISTEN: &str = "127.0.0.1:7411";
+
 /// An MCP gateway whose policies are sandboxed WebAssembly components.
 #[derive(Parser)]
 #[command(name = "mews", version)]
 struct Cli {
     #[command(flatten)]
     place: Place,
+    #[command(flatten)]
+    out: Output,
     #[command(subcommand)]
     command: Command,
 }
@@ -31,12 +47,16 @@ struct Place {
     /// The data folder [default: mews in the platform's data folder]
     #[arg(long, global = true, env = "MEWS_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
-    /// The address that Mews listens on
-    #[arg(long, global = true, env = "MEWS_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7411")]
-    listen: String,
+    /// The address that Mews listens on [default: that of the running Mews; for `serve`, 127.0.0.1:7411]
+    #[arg(long, global = true, env = "MEWS_LISTEN", value_name = "ADDR")]
+    listen: Option<String>,
 }
 
 impl Place {
+    fn given_listen(&self) -> Option<&str> {
+        self.listen.as_deref().map(str::trim).filter(|listen| !listen.is_empty())
+    }
+
     fn data_folder(&self) -> Result<PathBuf> {
         self.data
             .clone()
@@ -49,6 +69,19 @@ impl Place {
 enum Command {
     /// Run the gateway
     Serve,
+    #[command(flatten)]
+    Servers(servers::Command),
+    /// Call a tool as an agent, under the same rules as any caller
+    Call(call::Call),
+    /// Manage agents: their tokens, tool lists and permissions
+    #[command(subcommand, alias = "agents")]
+    Agent(agents::Command),
+    /// List and decide the calls that wait for a person
+    Approvals(approvals::Approvals),
+    /// Show the record of calls, or of changes
+    Activity(Box<activity::Activity>),
+    /// Check Mews, its servers and this machine
+    Doctor,
     /// Connect a client that only launches processes to a running Mews
     Stdio {
         /// Serve this one server, under its own tool names
@@ -79,23 +112,37 @@ fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
 }
 
 pub fn main(embedded: &'static [Embedded]) -> ExitCode {
-    let Cli { place, command } = Cli::parse();
+    let Cli { place, out, command } = Cli::parse();
     mews_upstream::install_tls();
-    run(&place, command, embedded).unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
-        ExitCode::FAILURE
-    })
+    run(&place, out, command, embedded).unwrap_or_else(|error| out.fail(&error))
 }
 
-fn run(place: &Place, command: Command, embedded: &'static [Embedded]) -> Result<ExitCode> {
+fn run(place: &Place, out: Output, command: Command, embedded: &'static [Embedded]) -> Result<ExitCode> {
+    let client = || Client::find(place);
     match command {
         Command::Serve => serve::run(place, embedded)?,
+        Command::Servers(command) => return block_on(command.run(&client()?, out)),
+        Command::Call(call) => return block_on(call.run(&client()?, out)),
+        Command::Agent(command) => block_on(command.run(&client()?, out))?,
+        Command::Approvals(approvals) => block_on(approvals.run(&client()?, out))?,
+        Command::Activity(activity) => block_on(activity.run(&client()?, out))?,
+        Command::Doctor => return block_on(doctor::run(place, out)),
         Command::Stdio { server } => block_on(stdio::run(server.as_deref()))?,
-        Command::Schema => println!("{:#}", mews_config::json_schema()),
+        Command::Schema => output::payload(&format!("{:#}", mews_config::json_schema()))?,
         Command::Completions { shell } => {
-            clap_complete::generate(shell, &mut Cli::command(), "mews", &mut std::io::stdout())
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "mews", &mut script);
+            output::write(&script)?;
         }
         Command::Reaper => mews_upstream::reaper::main(),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_flags_are_consistent() {
+        <super::Cli as clap::CommandFactory>::command().debug_assert();
+    }
 }

@@ -13,7 +13,7 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
-use crate::{Embedded, Place, variable};
+use crate::{DEFAULT_LISTEN, Embedded, Place, address, variable};
 
 const DEFAULT_LOG: &str = "warn,mews=info";
 
@@ -41,13 +41,13 @@ fn threads() -> Result<usize> {
 }
 
 async fn serve(place: Place, embedded: &'static [Embedded]) -> Result<()> {
+    let listen = place.given_listen().unwrap_or(DEFAULT_LISTEN);
     // First, so that a taken port leaves nothing behind.
-    let listener = TcpListener::bind(&place.listen).await.map_err(|error| match error.kind() {
-        ErrorKind::AddrInUse => anyhow!(
-            "{} is already in use; stop what listens there, or choose another address with --listen",
-            place.listen
-        ),
-        _ => anyhow!("cannot listen on {} ({error}); --listen takes an address such as 127.0.0.1:7411", place.listen),
+    let listener = TcpListener::bind(listen).await.map_err(|error| match error.kind() {
+        ErrorKind::AddrInUse => {
+            anyhow!("{} is already in use; stop what listens there, or choose another address with --listen", listen)
+        }
+        _ => anyhow!("cannot listen on {} ({error}); --listen takes an address such as 127.0.0.1:7411", listen),
     })?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let program = std::env::current_exe().context("cannot find the running program")?;
@@ -70,6 +70,8 @@ async fn serve(place: Place, embedded: &'static [Embedded]) -> Result<()> {
     .await?;
     let first_token = gateway.add_default_agent().await?;
     let api = Api::new(gateway, listener.local_addr()?, program);
+    let _recorded =
+        address::record(api.gateway.data_folder(), &api.local_url).context("cannot write to the data folder")?;
     // Nobody may be reading.
     let _ = std::io::stdout()
         .write_all(greeting(&api, &format!("http://{}", listener.local_addr()?), first_token.as_deref()).as_bytes());

@@ -14,14 +14,12 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use reqwest::{
     Client, Method, Response, StatusCode, Url,
     header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
-    redirect,
 };
 use tokio::time::{Instant, sleep};
 
 const DEFAULT_URL: &str = "http://127.0.0.1:7411";
 const BRIDGE_PATH: &str = "/api/v1/internal/cli-mcp";
 const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How long a request waits for a Mews that was there a moment ago.
 const RESTART_GRACE: Duration = Duration::from_secs(2);
@@ -78,7 +76,7 @@ impl Endpoint {
             let project = percent_encode(project.as_os_str().as_bytes(), ESCAPED_IN_PATH).to_string();
             headers.insert(headers::PROJECT, project.try_into()?);
         }
-        let client = client(&url, headers)?;
+        let client = crate::client::http_client(&url, headers)?;
         Ok(Self { client, url, url_variable, sign_in_advice, was_reached: AtomicBool::new(false) })
     }
 
@@ -138,16 +136,4 @@ fn mcp_url(address: &str, server: Option<&str>) -> Option<Url> {
     url.set_path(&path);
     url.set_query(None);
     Some(url)
-}
-
-fn client(url: &Url, headers: HeaderMap) -> reqwest::Result<Client> {
-    mews_upstream::install_tls();
-    // A redirect could take the credential elsewhere.
-    let mut builder =
-        Client::builder().default_headers(headers).redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
-    if url.scheme() == "http" {
-        // Reading the system's certificates would be most of the start-up time, and a proxy would see the credential.
-        builder = builder.tls_certs_only([]).no_proxy();
-    }
-    builder.build()
 }

@@ -1,0 +1,281 @@
+//! `mews agent`.
+
+use anyhow::{Context, Result, ensure};
+use clap::{ArgGroup, Subcommand};
+use indexmap::IndexMap;
+use mews_wire::Object;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::client::{Answer, Client, segment};
+use crate::output::{self, Output, brief, table};
+
+const AGENTS: &str = "agents";
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the agents
+    #[command(visible_alias = "ls")]
+    List,
+    /// Add an agent, and print its token
+    Add {
+        name: String,
+        /// A person watches its calls
+        #[arg(long)]
+        attended: bool,
+        /// Tool ids or patterns with `*`, separated by commas [default: all]
+        #[arg(long, alias = "tool", value_name = "PATTERNS", value_delimiter = ',')]
+        tools: Vec<String>,
+    },
+    /// Show an agent, with its permission for each of its tools
+    Show { name: String },
+    /// Change an agent's tool list, or whether it is attended
+    #[command(group = ArgGroup::new("change").required(true).multiple(true))]
+    Edit {
+        name: String,
+        /// A person watches its calls
+        #[arg(long, group = "change")]
+        attended: bool,
+        /// Nobody watches its calls
+        #[arg(long, group = "change", conflicts_with = "attended")]
+        autonomous: bool,
+        /// Replace its tool list
+        #[arg(long, group = "change", value_name = "PATTERNS", value_delimiter = ',')]
+        tools: Option<Vec<String>>,
+        /// Add to its tool list
+        #[arg(long, group = "change", value_name = "PATTERNS", value_delimiter = ',')]
+        add_tools: Vec<String>,
+        /// Take these entries off its tool list
+        #[arg(long, group = "change", value_name = "PATTERNS", value_delimiter = ',')]
+        remove_tools: Vec<String>,
+        /// Empty its tool list, which gives it every tool
+        #[arg(long, group = "change", conflicts_with_all = ["tools", "add_tools", "remove_tools"])]
+        all_tools: bool,
+    },
+    /// Set whether an agent's calls of a tool run, wait for approval or are denied
+    Permit {
+        name: String,
+        /// A tool's id, or a pattern with `*`
+        tool: String,
+        /// `default` takes back what was set
+        #[arg(value_parser = ["always", "ask", "never", "default"])]
+        permission: String,
+    },
+    /// Replace an agent's token, and print the new one
+    Token { name: String },
+    /// Remove an agent
+    #[command(visible_alias = "rm")]
+    Remove { name: String },
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Agent {
+    pub name: String,
+    pub enabled: bool,
+    attended: bool,
+    tools: Vec<String>,
+    permissions: IndexMap<String, String>,
+    read_only: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AgentTool {
+    pub id: String,
+    pub server: String,
+    permission: String,
+    in_scope: bool,
+    listed: bool,
+    changed: bool,
+}
+
+impl Command {
+    pub async fn run(self, client: &Client, out: Output) -> Result<()> {
+        match self {
+            Self::List => list(client, out).await,
+            Self::Add { name, attended, tools } => {
+                let given = trimmed(&tools);
+                ensure!(
+                    given.is_empty() == tools.is_empty(),
+                    "--tools names no tool. Leave it out to give every tool."
+                );
+                let answer = client.post(AGENTS, &json!({"name": name, "attended": attended, "tools": given})).await?;
+                show_token(client, out, &answer)
+            }
+            Self::Show { name } => show(client, out, &name).await,
+            Self::Edit { name, attended, autonomous, tools, add_tools, remove_tools, all_tools } => {
+                let agent = one(client, &name).await?;
+                let start = if all_tools { Vec::new() } else { trimmed(tools.as_ref().unwrap_or(&agent.tools)) };
+                let tools = edited(start, &add_tools, &remove_tools)?;
+                let mut change = json!({});
+                if attended || autonomous {
+                    change["attended"] = json!(attended);
+                }
+                if tools != agent.tools {
+                    agent.confirm_list(out, &tools, !add_tools.is_empty())?;
+                    change["tools"] = json!(tools);
+                }
+                update(client, out, &name, &change).await
+            }
+            Self::Permit { name, tool, permission } => {
+                permit(client, out, &name, &tool, Some(permission).filter(|permission| permission != "default")).await
+            }
+            Self::Token { name } => {
+                let question = format!("Replace the token of {name}? Clients with the old one stop working at once.");
+                one(client, &name).await?.confirm(out, &question)?;
+                show_token(client, out, &client.post(&format!("{}/token", path(&name)), &Object::EMPTY).await?)
+            }
+            Self::Remove { name } => {
+                let question = format!("Remove {name}, with its token and its permissions?");
+                one(client, &name).await?.confirm(out, &question)?;
+                out.show(&client.delete(&path(&name)).await?, || Ok(format!("Removed {name}.")))
+            }
+        }
+    }
+}
+
+impl Agent {
+    /// Asks nothing about an agent of the config file: Mews refuses that change, and says why.
+    fn confirm(&self, out: Output, question: &str) -> Result<()> {
+        if self.read_only { Ok(()) } else { out.confirm(question) }
+    }
+
+    /// An empty list means all, so removing the last entry widens it, and adding the first narrows it.
+    fn confirm_list(&self, out: Output, tools: &[String], is_adding: bool) -> Result<()> {
+        let name = &self.name;
+        if tools.is_empty() {
+            self.confirm(out, &format!("An empty tool list gives {name} every tool, now and later. Empty it?"))
+        } else if self.tools.is_empty() && is_adding {
+            self.confirm(out, &format!("{name} has every tool. Limit it to {}?", tools.join(", ")))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn kind(&self) -> &'static str {
+        if self.attended { "attended" } else { "autonomous" }
+    }
+
+    fn tool_list(&self) -> String {
+        if self.tools.is_empty() { "all".into() } else { self.tools.join(", ") }
+    }
+
+    fn remarks(&self) -> String {
+        let remarks = [(self.read_only, "in the config file"), (!self.enabled, "disabled: no token")];
+        remarks.iter().filter(|(applies, _)| *applies).map(|(_, remark)| *remark).collect::<Vec<_>>().join(", ")
+    }
+
+    fn summary(&self) -> String {
+        let remarks = Some(self.remarks()).filter(|remarks| !remarks.is_empty()).map(|remarks| format!(", {remarks}"));
+        let permissions = self.permissions.iter().map(|(tool, permission)| format!("\n{tool}: {permission}"));
+        let heading = format!("{} ({}{})", self.name, self.kind(), remarks.unwrap_or_default());
+        format!("{heading}\nTools: {}{}", self.tool_list(), permissions.collect::<String>())
+    }
+}
+
+impl AgentTool {
+    fn remark(&self) -> &'static str {
+        match self {
+            Self { in_scope: false, .. } => "not on the agent's tool list",
+            Self { listed: false, permission, .. } if permission != "never" => "hidden by a policy",
+            Self { changed: true, listed: true, .. } => "changed: asks until it is accepted",
+            _ => "",
+        }
+    }
+}
+
+pub fn path(name: &str) -> String {
+    format!("{AGENTS}/{}", segment(name))
+}
+
+pub async fn all(client: &Client) -> Result<Vec<Agent>> {
+    client.get(AGENTS).await?.part("agents")
+}
+
+async fn one(client: &Client, name: &str) -> Result<Agent> {
+    client.get(&path(name)).await?.part("agent")
+}
+
+async fn tool_answer(client: &Client, name: &str) -> Result<Answer> {
+    client.get(&format!("{}/tools", path(name))).await
+}
+
+pub async fn tools_of(client: &Client, name: &str) -> Result<Vec<AgentTool>> {
+    tool_answer(client, name).await?.part("tools")
+}
+
+/// The agent that `--agent` names, else the only one, else `default`.
+pub async fn choose(client: &Client, given: Option<String>) -> Result<String> {
+    if let Some(name) = given {
+        return Ok(name);
+    }
+    let names: Vec<_> = all(client).await?.into_iter().map(|agent| agent.name).collect();
+    ensure!(!names.is_empty(), "there is no agent. Add one with `mews agent add NAME --attended`.");
+    let chosen = names.iter().find(|name| names.len() == 1 || *name == "default");
+    chosen.cloned().with_context(|| format!("choose an agent with --agent: {}", names.join(", ")))
+}
+
+fn trimmed(patterns: &[String]) -> Vec<String> {
+    patterns.iter().map(|pattern| pattern.trim().to_owned()).filter(|pattern| !pattern.is_empty()).collect()
+}
+
+fn edited(tools: Vec<String>, add: &[String], remove: &[String]) -> Result<Vec<String>> {
+    let mut tools: indexmap::IndexSet<_> = tools.into_iter().collect();
+    for pattern in trimmed(remove) {
+        ensure!(
+            tools.shift_remove(&pattern),
+            "{pattern} is not an entry of the tool list. To withhold one tool, set it to never with `mews agent permit`."
+        );
+    }
+    tools.extend(trimmed(add));
+    Ok(tools.into_iter().collect())
+}
+
+async fn list(client: &Client, out: Output) -> Result<()> {
+    let answer = client.get(AGENTS).await?;
+    out.show(&answer, || {
+        let rows = answer.part::<Vec<Agent>>("agents")?.into_iter();
+        let rows =
+            rows.map(|agent| [agent.name.clone(), agent.kind().into(), brief(&agent.tool_list(), 60), agent.remarks()]);
+        Ok(table(["NAME", "KIND", "TOOLS", ""], rows))
+    })
+}
+
+async fn show(client: &Client, out: Output, name: &str) -> Result<()> {
+    let (agent, tools) = (client.get(&path(name)).await?, tool_answer(client, name).await?);
+    let answer = Answer(agent.0.patched(&[("tools", tools.0.get("tools").map(|tools| tools.text()))]));
+    out.show(&answer, || {
+        let tools = answer.part::<Vec<AgentTool>>("tools")?.into_iter().filter(|tool| tool.in_scope);
+        let rows = tools.map(|tool| [tool.id.clone(), tool.permission.clone(), tool.remark().into()]);
+        Ok(format!("{}\n\n{}", answer.part::<Agent>("agent")?.summary(), table(["TOOL", "PERMISSION", ""], rows)))
+    })
+}
+
+async fn update(client: &Client, out: Output, name: &str, change: &serde_json::Value) -> Result<()> {
+    let answer = client.put(&path(name), change).await?;
+    out.show(&answer, || Ok(answer.part::<Agent>("agent")?.summary()))
+}
+
+/// A pattern becomes part of the agent. One tool's permission is kept on top of it, so it works for any agent.
+async fn permit(client: &Client, out: Output, name: &str, tool: &str, permission: Option<String>) -> Result<()> {
+    if tool.contains('*') {
+        return update(client, out, name, &json!({"permissions": {tool: permission}})).await;
+    }
+    let path = format!("{}/tools/{}", path(name), segment(tool));
+    let answer = client.put(&path, &json!({"permission": permission})).await?;
+    out.show(&answer, || {
+        let tool: AgentTool = answer.part("tool")?;
+        let remark = if tool.remark().is_empty() { String::new() } else { format!(" ({})", tool.remark()) };
+        Ok(format!("{} is `{}` for {name}{remark}.", tool.id, tool.permission))
+    })
+}
+
+/// The token alone is the output, so that a script can capture it.
+fn show_token(client: &Client, out: Output, answer: &Answer) -> Result<()> {
+    if !out.json {
+        let (Agent { name, .. }, url) = (answer.part("agent")?, client.url());
+        output::note(format_args!("The bearer token of {name} for {url}/mcp. It is shown only now:"));
+    }
+    out.show(answer, || answer.part("token"))
+}

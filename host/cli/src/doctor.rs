@@ -1,0 +1,167 @@
+//! `mews doctor`.
+
+use std::process::{Command, ExitCode};
+use std::time::Duration;
+
+use anyhow::Result;
+use mews_config::Config;
+use mews_upstream::sandbox::Sandbox;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::client::Client;
+use crate::output::{self, Output, count, exit_code, indented, one_line};
+use crate::servers::{self, Server, runtime_of};
+use crate::{Place, agents};
+
+/// A Mews that has just started is given this long to finish its self-test, which has a deadline of its own.
+const SELF_TEST_PATIENCE: Duration = Duration::from_secs(25);
+const LAUNCHERS: [&str; 2] = ["npx", "uvx"];
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Level {
+    Ok,
+    Warning,
+    Failed,
+}
+
+#[derive(Serialize)]
+struct Check {
+    name: String,
+    status: Level,
+    detail: String,
+    remedy: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    version: String,
+    config_error: Option<String>,
+    bridge: Option<BridgeTest>,
+}
+
+#[derive(Deserialize)]
+struct BridgeTest {
+    error: Option<String>,
+}
+
+impl Check {
+    fn new(status: Level, name: &str, detail: impl Into<String>) -> Self {
+        Self { name: name.into(), status, detail: detail.into(), remedy: None }
+    }
+
+    fn remedy(self, remedy: impl Into<String>) -> Self {
+        Self { remedy: Some(remedy.into()), ..self }
+    }
+
+    fn describe(&self) -> String {
+        let mark = match self.status {
+            Level::Ok => "ok",
+            Level::Warning => "warn",
+            Level::Failed => "FAIL",
+        };
+        let remedy = self.remedy.as_ref().map(|remedy| format!("\n{}", indented(&indented(remedy))));
+        format!("{mark:<6}{}: {}{}", self.name, one_line(&self.detail), remedy.unwrap_or_default())
+    }
+}
+
+pub async fn run(place: &Place, out: Output) -> Result<ExitCode> {
+    let mut checks = match running_mews(place).await {
+        Ok(checks) => checks,
+        Err(error) => vec![Check::new(Level::Failed, "gateway", format!("{error:#}")), config_file(place)],
+    };
+    checks.extend(LAUNCHERS.map(launcher));
+    checks.push(sandbox());
+
+    let ok = checks.iter().all(|check| check.status != Level::Failed);
+    if out.json {
+        output::payload(&json!({"ok": ok, "checks": checks}).to_string())?;
+    } else {
+        checks.iter().try_for_each(|check| output::say(check.describe()))?;
+    }
+    Ok(exit_code(ok))
+}
+
+async fn running_mews(place: &Place) -> Result<Vec<Check>> {
+    let client = Client::find(place)?;
+    let Status { version, config_error, bridge } = settled_status(&client).await?;
+    let (own_version, detail) = (env!("CARGO_PKG_VERSION"), format!("Mews {version} at {}", client.url()));
+    let gateway = match version == own_version {
+        true => Check::new(Level::Ok, "gateway", detail),
+        false => Check::new(Level::Warning, "gateway", detail).remedy(format!("Restart it to run {own_version}.")),
+    };
+    let config = match config_error {
+        Some(error) => {
+            Check::new(Level::Failed, "config", error).remedy("The last good one is in use until you fix it.")
+        }
+        None => Check::new(Level::Ok, "config", "no errors"),
+    };
+    let bridge = match bridge.map(|test| test.error) {
+        Some(None) => Check::new(Level::Ok, "bridge", "the self-test passed"),
+        Some(Some(error)) => Check::new(Level::Failed, "bridge", error),
+        None => Check::new(Level::Failed, "bridge", "the self-test has not finished").remedy("See the log of Mews."),
+    };
+    let mut checks = vec![gateway, config, bridge];
+    checks.extend(servers::all(&client).await?.iter().map(server));
+    checks.extend(agents::all(&client).await?.iter().filter(|agent| !agent.enabled).map(|agent| {
+        Check::new(Level::Warning, &format!("agent {}", agent.name), "disabled, because its token is unset or empty")
+            .remedy("Give it a token in the config file, or set that token's variable where Mews is started.")
+    }));
+    Ok(checks)
+}
+
+async fn settled_status(client: &Client) -> Result<Status> {
+    let deadline = tokio::time::Instant::now() + SELF_TEST_PATIENCE;
+    loop {
+        let answer = tokio::time::timeout(SELF_TEST_PATIENCE, client.get("status")).await;
+        let silent = |_| anyhow::anyhow!("{} takes connections but does not answer. Restart Mews.", client.url());
+        let status: Status = answer.map_err(silent)??.read()?;
+        if status.bridge.is_some() || tokio::time::Instant::now() >= deadline {
+            return Ok(status);
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+}
+
+/// A broken file is a likely reason for Mews not to be running.
+fn config_file(place: &Place) -> Check {
+    let loaded = match (&place.config, mews_config::default_config_file()) {
+        (Some(file), _) => Config::load(file),
+        (None, Some(file)) => Config::load_or_default(&file),
+        (None, None) => Ok(Config::default()),
+    };
+    match loaded {
+        Ok(_) => Check::new(Level::Ok, "config", "no errors"),
+        Err(error) => Check::new(Level::Failed, "config", error.to_string()),
+    }
+}
+
+fn server(server: &Server) -> Check {
+    let name = format!("server {}", server.name);
+    let detail = format!("{}, {}", server.status, count(server.tool_count, "tool"));
+    match (&server.error, server.review_hint()) {
+        (Some(error), _) => Check::new(Level::Failed, &name, error).remedy(server.remedy()),
+        (None, Some(hint)) => Check::new(Level::Warning, &name, detail).remedy(hint),
+        (None, None) if server.status == "connecting" => Check::new(Level::Warning, &name, "still connecting"),
+        (None, None) => Check::new(Level::Ok, &name, detail),
+    }
+}
+
+fn launcher(name: &str) -> Check {
+    match which::which(name) {
+        Ok(path) => Check::new(Level::Ok, name, path.display().to_string()),
+        Err(_) => Check::new(Level::Warning, name, "not on this shell's PATH")
+            .remedy(format!("Many servers start with it. It comes with {}.", runtime_of(name).unwrap_or(name))),
+    }
+}
+
+fn sandbox() -> Check {
+    // The rules are made in the kernel at once; the command is never started.
+    match Sandbox::default().confine(&mut Command::new("true")) {
+        Ok(()) => Check::new(Level::Ok, "sandbox", "Landlock is available"),
+        Err(error) => Check::new(Level::Warning, "sandbox", error.to_string())
+            .remedy("A server with `sandbox` will not start on this machine."),
+    }
+}

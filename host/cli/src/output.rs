@@ -1,0 +1,214 @@
+//! What the commands print and ask. Results go to standard output; notes and questions go to standard error.
+//!
+//! Servers, models and policies write much of this text, so none of it reaches a terminal as a control character.
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+use comfy_table::{Table, presets};
+use jiff::{Timestamp, tz::TimeZone};
+use mews_gateway::visible;
+use mews_wire::json::Token;
+use mews_wire::{Json, Kind};
+
+use crate::client::{Answer, Refusal};
+
+/// Deeper levels are not indented further, so that the text stays in proportion to the JSON.
+const MAX_INDENT: usize = 12;
+
+static READER_LEFT: AtomicBool = AtomicBool::new(false);
+
+#[derive(Args, Clone, Copy)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// Print JSON, as the REST API answers
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Answer yes instead of asking
+    #[arg(long, short, global = true)]
+    pub yes: bool,
+}
+
+impl Output {
+    /// Prints the answer itself for `--json`, and else what `describe` makes of it.
+    pub fn show(self, answer: &Answer, describe: impl FnOnce() -> Result<String>) -> Result<()> {
+        if self.json { payload(answer.0.as_str()) } else { say(describe()?) }
+    }
+
+    /// Fails unless the person agrees.
+    pub fn confirm(self, question: impl Display) -> Result<()> {
+        if self.yes {
+            return Ok(());
+        }
+        if !can_ask() {
+            bail!("{question} There is no terminal to ask in: pass --yes to go ahead.");
+        }
+        prompt(format_args!("{question} [y/N]"));
+        let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+        ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was changed.");
+        Ok(())
+    }
+
+    /// Ends a command that failed. With `--json`, the API's refusal is its output.
+    pub fn fail(self, error: &anyhow::Error) -> ExitCode {
+        if let Some(refusal) = error.downcast_ref::<Refusal>().filter(|_| self.json) {
+            // The error below says the same.
+            let _ = payload(refusal.body.as_str());
+        }
+        note(format_args!("error: {error:#}"));
+        ExitCode::FAILURE
+    }
+}
+
+pub fn can_ask() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+pub fn exit_code(ok: bool) -> ExitCode {
+    if ok { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Prints bytes as they are. A closed pipe is no failure: the command's own exit status stands.
+pub fn write(bytes: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => READER_LEFT.store(true, Ordering::Relaxed),
+        written => written.context("cannot write the output")?,
+    }
+    Ok(())
+}
+
+/// Whether a write has met a closed pipe, so that a command with no end of its own should stop.
+pub fn reader_left() -> bool {
+    READER_LEFT.load(Ordering::Relaxed)
+}
+
+/// Prints lines for a person.
+pub fn say(text: impl Display) -> Result<()> {
+    write(format!("{}\n", harmless(&text.to_string())).as_bytes())
+}
+
+/// Prints data, ending in a line feed: exactly for a file or a pipe, and harmless for a terminal.
+pub fn payload(text: &str) -> Result<()> {
+    let text = text.strip_suffix('\n').unwrap_or(text);
+    if io::stdout().is_terminal() { say(text) } else { write(text.as_bytes()).and_then(|()| write(b"\n")) }
+}
+
+pub fn note(text: impl Display) {
+    // There is nowhere left to report a failure.
+    let _ = writeln!(io::stderr(), "{}", harmless(&text.to_string()));
+}
+
+/// Puts a question. What was typed before it appeared is not an answer to it.
+pub fn prompt(question: impl Display) {
+    // SAFETY: the call takes a descriptor and a constant, and fails harmlessly on what is not a terminal.
+    unsafe { libc::tcflush(libc::STDIN_FILENO, libc::TCIFLUSH) };
+    let _ = write!(io::stderr(), "{} ", harmless(&question.to_string()));
+}
+
+fn harmless(text: &str) -> String {
+    text.replace("\r\n", "\n").split('\t').map(visible).collect::<Vec<_>>().join("\t")
+}
+
+/// The text on one line, so that it cannot pose as the lines around it.
+pub fn one_line(text: &str) -> String {
+    visible(&text.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned()
+}
+
+/// One line of at most `width` characters.
+pub fn brief(text: &str, width: usize) -> String {
+    let line = one_line(text);
+    if line.chars().count() <= width { line } else { line.chars().take(width - 1).chain(['…']).collect() }
+}
+
+pub fn indented(text: &str) -> String {
+    text.lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n")
+}
+
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header);
+    table.add_rows(rows.into_iter().map(|row| row.map(|cell| one_line(&cell))));
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.trim_fmt()
+}
+
+/// Such as `1 tool` and `2 tools`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn local_time(at: Timestamp) -> String {
+    at.to_zoned_datetime(TimeZone::system()).strftime("%F %T").to_string()
+}
+
+/// Indents JSON without decoding it, so that a person sees every digit and escape that a server would.
+pub fn pretty(json: Json<'_>) -> String {
+    let (mut text, mut closers, mut previous) = (String::new(), Vec::new(), None);
+    for token in json.tokens() {
+        let closer = if token == Token::Close { closers.pop() } else { None };
+        let line_break = match (previous, closer) {
+            (None | Some(Token::Key(_)), _) | (Some(Token::Open(_)), Some(_)) => None,
+            (Some(Token::Open(_)), None) | (_, Some(_)) => Some("\n"),
+            _ => Some(",\n"),
+        };
+        if let Some(line_break) = line_break {
+            text.extend([line_break, &"  ".repeat(closers.len().min(MAX_INDENT))]);
+        }
+        match token {
+            Token::Open(kind) => {
+                let (opener, closer) = if kind == Kind::Object { ('{', '}') } else { ('[', ']') };
+                text.push(opener);
+                closers.push(closer);
+            }
+            Token::Close => text.extend(closer),
+            Token::Key(key) => text.extend([key.text(), ": "]),
+            Token::Scalar(value) => text.push_str(value.text()),
+        }
+        previous = Some(token);
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::Value;
+
+    use super::*;
+
+    #[test]
+    fn a_cell_stays_on_its_line_and_moves_no_cursor() {
+        let rows = [["a\nb\u{1b}[2J".to_owned(), "c".to_owned()]];
+        assert_eq!(table(["ONE", "TWO"], rows), "ONE           TWO\na b\\u{1b}[2J  c");
+        assert_eq!(harmless("a\tb\r\nc\rd\u{202e}"), "a\tb\nc\\u{d}d\\u{202e}");
+        assert_eq!([brief("ábc", 3), brief("ábcd", 3)], ["ábc", "áb…"]);
+    }
+
+    #[test]
+    fn indenting_keeps_digits_and_escapes() {
+        let json = Json::parse(r#"{"n":1.10e400,"\u0061":[]}"#).unwrap();
+        assert_eq!(pretty(json), "{\n  \"n\": 1.10e400,\n  \"\\u0061\": []\n}");
+    }
+
+    fn values() -> impl Strategy<Value = Value> {
+        let leaf = prop_oneof![Just(Value::Null), any::<i64>().prop_map(Value::from), ".{0,4}".prop_map(Value::from)];
+        leaf.prop_recursive(4, 32, 4, |inner| {
+            let members = prop::collection::vec((".{0,3}", inner.clone()), 0..4);
+            prop_oneof![prop::collection::vec(inner, 0..4).prop_map(Value::from), members.prop_map(Value::from_iter)]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn indenting_agrees_with_serde(value in values()) {
+            prop_assert_eq!(pretty(Json::parse(&value.to_string()).unwrap()), format!("{value:#}"));
+        }
+    }
+}

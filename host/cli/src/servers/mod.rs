@@ -1,0 +1,245 @@
+//! `mews add`, `list`, `test`, `refresh`, `accept` and `remove`.
+
+mod accept;
+mod add;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Subcommand;
+use mews_wire::{Object, Raw};
+use serde::Deserialize;
+
+use crate::client::{Answer, Client, segment};
+use crate::output::{self, Output, brief, count, exit_code, indented, one_line, table};
+
+const SERVERS: &str = "mcp/servers";
+const STDERR_LINES: usize = 5;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Add a server: a command, a URL or a WebAssembly component
+    Add(Box<add::Add>),
+    /// List the servers, or their tools
+    #[command(visible_alias = "ls")]
+    List {
+        /// List this server's tools
+        name: Option<String>,
+        /// List every server's tools
+        #[arg(long)]
+        tools: bool,
+    },
+    /// Connect to a server afresh and say whether it works
+    Test { name: String },
+    /// Discover again what a server offers
+    Refresh { name: String },
+    /// Review and accept tools that have changed, or that a policy hides
+    Accept {
+        name: String,
+        /// Only this tool, by id or by name
+        tool: Option<String>,
+    },
+    /// Remove a server
+    #[command(visible_alias = "rm")]
+    Remove { name: String },
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Server {
+    pub name: String,
+    pub status: String,
+    pub error: Option<String>,
+    pub tool_count: usize,
+    pub needs_review: usize,
+    command: Option<String>,
+    target: String,
+    permission: String,
+    error_code: Option<String>,
+    read_only: bool,
+    stderr: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tool {
+    pub id: String,
+    pub definition: Object,
+    name: String,
+    digest: String,
+    description: Option<String>,
+    changed: bool,
+    accepted_definition: Option<Raw>,
+    hidden: Option<String>,
+}
+
+impl Command {
+    pub async fn run(self, client: &Client, out: Output) -> Result<ExitCode> {
+        match self {
+            Self::Add(add) => add.run(client, out).await?,
+            Self::List { name: Some(name), .. } => list_tools_of(client, out, &name).await?,
+            Self::List { tools: true, .. } => list_all_tools(client, out).await?,
+            Self::List { .. } => list(client, out).await?,
+            Self::Test { name } => return probe(client, out, &name, "test", describe_test).await,
+            Self::Refresh { name } => return probe(client, out, &name, "refresh", describe_refresh).await,
+            Self::Accept { name, tool } => accept::run(client, out, &name, tool.as_deref()).await?,
+            Self::Remove { name } => remove(client, out, &name).await?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Server {
+    /// What to do about its error, with the end of what its process wrote.
+    pub fn remedy(&self) -> String {
+        let name = &self.name;
+        let correct = match self.read_only {
+            true => "Correct it in the config file".to_owned(),
+            false => format!("`mews remove {name}` and add it again"),
+        };
+        let runtime = self.command.as_deref().and_then(runtime_of);
+        let advice = match (self.error_code.as_deref().unwrap_or_default(), runtime) {
+            ("command_not_found", Some(runtime)) => format!("Install {runtime}, and put it on the PATH of Mews."),
+            ("variable_unset", _) => "Restart Mews once the variable is set.".to_owned(),
+            ("sign_in_required", _) => format!("It needs a valid key or a sign-in. {correct} to change the key."),
+            ("unreachable" | "timeout", _) => format!("Check that {} is up. Mews keeps trying.", self.target),
+            _ if self.status == "blocked" => format!("A policy refuses it. {correct}, or do without it."),
+            _ => format!("{correct} if it is set up wrongly; `mews test {name}` tries again."),
+        };
+        let lines: Vec<_> = self.stderr.trim_end().lines().collect();
+        match &lines[lines.len().saturating_sub(STDERR_LINES)..] {
+            [] => advice,
+            last => format!("{advice}\nIt wrote:\n{}", indented(&last.join("\n"))),
+        }
+    }
+
+    pub fn review_hint(&self) -> Option<String> {
+        let tools = count(self.needs_review, "tool");
+        (self.needs_review > 0).then(|| format!("`mews accept {}` shows {tools} to review.", self.name))
+    }
+
+    fn is_failing(&self) -> bool {
+        self.error.is_some()
+    }
+
+    /// Lines on whatever needs a person.
+    fn attention(&self) -> String {
+        let error = self.error.as_ref().map(|error| format!("\n{}: {}", self.name, one_line(error)));
+        let remedy = self.is_failing().then(|| format!("\n{}", indented(&self.remedy())));
+        [error, remedy, self.review_hint().map(|hint| format!("\n{hint}"))].into_iter().flatten().collect()
+    }
+}
+
+/// What provides a launcher that servers are commonly started with.
+pub fn runtime_of(command: &str) -> Option<&'static str> {
+    Some(match command {
+        "npx" | "npm" | "node" => "Node.js (https://nodejs.org)",
+        "uvx" | "uv" => "uv (https://docs.astral.sh/uv)",
+        "python" | "python3" => "Python (https://www.python.org)",
+        "docker" => "Docker (https://docs.docker.com)",
+        _ => return None,
+    })
+}
+
+fn path(name: &str) -> String {
+    format!("{SERVERS}/{}", segment(name))
+}
+
+pub async fn all(client: &Client) -> Result<Vec<Server>> {
+    client.get(SERVERS).await?.part("servers")
+}
+
+async fn one(client: &Client, name: &str) -> Result<Server> {
+    client.get(&path(name)).await?.part("server")
+}
+
+/// `{tools}`.
+pub async fn tools_of(client: &Client, name: &str) -> Result<Answer> {
+    client.get(&format!("{}/tools", path(name))).await
+}
+
+async fn list(client: &Client, out: Output) -> Result<()> {
+    let answer = client.get(SERVERS).await?;
+    out.show(&answer, || {
+        let servers: Vec<Server> = answer.part("servers")?;
+        if servers.is_empty() {
+            return Ok("No servers yet. Add one with `mews add NAME -- COMMAND…` or `mews add NAME URL`.".into());
+        }
+        let rows = servers.iter().map(|server| {
+            let Server { name, status, tool_count, permission, target, .. } = server;
+            [name.clone(), status.clone(), tool_count.to_string(), permission.clone(), brief(target, 80)]
+        });
+        let attention: String = servers.iter().map(Server::attention).collect();
+        let table = table(["NAME", "STATUS", "TOOLS", "PERMISSION", "TARGET"], rows);
+        Ok(format!("{table}\n{attention}").trim_end().to_owned())
+    })
+}
+
+async fn list_tools_of(client: &Client, out: Output, name: &str) -> Result<()> {
+    let (answer, server) = (tools_of(client, name).await?, one(client, name).await?);
+    out.show(&answer, || Ok(tool_table(answer.part("tools")?) + &server.attention()))
+}
+
+async fn list_all_tools(client: &Client, out: Output) -> Result<()> {
+    let mut tools = Vec::new();
+    for server in all(client).await? {
+        let (answer, name) = (tools_of(client, &server.name).await?, mews_wire::quote(&server.name));
+        tools.extend(answer.0.objects("tools").map(|tool| tool.patched(&[("server", Some(&name))])));
+    }
+    let answer = Answer(Object::of(&[("tools", Some(&serde_json::to_string(&tools)?))]));
+    out.show(&answer, || Ok(tool_table(answer.part("tools")?)))
+}
+
+fn tool_table(tools: Vec<Tool>) -> String {
+    if tools.is_empty() {
+        return "No tools.".into();
+    }
+    let rows = tools.into_iter().map(|tool| {
+        let mark = if tool.hidden.is_some() {
+            "(hidden) "
+        } else if tool.changed {
+            "(changed) "
+        } else {
+            ""
+        };
+        [tool.id, brief(&format!("{mark}{}", tool.description.unwrap_or_default()), 80)]
+    });
+    table(["TOOL", "DESCRIPTION"], rows)
+}
+
+/// Runs an action that answers `{ok}`, with an `error` if it is not.
+async fn probe(
+    client: &Client,
+    out: Output,
+    name: &str,
+    action: &str,
+    describe: fn(&Answer) -> Result<String>,
+) -> Result<ExitCode> {
+    let answer = client.post(&format!("{}/{action}", path(name)), &Object::EMPTY).await?;
+    let (error, code) = (answer.part("error")?, answer.part("code")?);
+    let server = Server { error, error_code: code, ..one(client, name).await? };
+    if server.is_failing() && !out.json {
+        output::note(format_args!("error: {}", server.attention().trim_start()));
+    } else {
+        out.show(&answer, || Ok(format!("{} {}.{}", server.name, describe(&answer)?, server.attention())))?;
+    }
+    Ok(exit_code(answer.part("ok")?))
+}
+
+fn describe_test(answer: &Answer) -> Result<String> {
+    Ok(format!("works, and has {}", count(answer.0.objects("tools").count(), "tool")))
+}
+
+fn describe_refresh(answer: &Answer) -> Result<String> {
+    let counted = |noun: &str| anyhow::Ok(count(answer.part(&format!("{noun}s"))?, noun));
+    Ok(format!("has {}, {} and {}", counted("tool")?, counted("resource")?, counted("prompt")?))
+}
+
+async fn remove(client: &Client, out: Output, name: &str) -> Result<()> {
+    let server = one(client, name).await?;
+    // Mews refuses to remove a server of the config file, and says why.
+    if !server.read_only {
+        out.confirm(format_args!("Remove {}, with its keys and the permissions given for its tools?", server.name))?;
+    }
+    out.show(&client.delete(&path(name)).await?, || Ok(format!("Removed {}.", server.name)))
+}
