@@ -84,6 +84,7 @@ impl WasiHttpHooks for Egress {
     }
 }
 
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but is the one provider that Mews links")]
 async fn client(reach: Reach) -> io::Result<Client> {
     // Reading the system's certificates takes a while.
     let tls = tokio::task::spawn_blocking(|| {
