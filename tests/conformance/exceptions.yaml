@@ -1,10 +1,6 @@
 # What cannot hold when Mews translates between the eras, by run: a scenario or `scenario:check`, with the reason.
 # A listed entry that passes fails the run, as does any failure or warning that is not listed.
 server-2026-07-28-over-2025-11-25:
-  server-stateless:sep-2575-server-rejects-undeclared-capability: >-
-    A legacy server has no error for a missing capability. It asks, is refused, and fails the call in its own way.
-  server-stateless:sep-2575-missing-capability-http-400: >-
-    It checks the status of that same error.
   input-required-result-basic-elicitation: >-
     It expects the key `user_name`, and a legacy server's requests have no keys.
   input-required-result-ignore-extra-params: >-

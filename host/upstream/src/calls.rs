@@ -7,7 +7,8 @@ use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
-use mews_wire::{Id, Notification, Object, Reply, Request};
+use http::HeaderName;
+use mews_wire::{Id, Notification, Object, Reply, Request, headers};
 
 use crate::{Caller, Error};
 
@@ -17,6 +18,7 @@ const MAX_QUEUED_BYTES: usize = 4 << 20;
 const MAX_OPEN_QUESTIONS: usize = 64;
 /// How long a server may still speak of a call that was cancelled.
 const LINGER: Duration = Duration::from_secs(2);
+const HELPER: HeaderName = HeaderName::from_static(headers::HELPER);
 
 pub(crate) enum Incoming {
     Progress(Object),
@@ -44,15 +46,19 @@ impl Incoming {
 /// Equal for calls that are known to come from one client.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Asker {
-    Session(u64),
-    /// Two calls of an agent without a session may come from two clients.
-    Alone(u64),
+    /// A session, or one `mews stdio` process.
+    Client(u64),
+    /// Two calls of an agent with neither may come from two clients.
+    Alone { agent: u64, call: u64 },
 }
 
 impl Asker {
     pub fn of(caller: &Caller<'_>, call: u64) -> Self {
         static KEYS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-        caller.session.map_or(Self::Alone(call), |session| Self::Session(KEYS.hash_one((caller.agent, session))))
+        match caller.session.map(str::as_bytes).or_else(|| Some(caller.headers.get(HELPER)?.as_bytes())) {
+            Some(client) => Self::Client(KEYS.hash_one((caller.agent, client))),
+            None => Self::Alone { agent: KEYS.hash_one(caller.agent), call },
+        }
     }
 }
 
@@ -60,6 +66,8 @@ impl Asker {
 pub(crate) enum Addressee {
     Nobody,
     Call(u64),
+    /// Calls of one agent, which may or may not come from one client.
+    OneOf(Vec<u64>),
     Unclear,
 }
 
@@ -80,6 +88,8 @@ pub(crate) struct Calls {
     slots: HashMap<u64, Slot>,
     /// The last two callers that cancelled: enough to tell one from several.
     cancelled: [Option<(Asker, Instant)>; 2],
+    /// The server's questions that wait for all but one of their possible calls to end.
+    pub held: Vec<Id>,
     pub closed: Option<Error>,
 }
 
@@ -155,15 +165,29 @@ impl Calls {
             let has_caller = self.slots.get(&id).is_some_and(|slot| slot.asker.is_some());
             return if has_caller { Addressee::Call(id) } else { Addressee::Nobody };
         }
-        let running = self.slots.iter().filter(|(_, slot)| slot.last.is_none());
+        self.addressee_among(|_| true)
+    }
+
+    pub fn addressee_among(&self, is_possible: impl Fn(&u64) -> bool + Clone) -> Addressee {
+        let running = self.slots.iter().filter(move |(id, slot)| slot.last.is_none() && is_possible(id));
         let running = running.filter_map(|(id, slot)| Some((*id, slot.asker?, slot.questions.is_empty())));
         // A call that waits for an answer is the least likely to ask again.
         let Some((id, asker, _)) = running.clone().max_by_key(|(id, _, is_free)| (*is_free, *id)) else {
             return Addressee::Nobody;
         };
-        let lingering = self.cancelled.iter().flatten().filter(|(_, at)| at.elapsed() < LINGER);
-        let mut candidates = running.map(|(_, other, _)| other).chain(lingering.map(|(other, _)| *other));
-        if candidates.all(|other| other == asker) { Addressee::Call(id) } else { Addressee::Unclear }
+        let mut lingering = self.cancelled.iter().flatten().filter(|(_, at)| at.elapsed() < LINGER);
+        if lingering.any(|(other, _)| *other != asker) {
+            return Addressee::Unclear;
+        }
+        let same_agent =
+            |other| matches!((asker, other), (Asker::Alone { agent: a, .. }, Asker::Alone { agent: b, .. }) if a == b);
+        if running.clone().all(|(_, other, _)| other == asker) {
+            Addressee::Call(id)
+        } else if running.clone().all(|(_, other, _)| same_agent(other)) {
+            Addressee::OneOf(running.map(|(id, ..)| id).collect())
+        } else {
+            Addressee::Unclear
+        }
     }
 
     /// Returns whether the link was still open.

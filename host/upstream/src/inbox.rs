@@ -1,6 +1,7 @@
 //! Decides where each message from a server goes.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use memchr::memmem;
 use mews_wire::framing::Frame;
@@ -9,6 +10,10 @@ use mews_wire::{Era, Id, Json, Message, Notification, ParseError, Reply, Request
 use crate::calls::{Addressee, Incoming};
 use crate::link::Link;
 use crate::{Error, ErrorCode};
+
+/// How long a question waits to learn its call, and how often it looks.
+const HOLD: Duration = Duration::from_secs(30);
+const HOLD_STEP: Duration = Duration::from_millis(20);
 
 /// Everywhere here, `stream` is the call on whose own HTTP response a message came.
 impl Link {
@@ -66,13 +71,40 @@ impl Link {
         if request.method == method::PING {
             return self.respond(&request.id, &Reply::EMPTY);
         }
-        let id = request.id.clone();
         let addressee = self.calls.lock().addressee(stream);
+        match addressee {
+            // Were every call waiting for an answer, none would end.
+            Addressee::OneOf(calls) if self.calls.lock().held.len() + 1 < calls.len() => self.hold(request, calls),
+            addressee => self.put(request, addressee),
+        }
+    }
+
+    /// A call that ends without the answer was not the one that asked, so the question goes to the last that is left.
+    fn hold(self: &Arc<Self>, request: Request, possible: Vec<u64>) {
+        self.calls.lock().held.push(request.id.clone());
+        let (link, began) = (self.clone(), Instant::now());
+        self.spawn(async move {
+            let addressee = loop {
+                tokio::time::sleep(HOLD_STEP).await;
+                let mut calls = link.calls.lock();
+                let Some(index) = calls.held.iter().position(|held| *held == request.id) else { return };
+                let addressee = calls.addressee_among(|call| possible.contains(call));
+                if !matches!(addressee, Addressee::OneOf(_)) || began.elapsed() > HOLD {
+                    calls.held.swap_remove(index);
+                    break addressee;
+                }
+            };
+            link.put(request, addressee);
+        });
+    }
+
+    fn put(self: &Arc<Self>, request: Request, addressee: Addressee) {
+        let id = request.id.clone();
         let problem = match addressee {
             Addressee::Nobody => return self.ask_host(request),
             Addressee::Call(call) if self.deliver(call, Incoming::Question(request)) => return,
             Addressee::Call(_) => "the client cannot take another request now",
-            Addressee::Unclear => {
+            Addressee::OneOf(_) | Addressee::Unclear => {
                 "several clients are using this server, and the request does not say which one it is for"
             }
         };
@@ -133,7 +165,7 @@ impl Link {
                 match addressee {
                     Addressee::Nobody => self.server.host.notification(&self.owner, notification),
                     Addressee::Call(call) => drop(self.deliver(call, Incoming::Notification(notification))),
-                    Addressee::Unclear => {}
+                    Addressee::OneOf(_) | Addressee::Unclear => {}
                 }
             }
         }
@@ -141,6 +173,7 @@ impl Link {
 
     /// A legacy server withdraws its own request; a modern one ends a subscription of ours.
     fn cancelled(&self, id: Id) {
+        self.calls.lock().held.retain(|held| *held != id);
         let asked = self.calls.lock().settle(&id);
         if let Some(call) = asked {
             self.deliver(call, Incoming::Withdrawn(id));

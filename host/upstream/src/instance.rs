@@ -15,6 +15,7 @@ use crate::handshake::Handshake;
 use crate::link::{Link, OpenLink, Transport};
 use crate::pace::Backoff;
 use crate::server::Server;
+use crate::subscription::Topic;
 use crate::{Error, ErrorCode, Listing, Owner, State, discovery};
 
 const TICK: Duration = Duration::from_secs(1);
@@ -46,7 +47,7 @@ pub(crate) struct Instance {
     pub created: Instant,
     pub report: watch::Sender<Report>,
     pub stopping: CancellationToken,
-    pub subscriptions: Mutex<BTreeMap<String, usize>>,
+    pub subscriptions: Mutex<BTreeMap<Topic, usize>>,
     pub unsubscribed: Notify,
     capabilities: String,
     link: RwLock<Option<Arc<Link>>>,
@@ -173,7 +174,7 @@ impl Instance {
         self.listing.read().clone()
     }
 
-    pub fn wanted_uris(&self) -> BTreeSet<String> {
+    pub fn wanted_topics(&self) -> BTreeSet<Topic> {
         self.subscriptions.lock().keys().cloned().collect()
     }
 
@@ -277,6 +278,8 @@ impl Instance {
         let inherits = matches!(&self.role, Role::Twin(primary) if primary.own_listing().is_some());
         if !inherits || self.own_listing().is_some() {
             self.discover(&link).await?;
+        } else {
+            link.await_start_up().await;
         }
         Ok(link)
     }
@@ -341,7 +344,7 @@ impl Instance {
 
     async fn align_subscriptions(&self, link: &Arc<Link>) {
         let mut subscribed = link.subscribed.lock().await;
-        if let Err(error) = subscribed.align(link, self.wanted_uris()).await {
+        if let Err(error) = subscribed.align(link, self.wanted_topics()).await {
             tracing::warn!(server = self.server.name, "changes may go unheard: {}", self.server.presentable(error));
         }
     }

@@ -43,5 +43,5 @@ pub use outgoing::Outgoing;
 pub use reaper::Reaper;
 pub use server::Shared;
 pub use status::{State, Status};
-pub use subscription::Subscription;
+pub use subscription::{Subscription, Topic};
 pub use upstream::Upstream;

@@ -22,6 +22,7 @@ use crate::{Error, ErrorCode, InProcess, Outgoing, Owner};
 
 /// Notifications and answers on their way to an HTTP server, and questions waiting for the host.
 const MAX_ERRANDS: usize = 256;
+const START_UP_PATIENCE: Duration = Duration::from_secs(10);
 const ERRAND_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub(crate) enum Transport {
@@ -150,6 +151,14 @@ impl Link {
     pub async fn request(self: &Arc<Self>, method: &str, params: &Object) -> Result<Object, Error> {
         let mut call = self.call(self.revision().era(), method, params);
         self.server.in_time(method, call.result(method)).await
+    }
+
+    /// A legacy server may ask for roots as soon as it is initialized. A round trip before the first call lets that
+    /// question arrive while no call could be taken for its cause.
+    pub async fn await_start_up(self: &Arc<Self>) {
+        if self.revision().era() == Era::Legacy {
+            let _ = timeout(START_UP_PATIENCE, self.request(method::PING, &Object::EMPTY)).await;
+        }
     }
 
     /// Sends a notification or an answer without waiting for it to arrive.

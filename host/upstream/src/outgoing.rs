@@ -17,6 +17,9 @@ pub(crate) const RELAYED_CAPABILITIES: &str = concat!(
     r#""extensions":{"io.modelcontextprotocol/ui":{"mimeTypes":["text/html;profile=mcp-app"]}}}"#
 );
 
+/// A server tells of tasks only those who declare them.
+const LISTENING_CAPABILITIES: &str = r#"{"extensions":{"io.modelcontextprotocol/tasks":{}}}"#;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Outgoing<'a> {
     pub method: &'a str,
@@ -53,7 +56,11 @@ impl<'a> Outgoing<'a> {
         let level = caller.filter(|_| is_modern).and_then(|caller| caller.log_level).map(mews_wire::quote);
         let translated =
             caller.filter(|_| is_modern && caller_era != era).and_then(|caller| without_tasks(caller.capabilities));
-        let capabilities = caller.map_or(RELAYED_CAPABILITIES, |caller| caller.capabilities.text());
+        let capabilities = match caller {
+            Some(caller) => caller.capabilities.text(),
+            None if self.method == method::LISTEN => LISTENING_CAPABILITIES,
+            None => RELAYED_CAPABILITIES,
+        };
         let meta_patch = [
             (meta::PROGRESS_TOKEN, token.as_deref()),
             (meta::PROTOCOL_VERSION, is_modern.then_some(r#""2026-07-28""#)),

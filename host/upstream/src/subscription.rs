@@ -13,60 +13,72 @@ use crate::calls::Incoming;
 use crate::instance::Lease;
 use crate::link::Link;
 use crate::pace::{Backoff, Pace};
-use crate::{Error, ErrorCode, Owner};
+use crate::{Error, ErrorCode};
 
 const MAX_SUBSCRIBED: usize = 10_000;
 
-/// Updates of one resource reach [`crate::Host::notification`] until the last of these for it is dropped.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Topic {
+    Resource(String),
+    /// Of the modern design. A legacy server tells of its tasks unasked.
+    Task(String),
+}
+
+impl Topic {
+    /// Its list in the filter of a `subscriptions/listen`, and its entry there.
+    fn in_filter(&self) -> (&'static str, &str) {
+        match self {
+            Self::Resource(uri) => ("resourceSubscriptions", uri),
+            Self::Task(id) => ("taskIds", id),
+        }
+    }
+}
+
+/// News of one topic reaches [`crate::Host::notification`] until the last of these for it is dropped.
 pub struct Subscription {
-    uri: String,
+    topic: Topic,
     lease: Lease,
 }
 
 impl Subscription {
-    pub(crate) async fn begin(lease: Lease, uri: &str) -> Result<Self, Error> {
+    pub(crate) async fn begin(lease: Lease, topic: Topic) -> Result<Self, Error> {
         let link = lease.link().await?;
-        if !link.offers(&["resources", "subscribe"]) {
-            return Err(Error::new(ErrorCode::Refused, "the server does not offer resource subscriptions"));
+        let (is_offered, kind) = match topic {
+            Topic::Resource(_) => (link.offers(&["resources", "subscribe"]), "resource"),
+            Topic::Task(_) => (link.revision().era() == Era::Modern, "task"),
+        };
+        if !is_offered {
+            return Err(Error::new(ErrorCode::Refused, format!("the server does not offer {kind} subscriptions")));
         }
         {
             let mut counts = lease.subscriptions.lock();
-            if counts.len() >= MAX_SUBSCRIBED && !counts.contains_key(uri) {
+            if counts.len() >= MAX_SUBSCRIBED && !counts.contains_key(&topic) {
                 return Err(Error::new(
                     ErrorCode::Overloaded,
-                    format!("{MAX_SUBSCRIBED} resources are subscribed to already"),
+                    format!("{MAX_SUBSCRIBED} resources and tasks are subscribed to already"),
                 ));
             }
-            *counts.entry(uri.to_owned()).or_default() += 1;
+            *counts.entry(topic.clone()).or_default() += 1;
         }
-        let subscription = Self { uri: uri.to_owned(), lease };
+        let subscription = Self { topic, lease };
         let mut subscribed = link.subscribed.lock().await;
-        if !subscribed.uris.contains(uri) {
+        if !subscribed.topics.contains(&subscription.topic) {
             match link.revision().era() {
-                Era::Legacy => subscribed.add(&link, uri).await?,
-                Era::Modern => subscribed.listen(&link, subscription.lease.wanted_uris()).await?,
+                Era::Legacy => subscribed.add(&link, &subscription.topic).await?,
+                Era::Modern => subscribed.listen(&link, subscription.lease.wanted_topics()).await?,
             }
         }
         Ok(subscription)
-    }
-
-    pub fn uri(&self) -> &str {
-        &self.uri
-    }
-
-    /// The same value, at the same address, that the updates come with.
-    pub fn owner(&self) -> &Owner {
-        &self.lease.owner
     }
 }
 
 impl Drop for Subscription {
     fn drop(&mut self) {
         let mut counts = self.lease.subscriptions.lock();
-        match counts.get_mut(&self.uri) {
+        match counts.get_mut(&self.topic) {
             Some(count @ 2..) => *count -= 1,
             _ => {
-                counts.remove(&self.uri);
+                counts.remove(&self.topic);
                 self.lease.unsubscribed.notify_one();
             }
         }
@@ -76,41 +88,41 @@ impl Drop for Subscription {
 /// What the server on one link has been asked to tell.
 #[derive(Default)]
 pub(crate) struct Subscribed {
-    uris: BTreeSet<String>,
+    topics: BTreeSet<Topic>,
     listener: Option<AbortOnDropHandle<Option<()>>>,
 }
 
 impl Subscribed {
     /// Makes the server's subscriptions the `wanted` ones, as far as it agrees.
-    pub async fn align(&mut self, link: &Arc<Link>, wanted: BTreeSet<String>) -> Result<(), Error> {
+    pub async fn align(&mut self, link: &Arc<Link>, wanted: BTreeSet<Topic>) -> Result<(), Error> {
         if link.revision().era() == Era::Modern {
-            let is_aligned = self.listener.is_some() && self.uris == wanted;
+            let is_aligned = self.listener.is_some() && self.topics == wanted;
             return if is_aligned { Ok(()) } else { self.listen(link, wanted).await };
         }
         let mut outcome = Ok(());
-        for uri in &self.uris - &wanted {
-            self.uris.remove(&uri);
-            outcome = outcome.and(link.request(method::UNSUBSCRIBE, &naming(&uri)).await.map(drop));
+        for topic in &self.topics - &wanted {
+            self.topics.remove(&topic);
+            outcome = outcome.and(link.request(method::UNSUBSCRIBE, &naming(&topic)).await.map(drop));
         }
-        for uri in &wanted - &self.uris {
-            outcome = outcome.and(self.add(link, &uri).await);
+        for topic in &wanted - &self.topics {
+            outcome = outcome.and(self.add(link, &topic).await);
         }
         outcome
     }
 
-    async fn add(&mut self, link: &Arc<Link>, uri: &str) -> Result<(), Error> {
-        link.request(method::SUBSCRIBE, &naming(uri)).await?;
-        self.uris.insert(uri.to_owned());
+    async fn add(&mut self, link: &Arc<Link>, topic: &Topic) -> Result<(), Error> {
+        link.request(method::SUBSCRIBE, &naming(topic)).await?;
+        self.topics.insert(topic.clone());
         Ok(())
     }
 
     /// The old stream ends only once the new one is acknowledged, so that nothing falls between them.
-    async fn listen(&mut self, link: &Arc<Link>, uris: BTreeSet<String>) -> Result<(), Error> {
+    async fn listen(&mut self, link: &Arc<Link>, topics: BTreeSet<Topic>) -> Result<(), Error> {
         let changing = ["tools", "prompts", "resources"].into_iter().filter(|list| link.offers(&[list, "listChanged"]));
         let mut filter: serde_json::Map<_, _> =
             changing.map(|list| (format!("{list}ListChanged"), json!(true))).collect();
-        if !uris.is_empty() {
-            filter.insert("resourceSubscriptions".into(), json!(uris));
+        for list in topics.iter().map(Topic::in_filter).collect::<Vec<_>>().chunk_by(|a, b| a.0 == b.0) {
+            filter.insert(list[0].0.into(), list.iter().map(|(_, entry)| *entry).collect());
         }
         if filter.is_empty() {
             *self = Self::default();
@@ -125,13 +137,13 @@ impl Subscribed {
         }
         let outcome = opened.as_ref().map(drop).map_err(Error::clone);
         let listener = link.spawn(keep_listening(link.clone(), params, opened.ok()));
-        *self = Self { uris, listener: Some(AbortOnDropHandle::new(listener)) };
+        *self = Self { topics, listener: Some(AbortOnDropHandle::new(listener)) };
         outcome
     }
 }
 
-fn naming(uri: &str) -> Object {
-    Object::of(&[("uri", Some(&quote(uri)))])
+fn naming(topic: &Topic) -> Object {
+    Object::of(&[("uri", Some(&quote(topic.in_filter().1)))])
 }
 
 /// A server that is slow to acknowledge is taken to be listening.

@@ -16,7 +16,7 @@ use crate::outgoing::{RELAYED_CAPABILITIES, without_tasks};
 use crate::server::Server;
 use crate::{
     Caller, Error, ErrorCode, Exchange, Host, InProcess, Listing, Outgoing, Owner, Shared, State, Status, Subscription,
-    handshake,
+    Topic, handshake,
 };
 
 /// Sessions are cheap next to processes, whose cap is a setting.
@@ -174,8 +174,8 @@ impl Upstream {
     }
 
     /// If the server refuses, its own error is in [`Error::reply`].
-    pub async fn subscribe(&self, caller: &Caller<'_>, uri: &str) -> Result<Subscription, Error> {
-        Subscription::begin(self.lease(caller)?, uri).await
+    pub async fn subscribe(&self, caller: &Caller<'_>, topic: Topic) -> Result<Subscription, Error> {
+        Subscription::begin(self.lease(caller)?, topic).await
     }
 
     /// Stops the instances that belong to this session alone.

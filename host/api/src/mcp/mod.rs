@@ -57,7 +57,9 @@ pub async fn handle(gateway: &Arc<Gateway>, identity: Identity, request: http::R
             let (max_bytes, max_depth) = gateway.request_limits();
             match body::read(body, max_bytes).await.map(|bytes| Message::parse(bytes, Rules::strict(max_depth))) {
                 Ok(Ok(message)) => return post(gateway, client, head.uri.query(), message).await,
-                Ok(Err(ParseError::Batch(batch))) => Box::pin(post_batch(gateway, client, &batch)).await,
+                Ok(Err(ParseError::Batch(batch))) => {
+                    Box::pin(post_batch(gateway, client, head.uri.query(), &batch)).await
+                }
                 Ok(Err(error)) => return body::json(StatusCode::BAD_REQUEST, error.response().encode()),
                 Err(error) => Err(Refusal::invalid(error::status(&error), &error)),
             }
@@ -112,9 +114,18 @@ async fn post(gateway: &Arc<Gateway>, mut client: Client, query: Option<&str>, m
     posted.await.unwrap_or_else(|refusal| refusal.to(id.as_ref()))
 }
 
-async fn post_batch(gateway: &Arc<Gateway>, mut client: Client, batch: &Raw) -> Result<Response, Refusal> {
+async fn post_batch(
+    gateway: &Arc<Gateway>,
+    mut client: Client,
+    query: Option<&str>,
+    batch: &Raw,
+) -> Result<Response, Refusal> {
     let invalid = |problem: &dyn std::fmt::Display| Refusal::invalid(StatusCode::BAD_REQUEST, problem);
-    join(gateway, &mut client)?;
+    let on_stream = sse::session_id(query).map(|id| find(gateway, &client, id)).transpose()?;
+    match on_stream.clone() {
+        Some(session) => enter(&mut client, session),
+        None => join(gateway, &mut client)?,
+    };
     if client.profile.revision > Revision::V2025_03_26 {
         return Err(invalid(&format_args!("{} has no batches", client.profile.revision)));
     }
@@ -128,6 +139,9 @@ async fn post_batch(gateway: &Arc<Gateway>, mut client: Client, batch: &Raw) -> 
     let mut requests = Vec::new();
     for message in messages {
         match message {
+            Message::Request(request) if on_stream.is_some() => {
+                gateway.answer_on_stream(client.clone(), request).then_some(()).ok_or_else(session_gone)?;
+            }
             Message::Request(request) => requests.push(request),
             other => gateway.receive(&client, other),
         }

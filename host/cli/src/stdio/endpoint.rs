@@ -71,7 +71,7 @@ impl Endpoint {
 
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        headers.insert(headers::HELPER, HeaderValue::from_static("1"));
+        headers.insert(headers::HELPER, HeaderValue::from(rand::random::<u64>()));
         if let Some(project) = project {
             let project = percent_encode(project.as_os_str().as_bytes(), ESCAPED_IN_PATH).to_string();
             headers.insert(headers::PROJECT, project.try_into()?);

@@ -92,7 +92,7 @@ impl Gateway {
         let outgoing = Outgoing { params: judged.as_ref().unwrap_or(outgoing.params), ..outgoing };
         let sent = server.upstream.send(&client.as_caller(project.as_deref()), outgoing).await;
         let mut exchange = sent.map_err(|error| server.failure(&error))?;
-        let mut has_asked = false;
+        let (mut has_asked, mut lacked) = (false, None);
         let reply = loop {
             let event = tokio::select! {
                 biased;
@@ -118,6 +118,7 @@ impl Gateway {
                     let (relayed, refused): (Vec<_>, Vec<_>) = questions
                         .into_iter()
                         .partition(|question| can_ask && client.answers(&question.method, &question.params));
+                    lacked = lacked.or(refused.first().filter(|_| can_ask).and_then(adapt::capability_for));
                     exchange.answer(
                         refused.into_iter().map(|question| (question.key, unanswerable(&question.method))).collect(),
                     );
@@ -131,6 +132,9 @@ impl Gateway {
             }
         };
         let mut reply = reply.map(clear);
+        if let (Some(lacked), Reply::Error(_), Era::Modern) = (lacked, &reply, client.era()) {
+            reply = adapt::for_lack_of(lacked, reply);
+        }
         if let (Some(tool), Reply::Result(result)) = (tool, &reply) {
             let is_final = tool.terminal && !failed(&reply) && result.get("content").is_some();
             if is_final || tool.terminal && result.meta(RETURN_DIRECTLY).is_some() {

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use mews_upstream::Question;
 use mews_wire::{Era, Json, Kind, Object, Reply, Revision, code, meta, method, quote};
 use serde_json::json;
 
@@ -111,4 +112,24 @@ pub fn question(params: Object, client: Era) -> Object {
         return params.patched(&[("elicitationId", Some(&quote(&mews_store::new_id("elicitation"))))]);
     }
     params
+}
+
+/// What a client must declare to be asked this question.
+pub fn capability_for(question: &Question) -> Option<&'static str> {
+    Some(match &*question.method {
+        method::LIST_ROOTS => r#"{"roots":{}}"#,
+        method::SAMPLE if question.params.get("tools").is_some() => r#"{"sampling":{"tools":{}}}"#,
+        method::SAMPLE => r#"{"sampling":{}}"#,
+        method::ELICIT if question.params.string("mode").as_deref() == Some("url") => r#"{"elicitation":{"url":{}}}"#,
+        method::ELICIT => r#"{"elicitation":{"form":{}}}"#,
+        _ => return None,
+    })
+}
+
+/// A legacy server's error after a question that the client could not be asked, as a modern server would put it.
+pub fn for_lack_of(capability: &str, error: Reply) -> Reply {
+    let data =
+        error.payload().object("data").unwrap_or_default().patched(&[("requiredCapabilities", Some(capability))]);
+    let code = code::MISSING_CAPABILITY.to_string();
+    error.map(|error| error.patched(&[("code", Some(&code)), ("data", Some(data.as_str()))]))
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use futures_util::FutureExt;
-use mews_upstream::{Owner, Subscription};
+use mews_upstream::{Owner, Subscription, Topic};
 use mews_wire::{Era, Id, Json, Kind, Message, Notification, Object, Reply, Request, code, meta, method, quote};
 use parking_lot::Mutex;
 use serde_json::json;
@@ -38,7 +38,7 @@ const LIST_CHANGES: [(&str, &str); 4] = [
 #[derive(Default)]
 pub(crate) struct Audience {
     watches: Mutex<Vec<Watch>>,
-    tasks: Vec<String>,
+    tasks: Vec<(String, Subscription)>,
     stream: Mutex<Option<mpsc::Sender<Message>>>,
 }
 
@@ -154,13 +154,15 @@ impl Gateway {
         let subscribed = async {
             self.judge_file_uri(client, &server, &own_uri).await?;
             let project = self.judged_project(client, &server).await?;
-            server
+            Ok(server
                 .upstream
-                .subscribe(&client.as_caller(project.as_deref()), &own_uri)
-                .await
-                .map_err(|error| server.failure(&error))
+                .subscribe(&client.as_caller(project.as_deref()), Topic::Resource(own_uri.to_string()))
+                .await)
         };
-        let subscription = subscribed.await.map_err(Stop::into_error)?;
+        let subscription = subscribed.await.map_err(Stop::into_error)?.map_err(|error| match error.reply {
+            Some(reply) => reply.map(|refusal| self.clear(client, &view, &server, refusal)),
+            None => server.failure(&error).into_error(),
+        })?;
         audience.unwatch(uri);
         let mut watches = audience.watches.lock();
         if watches.len() >= MAX_WATCHES {
@@ -173,6 +175,14 @@ impl Gateway {
         Ok(())
     }
 
+    /// `None` unless the task is the caller's, and its server takes the subscription.
+    async fn watch_task(&self, client: &Client, id: &str) -> Option<Subscription> {
+        let (server, own_id) = self.task_source(client, id)?;
+        let server = self.full_view(client, None).await.offer(server)?.server.clone();
+        let project = self.judged_project(client, &server).await.ok()?;
+        server.upstream.subscribe(&client.as_caller(project.as_deref()), Topic::Task(own_id.to_owned())).await.ok()
+    }
+
     pub(super) async fn listen(&self, client: &Arc<Client>, request: &Request, link: &Link) -> Result<Object, Reply> {
         let asked = request.params.get("notifications").filter(|filter| filter.kind() == Kind::Object);
         let asked = asked.ok_or_else(|| Reply::error(code::INVALID_PARAMS, "`notifications` must be an object"))?;
@@ -183,13 +193,17 @@ impl Gateway {
         for (key, _) in LIST_CHANGES.iter().filter(|(key, _)| asked.get(key).and_then(Json::as_bool) == Some(true)) {
             accepted[key] = json!(true);
         }
-        let tasks = strings("taskIds").filter(|id| self.task_source(client, id).is_some()).map(String::from).collect();
+        let mut tasks = Vec::new();
+        for id in strings("taskIds").collect::<Vec<_>>() {
+            tasks.extend(self.watch_task(client, &id).await.map(|subscription| (id.into_owned(), subscription)));
+        }
+        let task_ids = tasks.iter().map(|(id, _)| id.as_str()).collect();
         let audience = Arc::new(Audience { tasks, ..Audience::default() });
         let mut uris = Vec::new();
         for uri in strings("resourceSubscriptions").collect::<Vec<_>>() {
             uris.extend(self.watch(client, &audience, &uri).await.ok().map(|()| uri));
         }
-        for (key, values) in [("resourceSubscriptions", json!(uris)), ("taskIds", json!(audience.tasks))] {
+        for (key, values) in [("resourceSubscriptions", json!(uris)), ("taskIds", task_ids)] {
             if values.as_array().is_some_and(|values| !values.is_empty()) {
                 accepted[key] = values;
             }
@@ -285,7 +299,10 @@ impl Gateway {
                 .lock()
                 .iter()
                 .any(|watch| watch.server.name == server.name && is_within(&updated, &watch.own_uri)),
-            method::TASK_CHANGED => audience.tasks.contains(&self.task_id(client, &server.name, &task)),
+            method::TASK_CHANGED => {
+                let changed = self.task_id(client, &server.name, &task);
+                audience.tasks.iter().any(|(id, _)| *id == changed)
+            }
             method::TASK_STATUS => client
                 .session
                 .as_ref()

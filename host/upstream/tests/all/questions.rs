@@ -75,7 +75,7 @@ async fn a_question_can_be_withdrawn() {
 #[tokio::test]
 async fn a_shared_channel_asks_only_when_one_client_could_be_meant() {
     for (first, second, is_asked) in
-        [(session("s"), session("s"), true), (session("s"), session("t"), false), (agent("a"), agent("a"), false)]
+        [(session("s"), session("s"), true), (session("s"), session("t"), false), (agent("a"), agent("b"), false)]
     {
         let rig = Rig::new("stdio legacy").await;
         let mut other = rig.send(&first, "hang", json!({})).await.unwrap();

@@ -50,7 +50,8 @@ async fn headers_mirror_the_patched_request() {
 async fn an_expired_session_is_renewed_once_for_all_with_its_subscriptions() {
     for way in ["events legacy", "json legacy expired=400"] {
         let rig = Rig::new(way).await;
-        let _subscription = rig.upstream.subscribe(&agent("a"), "ui://a").await.unwrap();
+        let _subscription =
+            rig.upstream.subscribe(&agent("a"), mews_upstream::Topic::Resource("ui://a".into())).await.unwrap();
         rig.call("forget", json!({})).await.unwrap();
         assert!(join_all((0..8).map(|_| rig.call("echo", json!({})))).await.iter().all(Result::is_ok));
         assert_eq!((rig.seen("initialize").await.len(), rig.calls_of("echo").await.len()), (2, 8));

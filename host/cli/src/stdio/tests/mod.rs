@@ -34,11 +34,12 @@ async fn a_session_relays_bytes_unchanged_and_calls_overlap() {
     let slow = helper.pass(&call(1)).await;
     let odd =
         helper.pass(r#"{"id": 9007199254740993,"x":1.10,"jsonrpc":"2.0","method":"a","params":{"s":"\ud83d"}}"#).await;
-    let sent = ["mcp-session-id", "mcp-protocol-version", "authorization", "x-mews-helper", "x-mews-project"];
+    let sent = ["mcp-session-id", "mcp-protocol-version", "authorization", "x-mews-project"];
     assert_eq!(
         sent.map(|name| odd.header(name).unwrap()),
-        ["one", "2025-06-18", "Bearer token", "1", "/my%20r%C3%A9po/100%25"]
+        ["one", "2025-06-18", "Bearer token", "/my%20r%C3%A9po/100%25"]
     );
+    assert_eq!(odd.header("x-mews-helper").unwrap(), slow.header("x-mews-helper").unwrap());
     odd.answer(200, "{\"result\":{\"n\":1e400},\n\"jsonrpc\":\"2.0\",\"id\":9007199254740993}\n");
     assert_eq!(helper.read().await, r#"{"result":{"n":1e400}, "jsonrpc":"2.0","id":9007199254740993}"#);
 
