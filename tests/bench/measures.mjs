@@ -31,6 +31,16 @@ export const cpuPerCall = (shape = {}) => ({
   },
 });
 
+/** @type {Measure} */
+export const latency = {
+  unit: "µs",
+  async sample(subject, seconds) {
+    const load = await openLoad(subject, { connections: 1 });
+    await load({ seconds: Math.min(seconds / 2, 1) });
+    return median(await load({ seconds }));
+  },
+};
+
 /** The median latency over that of the server alone, in alternating slices. @type {Measure} */
 export const latencyAdded = {
   unit: "µs",

@@ -1,6 +1,6 @@
 import { MODERN } from "./connection.mjs";
 import { largeCall, listTools } from "./load.mjs";
-import { cpuPerCall, idleMemory, latencyAdded, memoryForSessions, memoryGrowth, startTime } from "./measures.mjs";
+import { cpuPerCall, idleMemory, latency, latencyAdded, memoryForSessions, memoryGrowth, startTime } from "./measures.mjs";
 
 /**
  * @typedef {object} Row
@@ -12,6 +12,13 @@ import { cpuPerCall, idleMemory, latencyAdded, memoryForSessions, memoryGrowth, 
  * @property {number} [limit] The most that Mews may be, in the measure's unit.
  * @property {boolean} [slow] Runs only when named.
  */
+
+const faulty = {
+  hung: { command: "sleep", args: ["3600"] },
+  crashing: { command: "false" },
+  flooding: { command: process.execPath, args: [`${import.meta.dirname}/../fixture/main.mjs`, "--flood"] },
+  missing: { command: "no-such-server" },
+};
 
 /** @type {Record<string, Row>} */
 export const rows = {
@@ -30,6 +37,14 @@ export const rows = {
     ratio: 1,
   },
   latency: { about: "Latency added, 1 connection", measure: latencyAdded, beside: "nginx", ratio: 1.2 },
+  faults: {
+    about: "Latency beside four faulty servers",
+    measure: latency,
+    setup: { config: { mcp_servers: faulty } },
+    beside: "alone",
+    ratio: 1.3,
+  },
+  alone: { about: "Latency, 1 connection", measure: latency, slow: true },
   sse: { about: "CPU, SSE replies", measure: cpuPerCall(), setup: { flags: ["--sse"] }, beside: "small", ratio: 1.3 },
   stdio: {
     about: "CPU, stdio server",

@@ -37,9 +37,10 @@ export async function mews({ flags = [], server, config, prepare }) {
   const reach = remote
     ? { url: remote.url, api_key: SECRET }
     : { command: process.execPath, args: [UPSTREAM, ...flags], env: { API_KEY: SECRET } };
-  const gateway = new Mews({ ...config, mcp_servers: { bench: { ...reach, permission: "always", ...server } } });
-  await (await gateway.start()).stop();
-  await gateway.start();
+  const bench = { ...reach, permission: "always", ...server };
+  const gateway = new Mews({ ...config, mcp_servers: { ...config?.mcp_servers, bench } });
+  await (await gateway.start(["bench"])).stop();
+  await gateway.start(["bench"]);
   return {
     url: `${gateway.url}/mcp`,
     token: gateway.token,

@@ -22,8 +22,8 @@ export class Mews {
     fs.writeFileSync(path.join(this.folder, "mews.yaml"), JSON.stringify({ ...config, agents }, null, 2));
   }
 
-  /** Starts it, and waits for every server to connect. */
-  async start() {
+  /** Starts it, and waits for its servers to connect. @param {string[]} [names] By default, all. */
+  async start(names) {
     const binary = process.env.MEWS_BIN;
     if (!binary) throw new Error("Set MEWS_BIN to the mews binary.");
     const [config, data] = ["mews.yaml", "data"].map((name) => path.join(this.folder, name));
@@ -38,7 +38,7 @@ export class Mews {
     await until(
       async () => {
         ({ servers } = await this.api("GET", "/mcp/servers"));
-        return servers.every(({ status }) => status === "connected");
+        return servers.every(({ name, status }) => status === "connected" || (names && !names.includes(name)));
       },
       () => `A server did not connect: ${JSON.stringify(servers)}\n${child.output}`,
     );
