@@ -1,6 +1,14 @@
 import { MODERN } from "./connection.mjs";
 import { largeCall, listTools } from "./load.mjs";
-import { cpuPerCall, idleMemory, latency, latencyAdded, memoryForSessions, memoryGrowth, startTime } from "./measures.mjs";
+import {
+  cpuPerCall,
+  idleMemory,
+  latency,
+  latencyAdded,
+  memoryForSessions,
+  memoryGrowth,
+  startTime,
+} from "./measures.mjs";
 
 /**
  * @typedef {object} Row
