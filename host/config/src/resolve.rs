@@ -158,7 +158,9 @@ impl Resolver<'_> {
         env.extend(self.env(server, Self::local_text)?);
         let hosts = grants.hosts.iter().map(|host| Ok(self.text(host)?.to_lowercase())).collect::<Result<_>>()?;
         let grants = ResolvedGrants { read: self.paths(&grants.read)?, write: self.paths(&grants.write)?, hosts };
-        Ok(Wasm { component: self.variables.absolute(component)?, env, grants })
+        let is_a_name = crate::validate_name(&component).is_ok();
+        let component = if is_a_name { component.into() } else { self.variables.absolute(component)? };
+        Ok(Wasm { component, env, grants })
     }
 
     fn remote(&mut self, server: &ServerConfig) -> Result<Remote> {
@@ -236,6 +238,9 @@ impl Resolver<'_> {
                 value = self.variables.expand_home(value)?;
             }
             self.secrets.note_variable(name, &value);
+            if server.secret_env.contains(name) {
+                self.secrets.note(&value);
+            }
             env.insert(name.clone(), value);
         }
         Ok(env)

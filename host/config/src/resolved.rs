@@ -63,6 +63,7 @@ pub struct Remote {
 
 #[derive(Clone, PartialEq)]
 pub struct Wasm {
+    /// An absolute path, or the bare name of a plugin.
     pub component: PathBuf,
     /// What `grants.secrets` names, then `env`.
     pub env: IndexMap<String, String>,

@@ -25,6 +25,9 @@ pub struct ServerConfig {
     /// Variables for the program or component. For a remote server they feed `${…}` in its URL, key and headers.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub env: IndexMap<String, String>,
+    /// The names in `env` whose values are secrets, although the names do not say so.
+    #[serde(alias = "secret_env", skip_serializing_if = "Vec::is_empty")]
+    pub secret_env: Vec<String>,
     /// The program's working folder. Default: the config file's folder.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cwd: Option<String>,
@@ -43,7 +46,7 @@ pub struct ServerConfig {
     /// Headers of the caller's request that are copied to a remote server.
     #[serde(alias = "forward_headers", skip_serializing_if = "Vec::is_empty")]
     pub forward_headers: Vec<String>,
-    /// The `.wasm` file of a server that runs inside Mews.
+    /// The `.wasm` file of a server that runs inside Mews, or the name of a server plugin such as `time`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub component: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -78,6 +81,7 @@ impl Default for ServerConfig {
             command: None,
             args: Vec::new(),
             env: IndexMap::new(),
+            secret_env: Vec::new(),
             cwd: None,
             inherit_env: Vec::new(),
             url: None,
@@ -113,15 +117,20 @@ impl ServerConfig {
 
     /// The command with no secret in it. Like the other `shown_` forms, it leaves variables unexpanded.
     pub fn shown_command(&self) -> Option<String> {
-        self.command.as_deref().map(secrets::shown)
+        self.command.as_deref().map(|command| secrets::shown(&self.without_secret_env(command)))
     }
 
     pub fn shown_args(&self) -> Vec<String> {
-        secrets::shown_args(&self.args)
+        secrets::shown_args(&self.args.iter().map(|arg| self.without_secret_env(arg)).collect::<Vec<_>>())
     }
 
     pub fn shown_url(&self) -> Option<String> {
-        self.url.as_deref().map(secrets::shown)
+        self.url.as_deref().map(|url| secrets::shown(&self.without_secret_env(url)))
+    }
+
+    fn without_secret_env(&self, text: &str) -> String {
+        let values = self.secret_env.iter().filter_map(|name| self.env.get(name)).filter(|value| !value.is_empty());
+        values.fold(text.to_owned(), |text, value| text.replace(value, secrets::HIDDEN))
     }
 
     /// One line for a list or a log: the command line, the URL or the component.

@@ -66,6 +66,12 @@ impl Error {
         Self { kind: ErrorKind::Unavailable, source: Source::Server { code, cause: cause.to_owned() } }
     }
 
+    /// A plugin finds fault with the input. One that gave no answer says nothing of the input.
+    pub(crate) fn unacceptable(refusal: Refusal) -> Self {
+        let kind = if refusal.reason.code == "plugin_failed" { ErrorKind::Conflict } else { ErrorKind::Invalid };
+        Self { kind, ..refusal.into() }
+    }
+
     pub(crate) fn not_found(code: &'static str, name: &str) -> Self {
         Self::new(ErrorKind::NotFound, code).with("name", format_args!("{name:.200}"))
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use mews_config::{Reach, ResolvedServer};
-use mews_plugins::{CallFacts, CallerFacts, Refusal, ServerFacts, ToolFacts, Verdict};
+use mews_plugins::{CallFacts, CallerFacts, Judgement, Refusal, ServerFacts, ToolFacts, Verdict};
 use mews_wire::Object;
 use serde_json::json;
 
@@ -52,8 +52,16 @@ pub fn tool_facts(id: &str, name: &str, definition: &Object) -> ToolFacts {
     ToolFacts { id: id.into(), name: name.into(), definition: definition.raw().clone().into_bytes() }
 }
 
-/// For a server or a definition, which is never a question for a person.
-pub fn refusal(verdict: Verdict) -> Option<Refusal> {
+/// For a server or a definition, which is never a question for a person and has no audit row.
+pub fn concluded(judgement: Judgement, subject: &str) -> Option<Refusal> {
+    // Not the message, which may quote a launch.
+    for Refusal { plugin, reason } in judgement.monitored.iter().filter_map(Verdict::refusal) {
+        tracing::warn!("the monitored plugin `{plugin}` would refuse {subject} ({})", reason.code.escape_debug());
+    }
+    refusal(judgement.verdict)
+}
+
+fn refusal(verdict: Verdict) -> Option<Refusal> {
     match verdict {
         Verdict::Allow => None,
         Verdict::Ask(refusal) | Verdict::Deny(refusal) => Some(*refusal),

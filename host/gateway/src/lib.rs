@@ -104,7 +104,7 @@ pub struct Gateway {
 
     store: Store,
     audit: AuditLog,
-    registry: Registry,
+    plugins: plugins::Plugins,
     upstreams: Arc<Shared>,
     variables: Variables,
     admin_token: String,
@@ -139,10 +139,12 @@ impl Gateway {
         let store = Store::open(&folder, options.database_url.as_deref(), key).await?;
         config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let engine = Engine::new(Some(folder.path().join("cache"))).map_err(StartError::Engine)?;
+        let registry = Registry::new(engine, folder.path().to_owned(), options.embedded.to_vec());
 
         let gateway = Arc::new(Self {
             snapshot: ArcSwap::from_pointee(Snapshot::empty()),
             upstreams: Arc::new(Shared::new(config.limits, options.reaper)),
+            plugins: plugins::Plugins::new(registry, config.clone()),
             inputs: Mutex::new(Inputs::new(config)),
             editing: Mutex::default(),
             stale: Notify::new(),
@@ -151,7 +153,6 @@ impl Gateway {
             events: events::Events::default(),
             config_error: parking_lot::Mutex::default(),
             audit: AuditLog::start(store.clone(), AuditOptions::default()),
-            registry: Registry::new(engine, folder.path().to_owned(), options.embedded.to_vec()),
             variables: Variables::from_env(config_file.as_ref().map(|(file, _)| file.as_path())),
             admin_token: options.admin_token.map_or_else(|| folder.admin_token(), Ok)?,
             data_folder: folder.path().to_owned(),
@@ -165,6 +166,7 @@ impl Gateway {
             closing: CancellationToken::new(),
             store,
         });
+        gateway.load_plugins(&mut *gateway.plugins.loader.lock().await).await?;
         gateway.reconcile().await?;
         gateway.start_upkeep(config_file);
         Ok(gateway)

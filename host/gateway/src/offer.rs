@@ -63,7 +63,10 @@ impl Offer {
                 |path: &[&str]| definition.get(path[0]).and_then(|value| value.at(&path[1..])?.as_bool()) == Some(true);
             let facts = Arc::new(judge::tool_facts(&id, &name, &definition));
             tools.push(Arc::new(Tool {
-                flagged: judge::refusal(plugins.screen_tool(&facts, &server.facts).await.verdict),
+                flagged: judge::concluded(
+                    plugins.screen_tool(&facts, &server.facts).await,
+                    &format!("the tool `{id}`"),
+                ),
                 terminal: is_true(&["_meta", RETURN_DIRECTLY])
                     || config.agent.tool_return_directly.iter().any(|pattern| pattern.matches(named)),
                 read_only: is_true(&["annotations", "readOnlyHint"]),

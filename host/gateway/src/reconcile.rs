@@ -9,7 +9,6 @@ use mews_store::{Store, hash_token};
 
 use crate::identity::Agent;
 use crate::offer::Offer;
-use crate::plugins::Plugins;
 use crate::secrets::Secrets;
 use crate::server::{Declared, Entry, Standing};
 use crate::snapshot::{Accepted, Snapshot, Source};
@@ -21,7 +20,8 @@ const SENIORITY: &str = "server-order";
 /// What snapshots are made from. Its lock puts all changes in one order.
 pub(crate) struct Inputs {
     pub config: Arc<Config>,
-    pub plugins: Plugins,
+    /// The generation of the database that the plugins were last told of.
+    announced: Option<i64>,
     stored: Stored,
     /// A server to judge again although nothing changed, since the files that it names may have.
     suspect: Option<Arc<str>>,
@@ -39,7 +39,7 @@ struct Stored {
 
 impl Inputs {
     pub fn new(config: Arc<Config>) -> Self {
-        Self { config, plugins: Plugins::default(), stored: Stored::default(), suspect: None }
+        Self { config, announced: None, stored: Stored::default(), suspect: None }
     }
 }
 
@@ -132,10 +132,13 @@ impl Gateway {
     }
 
     pub(crate) async fn reconcile_locked(self: &Arc<Self>, inputs: &mut Inputs) -> Result<()> {
-        let Inputs { config, plugins, stored, suspect } = inputs;
+        let Inputs { config, announced, stored, suspect } = inputs;
         let old = self.snapshot.load_full();
         stored.update(&self.store).await?;
-        let plugins = plugins.current(self, config, stored.generation).await?;
+        if std::mem::replace(announced, stored.generation) != stored.generation {
+            self.plugins.stale.notify_one();
+        }
+        let plugins = self.plugins.loaded().set.clone();
         let same_rules = Arc::ptr_eq(config, &old.config) && Arc::ptr_eq(&plugins, &old.plugins);
 
         let declared = self.declared_servers(config, stored).await?;

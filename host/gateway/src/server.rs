@@ -96,8 +96,7 @@ impl Server {
 }
 
 /// A policy sees a server's launch, and may quote it.
-fn without_secrets(mut refusal: Refusal, server: &ResolvedServer) -> Refusal {
-    let secrets = Secrets::new(server.secrets().iter().cloned());
+pub(crate) fn without_secrets(mut refusal: Refusal, secrets: &Secrets) -> Refusal {
     for message in
         refusal.reason.translations.iter_mut().map(|(_, message)| message).chain([&mut refusal.reason.message])
     {
@@ -132,9 +131,19 @@ impl Gateway {
             let workspaces = stdio.cwd.insert(self.data_folder.join("workspaces"));
             std::fs::create_dir_all(workspaces).map_err(Error::invalid)?;
         }
-        let facts = Arc::new(judge::server_facts(&declared.name, &resolved));
-        match judge::refusal(plugins.admit_server(&facts).await.verdict) {
-            Some(refusal) => Err(without_secrets(refusal, &resolved).into()),
+        let catalog = self.plugins.loaded();
+        let entry = declared.record.as_ref().and_then(|record| catalog.entry(record.catalog_id.as_ref()?));
+        let facts = Arc::new(ServerFacts {
+            catalog_memory_store: entry.is_some_and(|offer| offer.entry.memory_store),
+            ..judge::server_facts(&declared.name, &resolved)
+        });
+        let secrets = || Secrets::new(resolved.secrets().iter().cloned());
+        let subject = format!("the server `{}`", declared.name);
+        if let Some(refusal) = judge::concluded(plugins.admit_server(&facts).await, &subject) {
+            return Err(without_secrets(refusal, &secrets()).into());
+        }
+        match judge::concluded(plugins.check_launch(&facts).await, &subject) {
+            Some(refusal) => Err(Error::unacceptable(without_secrets(refusal, &secrets()))),
             None => Ok(Admitted { resolved, facts }),
         }
     }
@@ -152,7 +161,7 @@ impl Gateway {
             Err(error) => return Standing::Invalid(error),
             Ok(admitted) => admitted,
         };
-        if let Some(previous) = previous.filter(|previous| previous.resolved == resolved) {
+        if let Some(previous) = previous.filter(|previous| previous.resolved == resolved && previous.facts == facts) {
             return Standing::Running(previous.clone());
         }
         let name = declared.name.clone();
@@ -163,10 +172,7 @@ impl Gateway {
         let upstream = match previous.filter(|previous| launch(&previous.resolved) == launch(&resolved)) {
             Some(previous) => previous.upstream.clone(),
             None => {
-                let in_process = match self.in_process(&name, &resolved).await {
-                    Ok(in_process) => in_process,
-                    Err(error) => return Standing::Invalid(error),
-                };
+                let in_process = self.in_process(&name, &resolved);
                 let stored = self.stored_listing(&name, &fingerprint).await;
                 let host = Arc::new(ServerHost { gateway: Arc::downgrade(self), server: name.clone() });
                 Arc::new(Upstream::start(&*name, resolved.clone(), stored, self.upstreams.clone(), host, in_process))

@@ -23,6 +23,7 @@ impl Gateway {
     pub(crate) fn start_upkeep(self: &Arc<Self>, config_file: Option<(PathBuf, Watcher)>) {
         self.until_closing(self.clone().follow_changes());
         self.until_closing(self.clone().follow_plugin_folders());
+        self.until_closing(self.clone().follow_stored_plugins());
         self.until_closing(self.clone().sweep_regularly());
         if let Some((file, watcher)) = config_file {
             self.until_closing(self.clone().follow_config_file(file, watcher));
@@ -50,25 +51,16 @@ impl Gateway {
             match loaded {
                 Ok(config) => {
                     config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+                    let config = Arc::new(config);
+                    self.configure_plugins(&config).await;
                     let mut inputs = self.inputs.lock().await;
                     self.upstreams.set_limits(config.limits);
-                    inputs.config = Arc::new(config);
+                    inputs.config = config;
                     if self.reconcile_locked(&mut inputs).await.is_ok() {
                         tracing::info!("reloaded {}", file.display());
                     }
                 }
                 Err(error) => tracing::error!("{error}; the last good configuration stays in use"),
-            }
-        }
-    }
-
-    async fn follow_plugin_folders(self: Arc<Self>) {
-        loop {
-            self.registry.folders_changed().await;
-            let mut inputs = self.inputs.lock().await;
-            inputs.plugins.folders_changed();
-            if let Err(error) = self.reconcile_locked(&mut inputs).await {
-                tracing::error!("{error}");
             }
         }
     }

@@ -34,7 +34,7 @@ pub use instance::Fault;
 pub use mask::{Findings, Masking, Span};
 pub use plugin::{Mode, Plugin, PluginOptions};
 pub use real_path::real_path;
-pub use registry::{Embedded, Inputs, Registry, Stored};
+pub use registry::{Embedded, Inputs, Registry, Stored, read_component};
 pub use server::{Grants, RequestError, WasmServer};
 pub use set::{Origin, PluginSet, Slot};
 pub use stats::Stats;

@@ -2,7 +2,7 @@
 
 use crate::{
     Digest, Result, Secret, Store,
-    db::sql,
+    db::{Sql, sql},
     digest,
     record::{Record, record, words},
 };
@@ -53,24 +53,48 @@ impl Store {
         self.db.first(sql!("SELECT content FROM components WHERE digest = $1", digest)).await
     }
 
-    /// Stores a component as the plugin's newest version and puts it in use. The last ten versions are kept.
-    pub async fn install_plugin(&self, name: &str, version: &str, component: &[u8], now: i64) -> Result<Digest> {
-        let digest = digest(component);
+    /// Stores a component as the plugin's newest version and puts it in use, together with the mode and settings that
+    /// are given.
+    pub async fn install_plugin(
+        &self,
+        name: &str,
+        version: &str,
+        component: &[u8],
+        (mode, settings): (Option<PluginMode>, Option<&str>),
+        now: i64,
+    ) -> Result<Digest> {
+        let (digest, settings) = (digest(component), settings.map(Secret::from));
+        let activate = "INSERT INTO plugins (name, digest, mode, settings, updated_at) VALUES ($1, $2, $3, $4, $5)
+            ON CONFLICT (name) DO UPDATE SET digest = $2, mode = COALESCE($3, plugins.mode),
+            settings = COALESCE($4, plugins.settings), updated_at = $5";
         let version = PluginVersion { plugin: name.into(), digest, version: version.into(), added_at: now };
-        let activate = "INSERT INTO plugins (name, digest, updated_at) VALUES ($1, $2, $3)
-            ON CONFLICT (name) DO UPDATE SET digest = $2, updated_at = $3";
+        self.add_version(&version, component, sql!(activate, name, digest, mode, settings, now)).await?;
+        Ok(digest)
+    }
+
+    /// Stores a component that is in use from elsewhere as the plugin's newest version.
+    pub async fn keep_plugin_version(&self, name: &str, version: &str, component: &[u8], now: i64) -> Result<()> {
+        let version =
+            PluginVersion { plugin: name.into(), digest: digest(component), version: version.into(), added_at: now };
+        let plugin = sql!("INSERT INTO plugins (name, updated_at) VALUES ($1, $2) ON CONFLICT DO NOTHING", name, now);
+        self.add_version(&version, component, plugin).await
+    }
+
+    /// The last ten versions are kept.
+    async fn add_version<'a>(&self, version: &'a PluginVersion, component: &'a [u8], plugin: Sql<'a>) -> Result<()> {
+        let (name, digest) = (&version.plugin, &version.digest);
         let trim = "DELETE FROM plugin_versions WHERE plugin = $1
             AND id NOT IN (SELECT id FROM plugin_versions WHERE plugin = $1 ORDER BY id DESC LIMIT $2)";
         self.change(vec![
-            sql!("INSERT INTO components VALUES ($1, $2) ON CONFLICT DO NOTHING", digest, component),
-            sql!(activate, name, digest, now),
-            sql!("DELETE FROM plugin_versions WHERE plugin = $1 AND digest = $2", name, digest),
+            sql!("INSERT INTO components VALUES ($1, $2) ON CONFLICT DO NOTHING", *digest, component),
+            plugin,
+            sql!("DELETE FROM plugin_versions WHERE plugin = $1 AND digest = $2", *name, *digest),
             version.insert(),
-            sql!(trim, name, VERSIONS_KEPT),
+            sql!(trim, *name, VERSIONS_KEPT),
             sql!(DELETE_UNUSED_COMPONENTS),
         ])
-        .await?;
-        Ok(digest)
+        .await
+        .map(drop)
     }
 
     /// Newest first.

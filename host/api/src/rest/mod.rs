@@ -4,6 +4,8 @@ mod activity;
 mod agents;
 mod approvals;
 mod input;
+mod plugins;
+mod registry;
 mod servers;
 mod status;
 mod turns;
@@ -43,6 +45,8 @@ pub fn router() -> Routes {
     OpenApiRouter::with_openapi(Document::openapi())
         .merge(status::router())
         .merge(servers::router())
+        .merge(registry::router())
+        .merge(plugins::router())
         .merge(agents::router())
         .merge(approvals::router())
         .merge(turns::router())

@@ -50,8 +50,8 @@ struct Servers {
 }
 
 #[derive(Serialize, ToSchema)]
-struct OneServer {
-    server: ServerInfo,
+pub struct OneServer {
+    pub server: ServerInfo,
 }
 
 #[derive(Serialize, ToSchema)]

@@ -2,7 +2,9 @@
 
 pub mod activity;
 pub mod agents;
+pub mod catalog;
 pub mod definitions;
+pub mod plugins;
 pub mod servers;
 
 use std::sync::Arc;

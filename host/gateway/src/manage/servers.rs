@@ -204,7 +204,17 @@ impl Gateway {
     pub async fn add_server(
         self: &Arc<Self>,
         operator: &Operator,
+        input: JsonObject,
+        language: &str,
+    ) -> Result<ServerInfo> {
+        self.add_server_from(operator, input, None, language).await
+    }
+
+    pub(super) async fn add_server_from(
+        self: &Arc<Self>,
+        operator: &Operator,
         mut input: JsonObject,
+        catalog_id: Option<String>,
         language: &str,
     ) -> Result<ServerInfo> {
         let name = take_name(&mut input, &OUTPUT_ONLY)?.ok_or_else(|| Error::invalid("name: required"))?;
@@ -215,7 +225,7 @@ impl Gateway {
             name,
             config: json!(config).to_string().into(),
             owned_by: None,
-            catalog_id: None,
+            catalog_id,
             created_at: now,
             updated_at: now,
         };

@@ -41,23 +41,22 @@ impl Folder {
 pub struct File {
     pub name: String,
     pub folder: Folder,
-    path: PathBuf,
+    pub path: PathBuf,
     /// Size, inode and time of change; none for a dangling link.
     stamp: Option<(u64, u64, i64, i64)>,
 }
 
-impl File {
-    pub async fn read(&self) -> Result<Bytes, LoadError> {
-        let unreadable = |error: io::Error| LoadError::Unreadable(format!("{}: {error}", self.path.display()));
-        let metadata = tokio::fs::metadata(&self.path).await.map_err(unreadable)?;
-        if !metadata.is_file() {
-            return Err(unreadable(io::Error::other("not a regular file")));
-        }
-        if metadata.len() > MAX_COMPONENT_BYTES as u64 {
-            return Err(LoadError::TooLarge);
-        }
-        tokio::fs::read(&self.path).await.map(Bytes::from).map_err(unreadable)
+/// Reads a component's file, unless it is too large to be one.
+pub async fn read_component(path: &Path) -> Result<Bytes, LoadError> {
+    let unreadable = |error: io::Error| LoadError::Unreadable(format!("{}: {error}", path.display()));
+    let metadata = tokio::fs::metadata(path).await.map_err(unreadable)?;
+    if !metadata.is_file() {
+        return Err(unreadable(io::Error::other("not a regular file")));
     }
+    if metadata.len() > MAX_COMPONENT_BYTES as u64 {
+        return Err(LoadError::TooLarge);
+    }
+    tokio::fs::read(path).await.map(Bytes::from).map_err(unreadable)
 }
 
 /// A folder that cannot be listed is an error, so that its policies never seem to have been removed.

@@ -11,6 +11,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use parking_lot::Mutex;
 
+pub use self::folders::read_component;
 use self::folders::{File, Folder};
 use crate::{
     Component, Digest, Engine, Grants, LoadError, Mode, Origin, Places, Plugin, PluginOptions, PluginSet, Slot,
@@ -176,7 +177,12 @@ impl Registry {
         WasmServer::start(component, code, &options, grants).await
     }
 
-    fn embedded(&self, name: &str) -> Option<&Embedded> {
+    /// The file in the plugin folders that has this name now.
+    pub fn file(&self, name: &str) -> io::Result<Option<PathBuf>> {
+        Ok(folders::list(&self.data_folder)?.into_iter().rfind(|file| file.name == name).map(|file| file.path))
+    }
+
+    pub fn embedded(&self, name: &str) -> Option<&Embedded> {
         self.embedded.iter().find(|embedded| embedded.name == name)
     }
 
@@ -200,7 +206,7 @@ impl Registry {
             }
             Source::Database(bytes) => self.engine.load(bytes.clone()).await,
             Source::File(file) => {
-                let component = self.engine.load(file.read().await?).await?;
+                let component = self.engine.load(read_component(&file.path).await?).await?;
                 file.folder.check(component.world()).map(|()| component)
             }
             Source::Missing => Err(LoadError::Missing),

@@ -154,9 +154,9 @@ async fn plugins_keep_versions(site: Site) {
     let store = site.open().await;
     store.configure_plugin("gate", Some(PluginMode::Monitor), Some("{}"), None, 1).await.unwrap();
     store.configure_plugin("gate", None, None, Some("[]"), 1).await.unwrap();
-    store.install_plugin("twin", "1", &[11], 1).await.unwrap();
+    store.install_plugin("twin", "1", &[11], (None, None), 1).await.unwrap();
     for number in (0..12).chain([5]) {
-        store.install_plugin("gate", &number.to_string(), &[number], 2).await.unwrap();
+        store.install_plugin("gate", &number.to_string(), &[number], (None, None), 2).await.unwrap();
     }
     let versions: Vec<_> = store.plugin_versions("gate").await.unwrap().into_iter().map(|it| it.version).collect();
     assert_eq!(versions, ["5", "11", "10", "9", "8", "7", "6", "4", "3", "2"]);

@@ -1,0 +1,199 @@
+//! What is loaded.
+
+mod change;
+mod replay;
+mod settings;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use mews_plugins::{Digest, LoadError, Manifest, Mode, Origin, Refusal, Slot, Stats, World};
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+pub use self::change::{Candidate, PluginChange, Upload};
+pub use self::replay::{Replay, ReplayScope};
+use crate::clock::timestamp;
+use crate::plugins::Loaded;
+use crate::secrets::Secrets;
+use crate::server::without_secrets;
+use crate::{Error, ErrorKind, Gateway, Result};
+pub use mews_plugins::MAX_COMPONENT_BYTES;
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PluginInfo {
+    pub name: String,
+    /// `policy`, `mask`, `catalog` or `server`.
+    #[schema(value_type = Option<String>)]
+    pub world: Option<World>,
+    /// `embedded`, `file` or `database`; null if only settings have this name.
+    #[schema(value_type = Option<String>)]
+    pub origin: Option<Origin>,
+    /// Of the version in use.
+    pub sha256: Option<String>,
+    /// `name`, `version`, `description`, `world`, `settingsSchema`, `hooks` and `capabilities`. In a list it is null for
+    /// a built-in server that nothing runs, which is not compiled until it is asked for by name.
+    #[schema(value_type = Option<Object>)]
+    pub manifest: Option<Manifest>,
+    #[schema(value_type = mews_config::PluginMode)]
+    pub mode: Mode,
+    /// With `***` for each secret.
+    #[schema(value_type = Object)]
+    pub settings: Value,
+    pub isolate: bool,
+    /// The config file declares its mode and settings.
+    pub read_only: bool,
+    /// Why its newest version or settings are not in use.
+    pub error: Option<String>,
+    pub error_code: Option<String>,
+    /// It has no good version, and refuses whatever it might have been asked about.
+    pub fails_closed: bool,
+    /// `calls`, `allowed`, `asked`, `denied`, `faults`, `totalNanos` and `slowestNanos`, on this replica since the
+    /// plugin was loaded.
+    #[schema(value_type = Object)]
+    pub stats: Stats,
+    /// The most recently used first.
+    pub versions: Vec<VersionInfo>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct VersionInfo {
+    pub sha256: String,
+    /// As its manifest gives it, if that has been read.
+    pub version: Option<String>,
+    /// When it was last put in use.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub since: Option<Timestamp>,
+    pub in_use: bool,
+    pub embedded: bool,
+}
+
+impl Loaded {
+    fn slot(&self, name: &str) -> Result<&Slot> {
+        self.set.slot(name).ok_or_else(|| Error::not_found("plugin_not_found", name))
+    }
+}
+
+pub fn too_large() -> Error {
+    Error::new(ErrorKind::TooLarge, "component_too_large").with("limit", MAX_COMPONENT_BYTES >> 20)
+}
+
+/// A component may quote the settings that it refuses.
+fn load_error(name: &str, error: LoadError, secrets: &Secrets) -> Error {
+    match error {
+        LoadError::Settings(reason) => {
+            Error::unacceptable(without_secrets(Refusal { plugin: name.into(), reason: *reason }, secrets))
+        }
+        LoadError::TooLarge => too_large(),
+        _ => Error::new(ErrorKind::Invalid, "component_unusable")
+            .with("name", name)
+            .with("cause", secrets.remove_from_text(&error.to_string())),
+    }
+}
+
+fn sum(a: Stats, b: Stats) -> Stats {
+    Stats {
+        calls: a.calls + b.calls,
+        allowed: a.allowed + b.allowed,
+        asked: a.asked + b.asked,
+        denied: a.denied + b.denied,
+        faults: a.faults + b.faults,
+        total_nanos: a.total_nanos + b.total_nanos,
+        slowest_nanos: a.slowest_nanos.max(b.slowest_nanos),
+    }
+}
+
+impl Gateway {
+    pub async fn plugins(self: &Arc<Self>, language: &str) -> Result<Vec<PluginInfo>> {
+        let (loaded, mut all) = (self.plugins_in_effect().await, Vec::new());
+        for slot in loaded.set.slots() {
+            all.push(self.plugin_info(&loaded, slot, None, language).await?);
+        }
+        Ok(all)
+    }
+
+    pub async fn plugin(self: &Arc<Self>, name: &str, language: &str) -> Result<PluginInfo> {
+        let loaded = self.plugins_in_effect().await;
+        let slot = loaded.slot(name)?;
+        let component = self.component_of(slot).await;
+        self.plugin_info(&loaded, slot, component.as_deref().map(|component| component.manifest()), language).await
+    }
+
+    /// A plugin is not shown before calls are judged by it.
+    async fn plugins_in_effect(self: &Arc<Self>) -> Arc<Loaded> {
+        let loaded = self.plugins.loaded();
+        if !Arc::ptr_eq(&loaded.set, &self.snapshot.load().plugins) {
+            // Without the database, what is loaded is still worth showing.
+            let _ = self.reconcile().await;
+        }
+        loaded
+    }
+
+    /// The last good version, compiled if it is a built-in server.
+    async fn component_of(&self, slot: &Slot) -> Option<Arc<mews_plugins::Component>> {
+        let registry = &self.plugins.registry;
+        match &slot.plugin {
+            Some(plugin) => Some(plugin.component().clone()),
+            None if slot.world != Some(World::Server) && slot.origin != Some(Origin::Embedded) => None,
+            None => registry.engine().load(registry.embedded(&slot.name)?.bytes.into()).await.ok(),
+        }
+    }
+
+    async fn plugin_info(
+        &self,
+        loaded: &Loaded,
+        slot: &Slot,
+        manifest: Option<&Manifest>,
+        language: &str,
+    ) -> Result<PluginInfo> {
+        let (name, servers) = (&*slot.name, self.plugins.running.of(&slot.name));
+        let component =
+            slot.plugin.as_ref().map(|plugin| plugin.component()).or(servers.last().map(|server| server.component()));
+        let manifest = manifest.or(component.map(|component| component.manifest()));
+        let options = loaded.options.get(name).cloned().unwrap_or_default();
+        let (settings, secrets) = settings::shown(&options.settings, manifest);
+        let error = slot.error.clone().map(|error| load_error(name, error, &secrets));
+        let stats = slot.plugin.iter().map(|plugin| plugin.stats()).chain(servers.iter().map(|server| server.stats()));
+        let mut versions = self.versions_of(slot).await?;
+        for version in versions.iter_mut().filter(|version| version.in_use) {
+            version.version = manifest.map(|manifest| manifest.version.clone());
+        }
+        Ok(PluginInfo {
+            name: name.to_owned(),
+            world: slot.world,
+            origin: slot.origin,
+            sha256: slot.digest.map(|digest| digest.to_string()),
+            manifest: manifest.cloned(),
+            mode: slot.mode,
+            settings,
+            isolate: options.isolate,
+            read_only: self.config().plugins.contains_key(name),
+            error: error.as_ref().map(|error| error.message(language)),
+            error_code: error.as_ref().map(|error| error.code().to_owned()),
+            fails_closed: slot.fails_closed,
+            stats: stats.fold(Stats::default(), sum),
+            versions,
+        })
+    }
+
+    async fn versions_of(&self, slot: &Slot) -> Result<Vec<VersionInfo>> {
+        let embedded = match slot.digest.filter(|_| slot.origin == Some(Origin::Embedded) && slot.error.is_none()) {
+            None => self.plugins.registry.embedded(&slot.name).map(|embedded| Digest::of(embedded.bytes)),
+            in_use => in_use,
+        };
+        let kept = self.store.plugin_versions(&slot.name).await?.into_iter();
+        let mut all: Vec<_> = kept.map(|kept| (Digest(kept.digest), Some(kept.version), Some(kept.added_at))).collect();
+        all.extend(embedded.filter(|embedded| all.iter().all(|kept| kept.0 != *embedded)).map(|it| (it, None, None)));
+        let info = |(digest, version, since): (Digest, Option<String>, Option<i64>)| VersionInfo {
+            sha256: digest.to_string(),
+            version: version.filter(|version| !version.is_empty()),
+            since: since.map(timestamp),
+            in_use: slot.digest == Some(digest),
+            embedded: embedded == Some(digest),
+        };
+        Ok(all.into_iter().map(info).collect())
+    }
+}

@@ -1,0 +1,254 @@
+//! Runs a candidate policy beside the current one, over the recorded calls.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use futures_util::TryStreamExt;
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use mews_plugins::{CallFacts, CallerFacts, Hook, Mode, Plugin, ServerFacts, ToolFacts, Verdict};
+use mews_store::{CallFilter, StoredCall};
+use mews_wire::method;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{PluginChange, Upload};
+use crate::clock::timestamp;
+use crate::snapshot::Snapshot;
+use crate::{Error, ErrorKind, Gateway, Result};
+
+const DEFAULT_LISTED: usize = 100;
+const MAX_LISTED: usize = 100_000;
+const MAX_GROUPS: usize = 1000;
+/// A policy that spins would otherwise take its deadline for every recorded call.
+const MAX_FAULTS: u64 = 10;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ReplayScope {
+    pub agent: Option<String>,
+    pub server: Option<String>,
+    /// Only calls from this time on.
+    #[param(value_type = Option<String>, format = DateTime)]
+    pub since: Option<Timestamp>,
+    /// How many changed calls to list: 100 by default, and 100,000 at most. All are counted.
+    pub limit: Option<usize>,
+}
+
+#[derive(Default, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Replay {
+    pub name: String,
+    /// The SHA-256 of the policy that the candidate was compared with. Null if none runs, which is as if it allowed all.
+    pub current: Option<String>,
+    pub replayed: u64,
+    pub changed: u64,
+    pub not_replayable: NotReplayable,
+    /// The replay ended before the last call, because a policy had failed ten times.
+    pub stopped_early: bool,
+    /// The changes by tool and verdict, the most frequent first.
+    pub groups: Vec<ChangeGroup>,
+    /// The oldest first.
+    pub changes: Vec<ChangedCall>,
+}
+
+#[derive(Default, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NotReplayable {
+    /// The arguments were too long to record whole.
+    pub cut: u64,
+    /// A secret was removed from the arguments.
+    pub altered: u64,
+    /// No running server offers the tool, so its definition is unknown.
+    pub unknown_tool: u64,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, ToSchema)]
+pub struct VerdictChange {
+    #[schema(value_type = String)]
+    pub tool: Arc<str>,
+    /// `allow`, `ask` or `deny`.
+    pub from: &'static str,
+    pub to: &'static str,
+    /// Of the candidate's refusal, or of the current one that it lifts.
+    pub code: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ChangeGroup {
+    #[serde(flatten)]
+    pub change: VerdictChange,
+    pub calls: u64,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ChangedCall {
+    /// Its id in the audit log.
+    pub id: i64,
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Timestamp,
+    pub agent: String,
+    #[serde(flatten)]
+    pub change: VerdictChange,
+    pub reason: String,
+}
+
+/// By server and tool id.
+type Tools = HashMap<(Arc<str>, Arc<str>), (Arc<ToolFacts>, Arc<ServerFacts>)>;
+
+struct Replayer {
+    snapshot: Arc<Snapshot>,
+    tools: Tools,
+    current: Option<Plugin>,
+    candidate: Plugin,
+    limit: usize,
+    language: &'static str,
+    groups: IndexMap<VerdictChange, u64>,
+    report: Replay,
+}
+
+impl Gateway {
+    /// Changes nothing. Tools and servers are taken as they are defined today.
+    pub async fn replay_plugin(&self, upload: Upload, scope: ReplayScope, language: &'static str) -> Result<Replay> {
+        let (name, component) = self.compile(&upload).await?;
+        if !component.has(Hook::CallPolicy) {
+            return Err(Error::new(ErrorKind::Invalid, "not_a_call_policy").with("name", name));
+        }
+        let candidate = self.try_plugin(&name, component, &upload.change).await?;
+        let snapshot = self.snapshot.load_full();
+        let running = snapshot.plugins.slot(&name).filter(|slot| slot.mode != Mode::Off);
+        // A copy, so that the counts of the one that runs stay its own.
+        let current = match running.and_then(|slot| slot.plugin.as_ref()) {
+            Some(plugin) => {
+                let same = PluginChange { mode: None, settings: serde_json::from_str(plugin.settings()).ok() };
+                Some(self.try_plugin(&name, plugin.component().clone(), &same).await?)
+            }
+            None => None,
+        };
+        let digest = current.as_ref().map(|plugin| plugin.component().digest().to_string());
+        let mut replayer = Replayer {
+            tools: tools(&snapshot),
+            limit: scope.limit.unwrap_or(DEFAULT_LISTED).min(MAX_LISTED),
+            groups: IndexMap::new(),
+            report: Replay { name, current: digest, ..Replay::default() },
+            snapshot,
+            current,
+            candidate,
+            language,
+        };
+
+        self.audit.flush().await?;
+        let mut pages = pin!(self.store.scan_calls(CallFilter {
+            agent: scope.agent,
+            server: scope.server,
+            method: Some(method::CALL_TOOL.into()),
+            since: scope.since.map(|since| since.as_millisecond()),
+            ..CallFilter::default()
+        }));
+        let mut next = pages.try_next().await?;
+        while let Some(page) = next.filter(|_| !replayer.report.stopped_early) {
+            // Off the workers, which have calls to serve, and while the next page is read.
+            let runtime = tokio::runtime::Handle::current();
+            let judged = tokio::task::spawn_blocking(move || runtime.block_on(replayer.judge(page)));
+            next = pages.try_next().await?;
+            replayer = judged.await.map_err(|_| Error::invalid("the replay was interrupted"))?;
+        }
+        replayer.groups.sort_by(|_, a, _, b| b.cmp(a));
+        let groups = replayer.groups.into_iter().map(|(change, calls)| ChangeGroup { change, calls }).collect();
+        Ok(Replay { groups, ..replayer.report })
+    }
+}
+
+fn tools(snapshot: &Snapshot) -> Tools {
+    let common = snapshot.sources.iter().filter_map(|source| source.offer.clone());
+    let mut tools = HashMap::default();
+    for offer in snapshot.own_offers.values().into_iter().chain(common) {
+        for tool in &offer.tools {
+            for tool in [tool, &tool.displaced(&offer.server.name)] {
+                let facts = (tool.facts.clone(), offer.server.facts.clone());
+                tools.insert((offer.server.name.clone(), tool.id.clone()), facts);
+            }
+        }
+    }
+    tools
+}
+
+fn caller(recorded: &mews_store::CallFacts) -> CallerFacts {
+    #[derive(Default, Deserialize)]
+    struct Context {
+        folders: Vec<String>,
+    }
+    let context = recorded.context.as_deref().and_then(|context| serde_json::from_str::<Context>(context).ok());
+    CallerFacts {
+        agent: recorded.agent.to_string(),
+        attended: recorded.attended,
+        conversation: recorded.conversation.as_deref().map(String::from),
+        project: recorded.project.as_deref().map(String::from),
+        folders: context.unwrap_or_default().folders,
+    }
+}
+
+fn word(verdict: &Verdict) -> &'static str {
+    match verdict {
+        Verdict::Allow => "allow",
+        Verdict::Ask(_) => "ask",
+        Verdict::Deny(_) => "deny",
+    }
+}
+
+impl Replayer {
+    async fn judge(mut self, page: Vec<StoredCall>) -> Self {
+        // Calls of one kind share their recorded facts.
+        let mut kinds = HashMap::<usize, Option<CallFacts>>::default();
+        for call in &page {
+            let kind = kinds.entry(Arc::as_ptr(&call.facts).addr()).or_insert_with(|| self.kind(&call.facts));
+            let skipped = &mut self.report.not_replayable;
+            match kind {
+                _ if call.facts.arguments_cut => skipped.cut += 1,
+                _ if call.facts.arguments_altered => skipped.altered += 1,
+                None => skipped.unknown_tool += 1,
+                Some(kind) => {
+                    let facts =
+                        CallFacts { arguments: call.arguments.clone(), time_ms: call.at as u64, ..kind.clone() };
+                    self.compare(call, &Arc::new(facts)).await;
+                }
+            }
+            if self.current.iter().chain([&self.candidate]).any(|plugin| plugin.stats().faults >= MAX_FAULTS) {
+                self.report.stopped_early = true;
+                break;
+            }
+        }
+        self
+    }
+
+    fn kind(&self, recorded: &mews_store::CallFacts) -> Option<CallFacts> {
+        let (tool, server) = self.tools.get(&(recorded.server.clone()?, recorded.tool.clone()))?.clone();
+        Some(CallFacts { caller: Arc::new(caller(recorded)), tool, server, ..CallFacts::default() })
+    }
+
+    async fn compare(&mut self, call: &StoredCall, facts: &Arc<CallFacts>) {
+        let before = match &self.current {
+            Some(current) => current.judge_call(facts).await,
+            None => Verdict::Allow,
+        };
+        let after = self.candidate.judge_call(facts).await;
+        let (from, to, report) = (word(&before), word(&after), &mut self.report);
+        report.replayed += 1;
+        let Some(refusal) = after.refusal().or(before.refusal()).filter(|_| from != to) else { return };
+        report.changed += 1;
+        let change = VerdictChange { tool: call.facts.tool.clone(), from, to, code: refusal.reason.code.clone() };
+        if report.changes.len() < self.limit {
+            report.changes.push(ChangedCall {
+                id: call.id,
+                at: timestamp(call.at),
+                agent: call.facts.agent.to_string(),
+                change: change.clone(),
+                reason: self.snapshot.secrets.remove_from_text(refusal.reason.message_in(self.language)).into_owned(),
+            });
+        }
+        if self.groups.len() < MAX_GROUPS || self.groups.contains_key(&change) {
+            *self.groups.entry(change).or_default() += 1;
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! Gathers what decides the set of plugins, and loads it apart from the snapshot, so that a component that is being
+//! compiled holds up no change to a server or an agent.
+
+mod hosted;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use foldhash::HashMap;
+use mews_config::{Config, PluginConfig, PluginMode};
+use mews_plugins::{
+    CatalogEntry, Inputs, Mode, Origin, Places, PluginOptions, PluginSet, Registry, Slot, Stored, read_component,
+};
+use mews_store::{Digest, PluginRecord};
+use serde_json::json;
+use tokio::sync::{Mutex, Notify, watch};
+
+use crate::judge::text;
+use crate::{Error, ErrorKind, Gateway, Result};
+
+const RETRY: Duration = Duration::from_secs(1);
+
+pub(crate) struct Plugins {
+    pub registry: Registry,
+    /// Puts loads, and operators' changes to plugins, in one order.
+    pub loader: Mutex<Loader>,
+    /// The database has changed, perhaps in a plugin.
+    pub stale: Notify,
+    pub running: hosted::Running,
+    loaded: watch::Sender<Arc<Loaded>>,
+}
+
+/// The outcome of one load.
+#[derive(Default)]
+pub(crate) struct Loaded {
+    pub set: Arc<PluginSet>,
+    pub catalog: Vec<CatalogEntry>,
+    /// What was asked for, which a slot does not have if its component refused it.
+    pub options: BTreeMap<String, PluginOptions>,
+    pub places: Arc<Places>,
+    /// Rises with each load.
+    number: u64,
+}
+
+/// What the last load was made from.
+pub(crate) struct Loader {
+    config: Arc<Config>,
+    inputs: Option<Inputs>,
+    components: HashMap<Digest, Bytes>,
+}
+
+impl Plugins {
+    pub fn new(registry: Registry, config: Arc<Config>) -> Self {
+        Self {
+            registry,
+            loader: Mutex::new(Loader { config, inputs: None, components: HashMap::default() }),
+            stale: Notify::new(),
+            running: hosted::Running::default(),
+            loaded: watch::Sender::default(),
+        }
+    }
+
+    pub fn loaded(&self) -> Arc<Loaded> {
+        self.loaded.borrow().clone()
+    }
+}
+
+impl Loader {
+    /// Makes the next load look at the folders, even if nothing else has changed.
+    pub fn folders_changed(&mut self) {
+        self.inputs = None;
+    }
+}
+
+impl Loaded {
+    pub fn entry(&self, id: &str) -> Option<&CatalogEntry> {
+        self.catalog.iter().find(|offer| offer.entry.id == id)
+    }
+}
+
+pub(crate) fn mode(mode: PluginMode) -> Mode {
+    match mode {
+        PluginMode::Enforce => Mode::Enforce,
+        PluginMode::Monitor => Mode::Monitor,
+        PluginMode::Off => Mode::Off,
+    }
+}
+
+fn declared_options(plugin: &PluginConfig) -> PluginOptions {
+    PluginOptions { mode: mode(plugin.mode), settings: json!(plugin.settings).to_string(), isolate: plugin.isolate }
+}
+
+/// `None` for a row that only holds versions.
+fn stored_options(record: PluginRecord) -> Option<PluginOptions> {
+    let mode = record.mode.map(|mode| match mode {
+        mews_store::PluginMode::Enforce => Mode::Enforce,
+        mews_store::PluginMode::Monitor => Mode::Monitor,
+        mews_store::PluginMode::Off => Mode::Off,
+    });
+    (mode.is_some() || record.settings.is_some()).then(|| PluginOptions {
+        mode: mode.unwrap_or_default(),
+        settings: record.settings.map_or_else(|| "{}".into(), |settings| settings.0),
+        isolate: false,
+    })
+}
+
+pub(crate) fn folder_error(cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Unavailable, "plugin_folder_unreadable").with("cause", cause)
+}
+
+impl Gateway {
+    /// The next snapshot takes up what this loads.
+    pub(crate) async fn load_plugins(&self, loader: &mut Loader) -> Result<()> {
+        let before = self.plugins.loaded();
+        let (mut inputs, options) = self.plugin_inputs(loader, &before).await?;
+        if loader.inputs.as_ref() == Some(&inputs) && options == before.options {
+            return Ok(());
+        }
+        // Until this ends well, the next call tries again.
+        loader.inputs = None;
+        let mut set = self.plugins.registry.refresh(&inputs).await.map_err(folder_error)?;
+        let flagged = set.catalog_entries().await.into_iter().filter(|offer| offer.entry.memory_store);
+        let packages: Vec<_> = flagged.flat_map(|offer| offer.entry.packages).collect();
+        if packages != inputs.places.memory_store_packages {
+            Arc::make_mut(&mut inputs.places).memory_store_packages = packages;
+            set = self.plugins.registry.refresh(&inputs).await.map_err(folder_error)?;
+        }
+        let (catalog, places, number) = (set.catalog_entries().await, inputs.places.clone(), before.number + 1);
+        self.plugins.loaded.send_replace(Arc::new(Loaded { set: set.clone(), catalog, options, places, number }));
+        loader.inputs = Some(inputs);
+        self.stale.notify_one();
+
+        for slot in
+            set.slots().iter().filter(|slot| before.set.slot(&slot.name).is_none_or(|old| old.digest != slot.digest))
+        {
+            self.keep_version(slot).await?;
+        }
+        self.events.send("change", json!({"action": "plugin.load", "subject": ""}));
+        Ok(())
+    }
+
+    /// Loads what a new config file says of plugins, before its servers start.
+    pub(crate) async fn configure_plugins(&self, config: &Arc<Config>) {
+        let old = self.config();
+        if old.plugins.is_empty() && config.plugins.is_empty() && old.security == config.security {
+            return;
+        }
+        let mut loader = self.plugins.loader.lock().await;
+        loader.config = config.clone();
+        if self.load_plugins(&mut loader).await.is_err() {
+            self.plugins.stale.notify_one();
+        }
+    }
+
+    pub(crate) async fn follow_stored_plugins(self: Arc<Self>) {
+        let mut last_error = None;
+        loop {
+            self.plugins.stale.notified().await;
+            let error = self.load_plugins(&mut *self.plugins.loader.lock().await).await.err();
+            if let Some(error) = &error {
+                if last_error.as_ref() != Some(error) {
+                    tracing::error!("{error}");
+                }
+                tokio::time::sleep(RETRY).await;
+                self.plugins.stale.notify_one();
+            }
+            last_error = error;
+        }
+    }
+
+    pub(crate) async fn follow_plugin_folders(self: Arc<Self>) {
+        loop {
+            self.plugins.registry.folders_changed().await;
+            let mut loader = self.plugins.loader.lock().await;
+            loader.folders_changed();
+            if self.load_plugins(&mut loader).await.is_err() {
+                self.plugins.stale.notify_one();
+            }
+        }
+    }
+
+    /// What the config file says of a plugin replaces what is stored for it.
+    async fn plugin_inputs(
+        &self,
+        loader: &mut Loader,
+        before: &Loaded,
+    ) -> Result<(Inputs, BTreeMap<String, PluginOptions>)> {
+        let (mut stored, mut options, mut components) = (Vec::new(), BTreeMap::new(), HashMap::default());
+        for record in self.store.plugins().await? {
+            let name = record.name.clone();
+            if let Some(digest) = record.digest {
+                let bytes = match loader.components.get(&digest) {
+                    Some(known) => known.clone(),
+                    None => self.store.component(&digest).await?.unwrap_or_default().into(),
+                };
+                components.insert(digest, bytes.clone());
+                stored.push(Stored { name: name.clone(), bytes });
+            }
+            options.extend(stored_options(record).map(|options| (name, options)));
+        }
+        loader.components = components;
+        let config = &loader.config;
+        options.extend(config.plugins.iter().map(|(name, plugin)| (name.clone(), declared_options(plugin))));
+
+        // These settings are for a server's own file. The registry would take them for those of a lost policy.
+        let is_for_a_file = |name: &str| {
+            let component = config.mcp_servers.get(name).and_then(|server| server.component.as_deref());
+            component.is_some_and(|component| mews_config::validate_name(component).is_err())
+                && self.plugins.registry.embedded(name).is_none()
+                && self.plugins.registry.file(name).is_ok_and(|file| file.is_none())
+                && stored.iter().all(|stored| stored.name != name)
+        };
+        let mut known_to_registry = options.clone();
+        known_to_registry.retain(|name, _| !is_for_a_file(name));
+        let places = Places {
+            home: std::env::home_dir().map(text),
+            data_folder: text(&self.data_folder),
+            foreign_memory_paths: config.security.foreign_memory_paths.iter().map(text).collect(),
+            allowed_paths: config.security.allowed_paths.iter().map(text).collect(),
+            memory_store_packages: before.places.memory_store_packages.clone(),
+        };
+        Ok((Inputs { stored, options: known_to_registry, places: Arc::new(places) }, options))
+    }
+
+    /// Copies a version that was not uploaded into the database, so that it outlives its replacement.
+    async fn keep_version(&self, slot: &Slot) -> Result<()> {
+        let (Some(digest), None) = (slot.digest, &slot.error) else { return Ok(()) };
+        let newest = self.store.plugin_versions(&slot.name).await?.first().map(|version| version.digest);
+        let registry = &self.plugins.registry;
+        let bytes = match slot.origin {
+            _ if newest == Some(digest.0) => None,
+            Some(Origin::File) => match registry.file(&slot.name) {
+                Ok(Some(file)) => read_component(&file).await.ok(),
+                _ => None,
+            },
+            // Only to note its place in the order of use.
+            Some(Origin::Embedded) if newest.is_some() => {
+                registry.embedded(&slot.name).map(|embedded| Bytes::from_static(embedded.bytes))
+            }
+            _ => None,
+        };
+        // The file may have changed again, and then there will be another load.
+        if let Some(bytes) = bytes.filter(|bytes| mews_store::digest(bytes) == digest.0) {
+            let version = slot.plugin.as_ref().map_or("", |plugin| &plugin.component().manifest().version);
+            self.store.keep_plugin_version(&slot.name, version, &bytes, self.clock.now()).await?;
+        }
+        Ok(())
+    }
+}
