@@ -2,6 +2,7 @@
 
 pub mod harness;
 
+mod cli;
 mod fixture;
 mod official_clients;
 mod scenarios;
