@@ -5,7 +5,7 @@ TOOLS := $(CURDIR)/.tools
 TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
 sources = $$(git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: run test lint lint-rust lint-scripts guests conformance bench tools
+.PHONY: run test lint lint-rust lint-scripts guests conformance bench masking tools
 
 run:
 	cargo build --release --locked
@@ -51,6 +51,12 @@ bench: tools
 	$(if $(MEWS_BIN),,cargo build --release --locked)
 	MEWS_BIN="$(or $(MEWS_BIN),$(TARGET)/release/mews)" $(ISOLATE) node tests/bench/main.mjs \
 		$(ROWS:%=--rows %) $(DURATION:%=--duration %) $(ROUNDS:%=--rounds %)
+
+# `make masking PARTS="generated --verbose"` runs one part and prints its mistakes.
+masking: tools
+	$(INSTALL) masking
+	cargo fetch --locked
+	$(ISOLATE) $(TOOLS)/masking/bin/python tests/masking/main.py $(PARTS)
 
 tools:
 	@$(INSTALL) base npm python

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the named tool sets into .tools/, each only when its recipe has changed.
-# Usage: install.sh base npm python postgres nginx
+# Usage: install.sh base npm python masking postgres nginx
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 mkdir -p "$root/.tools"
@@ -40,8 +40,8 @@ npm_install() {
 }
 
 python_install() {
-  uv venv --quiet --python "$tools/base/bin/python" "$tools/python"
-  uv pip install --quiet --python "$tools/python/bin/python" --requirement "$root/tests/requirements.txt"
+  uv venv --quiet --python "$tools/base/bin/python" "$tools/$1"
+  uv pip install --quiet --python "$tools/$1/bin/python" --requirement "$root/$2"
 }
 
 base=(nodejs=24 python=3.12 uv git shellcheck)
@@ -52,7 +52,11 @@ for set in "$@"; do
       once npm "$(cksum <"$root/tests/package-lock.json")" npm_install
       ln -sfn ../.tools/npm/node_modules "$root/tests/node_modules"
       ;;
-    python) once python "${base[*]} $(cksum <"$root/tests/requirements.txt")" python_install ;;
+    python) once python "${base[*]} $(cksum <"$root/tests/requirements.txt")" python_install python tests/requirements.txt ;;
+    masking)
+      once masking "${base[*]} $(cksum <"$root/tests/masking/requirements.txt")" \
+        python_install masking tests/masking/requirements.txt
+      ;;
     postgres) command -v initdb >/dev/null || conda_packages postgres postgresql=17 ;;
     nginx) command -v nginx >/dev/null || conda_packages nginx nginx=1 ;;
     *) echo "There is no tool set named $set." >&2 && exit 2 ;;
