@@ -17,22 +17,28 @@ use mews_wire::{Id, Object, Reply};
 use tokio::time::timeout;
 
 const UPLOAD_PATIENCE: Duration = Duration::from_secs(120);
+/// How long the rest of a refused body is read and thrown away.
+const LINGER: Duration = Duration::from_secs(30);
 /// Keeps proxies from closing a quiet stream, and finds out when its client has gone.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 /// From this size on, a payload is sent from its own buffer.
 const SHARED_FROM: usize = 8192;
 
-pub async fn read<B>(body: B, limit: usize) -> Result<Bytes, Error>
+pub async fn read<B>(mut body: B, limit: usize) -> Result<Bytes, Error>
 where
-    B: http_body::Body<Error: std::error::Error + Send + Sync + 'static>,
+    B: http_body::Body<Data = Bytes, Error: std::error::Error + Send + Sync + 'static> + Unpin + Send + 'static,
 {
-    let too_large = || Error::new(ErrorKind::TooLarge, "request_too_large").with("limit", limit);
+    let too_large = |mut body: B| {
+        // Closing on a client that is still sending would show it a broken pipe in place of the refusal.
+        tokio::spawn(timeout(LINGER, async move { while let Some(Ok(_)) = body.frame().await {} }));
+        Error::new(ErrorKind::TooLarge, "request_too_large").with("limit", limit)
+    };
     if body.size_hint().lower() > limit as u64 {
-        return Err(too_large());
+        return Err(too_large(body));
     }
-    match timeout(UPLOAD_PATIENCE, Limited::new(body, limit).collect()).await {
+    match timeout(UPLOAD_PATIENCE, Limited::new(&mut body, limit).collect()).await {
         Ok(Ok(collected)) => Ok(collected.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
+        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large(body)),
         Ok(Err(_)) | Err(_) => Err(Error::invalid("the request's body did not arrive whole")),
     }
 }

@@ -24,6 +24,7 @@ pub fn status(error: &Error) -> StatusCode {
         ErrorKind::Unauthenticated => StatusCode::UNAUTHORIZED,
         ErrorKind::Forbidden => StatusCode::FORBIDDEN,
         ErrorKind::NotFound => StatusCode::NOT_FOUND,
+        ErrorKind::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
         ErrorKind::Conflict => StatusCode::CONFLICT,
         ErrorKind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         ErrorKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
@@ -81,5 +82,16 @@ impl IntoResponse for Refused {
 }
 
 pub async fn translate(language: Language, mut response: Response) -> Response {
-    response.extensions_mut().remove::<Error>().map_or(response, |error| language.refuse(&error))
+    let error = response.extensions_mut().remove::<Error>().or_else(|| routers_own(&response));
+    error.map_or(response, |error| language.refuse(&error))
+}
+
+/// The router refuses some requests before any handler, and not in JSON.
+fn routers_own(response: &Response) -> Option<Error> {
+    let is_json = || response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == "application/json");
+    match response.status() {
+        StatusCode::METHOD_NOT_ALLOWED => Some(Error::new(ErrorKind::WrongMethod, "method_not_allowed")),
+        StatusCode::BAD_REQUEST if !is_json() => Some(Error::invalid("a part of the path cannot be read")),
+        _ => None,
+    }
 }

@@ -25,6 +25,7 @@ pub enum ErrorKind {
     Unauthenticated,
     Forbidden,
     NotFound,
+    WrongMethod,
     Conflict,
     TooLarge,
     /// A server or the database is at fault.

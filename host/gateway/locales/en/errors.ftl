@@ -35,5 +35,6 @@ turn_required = This route needs a live turn’s secret in x-mews-bridge-secret,
 host_forbidden = The Host header names no address of Mews. Add the name to security.allowed_hosts.
 origin_forbidden = This web origin may not call Mews. Add it to security.allowed_origins.
 request_too_large = The request is larger than the limit of { $limit } bytes (limits.request_bytes).
+method_not_allowed = This route does not take this method. The Allow header lists those it does.
 route_not_found = There is no such route. /api/v1/openapi.json lists them.
 plugin_folder_unreadable = The plugin folders cannot be read: { $cause }

@@ -35,5 +35,6 @@ turn_required = Cette route exige le secret d’un tour en cours dans x-mews-bri
 host_forbidden = L’en-tête Host ne désigne aucune adresse de Mews. Ajoutez ce nom à security.allowed_hosts.
 origin_forbidden = Cette origine web ne peut pas appeler Mews. Ajoutez-la à security.allowed_origins.
 request_too_large = La requête dépasse la limite de { $limit } octets (limits.request_bytes).
+method_not_allowed = Cette route n’accepte pas cette méthode. L’en-tête Allow indique celles qu’elle accepte.
 route_not_found = Cette route n’existe pas. /api/v1/openapi.json en donne la liste.
 plugin_folder_unreadable = Les dossiers de plugins sont illisibles : { $cause }

@@ -35,5 +35,6 @@ turn_required = Ehhez az útvonalhoz egy élő forduló titka kell az x-mews-bri
 host_forbidden = A Host fejléc nem a Mews címe. Vegye fel a nevet a security.allowed_hosts listába.
 origin_forbidden = Ez a webes eredet nem hívhatja a Mews-t. Vegye fel a security.allowed_origins listába.
 request_too_large = A kérés nagyobb a megengedett { $limit } bájtnál (limits.request_bytes).
+method_not_allowed = Ez az útvonal nem fogadja ezt a metódust. Az elfogadottakat az Allow fejléc sorolja fel.
 route_not_found = Nincs ilyen útvonal. A listájuk itt van: /api/v1/openapi.json.
 plugin_folder_unreadable = A bővítmények mappái nem olvashatók: { $cause }
