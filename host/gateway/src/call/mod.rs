@@ -82,7 +82,7 @@ impl Gateway {
             };
             let project = self.project_for(client, &route.offer.server, link).await?;
             let objection = self.ask_policies(&call, record).await?;
-            match (doubt.or(objection).or_else(|| permission(&call)), &mut ledger) {
+            match (Ask::both(Ask::both(doubt, objection), permission(&call)), &mut ledger) {
                 (Some(ask), ledger) => {
                     match Box::pin(self.seek_approval(&call, ask, ledger, &mut asking, link, record)).await? {
                         Decision::Granted => {}

@@ -37,6 +37,22 @@ pub(crate) struct Ask {
     pub widenable: bool,
 }
 
+impl Ask {
+    /// One approval answers both, so the person is told both. That the tool is set to ask adds nothing.
+    #[inline]
+    pub fn both(first: Option<Self>, second: Option<Self>) -> Option<Self> {
+        let Some(mut first) = first else { return second };
+        if let Some(Self { because: more, widenable: false }) = second {
+            for (language, message) in &mut first.because.translations {
+                let translated = more.translations.iter().find(|(of, _)| of == language);
+                *message = format!("{message} {}", translated.map_or(&more.message, |(_, text)| text));
+            }
+            first.because.message = format!("{} {}", first.because.message, more.message);
+        }
+        Some(first)
+    }
+}
+
 pub(crate) enum Stop {
     Malformed(Reply),
     UnknownTool(String),
