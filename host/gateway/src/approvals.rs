@@ -178,7 +178,7 @@ impl Gateway {
         if expired.is_empty() { Ok(()) } else { self.approvals_closed(&expired, ApprovalStatus::Expired).await }
     }
 
-    /// Closes the open approvals whose server or tool is no longer what it was when they asked.
+    /// Closes the open approvals whose agent is gone, or whose server or tool is no longer what it was.
     pub(crate) async fn lapse_approvals(&self) -> mews_store::Result<()> {
         let snapshot = self.snapshot.load_full();
         let mut lapsed = Vec::new();
@@ -196,7 +196,9 @@ impl Gateway {
                         *tool.name == *approval.tool && offer.definition_digest(tool) == approval.definition_digest
                     })
                 };
-                if !offer.is_none_or(is_current) {
+                let is_declared = snapshot.entries.iter().any(|entry| *entry.declared.name == *approval.server)
+                    && snapshot.agents.contains_key(&*approval.agent);
+                if !is_declared || !offer.is_none_or(is_current) {
                     lapsed.extend(self.store.lapse_approval(&approval.id).await?.map(|approval| approval.id));
                 }
             }

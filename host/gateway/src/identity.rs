@@ -19,7 +19,9 @@ pub(crate) struct Agent {
     pub config: AgentConfig,
     pub facts: Arc<CallerFacts>,
     pub token_hash: Option<Digest>,
-    /// The config file gives it a token that is empty.
+    /// Someone else has its token too, so it has none.
+    pub shares_token: bool,
+    /// It was given a token that is empty.
     pub disabled: bool,
     pub in_config_file: bool,
     /// What operators set on top of `config`, by server and by the server's name for the tool.
@@ -35,6 +37,7 @@ impl Agent {
             config,
             facts,
             token_hash: None,
+            shares_token: false,
             disabled: false,
             in_config_file: false,
             grants: Default::default(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use mews_config::{AgentConfig, Config, Permission, ServerConfig};
 use mews_plugins::PluginSet;
-use mews_store::{Store, hash_token};
+use mews_store::{Digest, Store, hash_token};
 
 use crate::identity::Agent;
 use crate::offer::Offer;
@@ -81,8 +81,15 @@ impl Stored {
     }
 
     /// The config file's agents, then the stored ones whose names it leaves free.
-    fn agents(&self, config: &Config) -> Result<Vec<Arc<Agent>>> {
-        let agent = |name: &str, config: AgentConfig, token_hash, in_config_file| {
+    /// A token that two hold says nothing of who is calling, so it serves no agent.
+    fn agents(&self, config: &Config, admin_token: &str) -> Result<Vec<Arc<Agent>>> {
+        let stored = self.agents.iter().filter(|record| !config.agents.contains_key(&record.name));
+        let in_clear = config.agents.values().filter_map(AgentConfig::token).chain([admin_token]);
+        let mut holders: HashMap<Digest, usize> = HashMap::default();
+        for hash in in_clear.map(hash_token).chain(stored.clone().filter_map(|record| record.token_hash)) {
+            *holders.entry(hash).or_default() += 1;
+        }
+        let agent = |name: &str, config: AgentConfig, token_hash: Option<Digest>, in_config_file: bool| {
             let mut grants: HashMap<String, HashMap<_, _>> = HashMap::default();
             for grant in self.grants.iter().filter(|grant| grant.agent == name) {
                 let permission = match grant.permission {
@@ -92,13 +99,13 @@ impl Stored {
                 };
                 grants.entry(grant.server.clone()).or_default().insert(grant.tool.clone(), permission);
             }
-            let disabled = config.token.is_some() && config.token().is_none();
-            let config = AgentConfig { token: None, ..config };
-            Arc::new(Agent { token_hash, disabled, in_config_file, grants, ..Agent::new(name, config) })
+            let disabled = token_hash.is_none() && (config.token.is_some() || !in_config_file);
+            let shares_token = token_hash.is_some_and(|hash| holders[&hash] > 1);
+            let (config, token_hash) = (AgentConfig { token: None, ..config }, token_hash.filter(|_| !shares_token));
+            Arc::new(Agent { token_hash, shares_token, disabled, in_config_file, grants, ..Agent::new(name, config) })
         };
         let declared =
             config.agents.iter().map(|(name, own)| Ok(agent(name, own.clone(), own.token().map(hash_token), true)));
-        let stored = self.agents.iter().filter(|record| !config.agents.contains_key(&record.name));
         declared
             .chain(stored.map(|record| Ok(agent(&record.name, decode(&record.config)?, record.token_hash, false))))
             .collect()
@@ -171,7 +178,7 @@ impl Gateway {
         }
         stored.update(&self.store).await?;
 
-        let agents = stored.agents(config)?;
+        let agents = stored.agents(config, &self.admin_token)?;
         let same_sources = |(new, old): (&Source, &Source)| {
             new.varies == old.varies && new.offer.as_ref().map(Arc::as_ptr) == old.offer.as_ref().map(Arc::as_ptr)
         };
@@ -207,6 +214,14 @@ impl Gateway {
         for upstream in old.sources.iter().map(|source| source.server.upstream.clone()) {
             if !new.upstreams().any(|kept| std::ptr::eq(kept, &*upstream)) {
                 self.spawn(async move { upstream.stop().await });
+            }
+        }
+        for agent in new.agents.values().filter(|agent| agent.shares_token) {
+            if old.agents.get(&agent.name).is_none_or(|before| !before.shares_token) {
+                tracing::error!(
+                    "the agent `{}` cannot sign in: its token is also another agent's, or the admin token",
+                    agent.name
+                );
             }
         }
         self.snapshot.store(Arc::new(new));

@@ -2,7 +2,7 @@
 
 use crate::{
     Digest, Result, Store,
-    db::sql,
+    db::{Tx, sql},
     record::{Record, record, words},
 };
 
@@ -49,9 +49,13 @@ impl Store {
         self.db.first(sql!(AgentRecord::select("WHERE name = $1"), name)).await
     }
 
-    /// Fails with [`crate::Error::Exists`] if the name is taken.
+    /// Fails with [`crate::Error::Exists`] if the name is taken. Inherits nothing from an agent that the config file
+    /// once declared under that name.
     pub async fn insert_agent(&self, agent: &AgentRecord) -> Result<()> {
-        self.change(vec![agent.insert()]).await.map(drop).map_err(|error| error.or_exists("agent", &agent.name))
+        let mut tx = self.begin_change().await?;
+        tx.run(agent.insert()).await.map_err(|error| error.or_exists("agent", &agent.name))?;
+        forget(&mut tx, &agent.name, agent.created_at).await?;
+        tx.commit().await
     }
 
     /// Apart from the token, so that an edit can never bring back one that was rotated meanwhile.
@@ -71,10 +75,7 @@ impl Store {
         if !tx.run(sql!("DELETE FROM agents WHERE name = $1", name)).await? {
             return Ok(false);
         }
-        tx.run(sql!("DELETE FROM permission_grants WHERE agent = $1", name)).await?;
-        tx.run(sql!("DELETE FROM wide_grants WHERE agent = $1", name)).await?;
-        tx.run(sql!("UPDATE turns SET ended_at = $2 WHERE agent = $1 AND ended_at IS NULL", name, now)).await?;
-        tx.lapse_approvals("agent", name).await?;
+        forget(&mut tx, name, now).await?;
         tx.commit().await?;
         Ok(true)
     }
@@ -91,4 +92,12 @@ impl Store {
         let delete = "DELETE FROM permission_grants WHERE agent = $1 AND server = $2 AND tool = $3";
         self.change(vec![sql!(delete, agent, server, tool)]).await
     }
+}
+
+async fn forget(tx: &mut Tx<'_>, name: &str, now: i64) -> Result<()> {
+    tx.run(sql!("DELETE FROM permission_grants WHERE agent = $1", name)).await?;
+    tx.run(sql!("DELETE FROM wide_grants WHERE agent = $1", name)).await?;
+    tx.run(sql!("UPDATE turns SET ended_at = $2 WHERE agent = $1 AND ended_at IS NULL", name, now)).await?;
+    tx.lapse_approvals("agent", name).await?;
+    Ok(())
 }

@@ -106,6 +106,7 @@ impl Gateway {
         }
         let token = self.usable_token(config.token())?;
         self.store_agent(&name, config, &token).await?;
+        self.forget_turns(|turn| *turn.agent == *name);
         self.changed(operator, "agent.add", &name, keys_of(&input)).await?;
         Ok((self.agent(&name)?, token))
     }
@@ -154,6 +155,7 @@ impl Gateway {
         name: &str,
         mut input: JsonObject,
     ) -> Result<AgentInfo> {
+        let switches_off = input.get("enabled") == Some(&json!(false));
         if take_name(&mut input, &OUTPUT_ONLY)?.is_some_and(|given| given != name) {
             return Err(Error::invalid("name: an agent cannot be renamed"));
         }
@@ -161,6 +163,7 @@ impl Gateway {
         let agent = self.stored_agent(name)?;
         let config = agent.config.updated(&input).map_err(Error::invalid)?;
         let token = config.token().map(|token| self.usable_token(Some(token))).transpose()?;
+        let changes_token = config.token.is_some() || switches_off;
 
         // An earlier grant must not outweigh the permission that is set now.
         let view = self.snapshot.load().view_of(&agent, None, None, Vec::new());
@@ -173,8 +176,8 @@ impl Gateway {
         }
         let now = self.clock.now();
         self.store.set_agent_config(name, &json!(AgentConfig { token: None, ..config }).to_string(), now).await?;
-        if let Some(token) = token {
-            self.store.set_agent_token(name, Some(hash_token(&token)), now).await?;
+        if changes_token {
+            self.store.set_agent_token(name, token.as_deref().map(hash_token), now).await?;
         }
         self.changed(operator, "agent.update", name, keys_of(&input)).await?;
         self.agent(name)
