@@ -34,12 +34,11 @@ export const listTools = (tools) => async (connection, prefix) => {
 /**
  * Opens sessions, and gives a function that loads them until either limit and returns each call's microseconds.
  * @param {Pick<Subject, "url" | "token" | "prefix">} subject
- * @param {{ work?: Work, connections?: number, revision?: string }} shape
+ * @param {{ work?: Work, connections?: number, revision?: string, handshake?: boolean }} shape
  */
-export async function openLoad(subject, { work = smallCall, connections = 16, revision }) {
-  const open = await Promise.all(
-    Array.from({ length: connections }, () => new Connection(subject, revision).initialize()),
-  );
+export async function openLoad(subject, { work = smallCall, connections = 16, revision, handshake = true }) {
+  const open = Array.from({ length: connections }, () => new Connection(subject, revision));
+  if (handshake) await Promise.all(open.map((connection) => connection.initialize()));
   let serial = 0;
   return async ({ seconds = Infinity, calls = Infinity }) => {
     /** @type {number[]} */

@@ -28,6 +28,17 @@ const faulty = {
   missing: { command: "no-such-server" },
 };
 
+/**
+ * Sends the load to `route` with the secret of a new turn.
+ * @param {string} route @param {import("../lib/mews.mjs").Json} [binding] @returns {import("./subjects.mjs").Setup}
+ */
+const inTurn = (route, binding) => ({
+  async prepare(mews) {
+    const { secret } = await mews.api("POST", "/turns", { agent: "test", ...binding });
+    return { url: mews.url + route, token: secret };
+  },
+});
+
 /** @type {Record<string, Row>} */
 export const rows = {
   small: { about: "CPU, small call, 16 connections", measure: cpuPerCall(), beside: "nginx", ratio: 1.7 },
@@ -62,6 +73,18 @@ export const rows = {
     ratio: 1.3,
   },
   modern: { about: `CPU, ${MODERN} client`, measure: cpuPerCall({ revision: MODERN }), beside: "small", ratio: 1.3 },
+  bridge: {
+    about: "CPU, call on the bridge",
+    measure: cpuPerCall({ handshake: false }),
+    setup: inTurn("/api/v1/internal/cli-mcp/tools/call"),
+    beside: "small",
+  },
+  run: {
+    about: "CPU, call in a supervised run",
+    measure: cpuPerCall(),
+    setup: inTurn("/mcp", { runId: "bench" }),
+    beside: "small",
+  },
   start: { about: "Second start, until serving", measure: startTime, limit: 100 },
   memory: { about: "Idle memory after a second start", measure: idleMemory, beside: "nginx", limit: 40 },
   sessions: { about: "10,000 idle sessions", measure: memoryForSessions(10_000, { listening: false }), limit: 100 },
