@@ -2,7 +2,19 @@
 
 pub mod harness;
 
+mod agents;
+mod approvals;
+mod audit;
 mod cli;
+mod credentials;
+mod decision;
+mod expiry;
 mod fixture;
+mod held_secrets;
 mod official_clients;
+mod reload;
+mod runs;
 mod scenarios;
+mod server_routes;
+mod starting;
+mod turns;

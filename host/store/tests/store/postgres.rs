@@ -53,8 +53,8 @@ static SERVER: LazyLock<Server> = LazyLock::new(|| {
 fn binaries() -> PathBuf {
     let path = env::var_os("PATH").unwrap_or_default();
     let debian = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten().map(|it| it.path().join("bin"));
-    let own = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../.tools/postgres/bin");
-    let mut candidates = env::split_paths(&path).chain(debian).chain([own]);
+    let own = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().map(|folder| folder.join(".tools/postgres/bin"));
+    let mut candidates = env::split_paths(&path).chain(debian).chain(own);
     let found = candidates.find(|folder| folder.join("initdb").exists());
     found.expect("these tests need PostgreSQL's initdb, which `make test` installs")
 }
