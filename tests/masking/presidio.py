@@ -1,12 +1,12 @@
 """Presidio's pattern recognisers, called directly: no language model, and so no boost from context."""
 
-from component import Span
 import tldextract
+from component import Span
 from presidio_analyzer import EntityRecognizer
 from presidio_analyzer import predefined_recognizers as known
 
 # Its e-mail recogniser would download the public suffixes, and refuse the reserved domains that the set uses.
-tldextract.extract = tldextract.TLDExtract(
+tldextract.extract = tldextract.TLDExtract(  # type: ignore[assignment]
     suffix_list_urls=(), cache_dir=None, extra_suffixes=["example", "test", "тест"]
 )
 REGIONS = ("US", "GB", "FR", "DE", "HU")
