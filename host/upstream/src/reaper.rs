@@ -68,7 +68,7 @@ impl Reaper {
     }
 
     /// Starts a process that leads a new group, and watches that group until [`Self::forget`].
-    pub(crate) fn spawn(&self, command: &mut tokio::process::Command) -> io::Result<tokio::process::Child> {
+    pub fn spawn(&self, command: &mut tokio::process::Command) -> io::Result<tokio::process::Child> {
         let mut state = self.state.lock();
         if !state.process.as_mut().is_some_and(|process| matches!(process.try_wait(), Ok(None))) {
             let process = Command::new(&self.program)
@@ -92,7 +92,8 @@ impl Reaper {
         Ok(child)
     }
 
-    pub(crate) fn forget(&self, group: Pid) {
+    /// Call once the group has been ended.
+    pub fn forget(&self, group: Pid) {
         let mut state = self.state.lock();
         state.groups.remove(&group.as_raw_pid());
         state.tell(-group.as_raw_pid());

@@ -1,0 +1,1 @@
+../../../plugins/src/real_path.rs

@@ -1,0 +1,7 @@
+#[cfg(target_os = "linux")]
+mod commands;
+mod files;
+mod git;
+mod search;
+mod walks;
+mod world;
