@@ -18,4 +18,6 @@ pub static EMBEDDED: &[Embedded] = &[
     embedded!(Policy, "policies", "gate"),
     embedded!(Policy, "policies", "autonomy"),
     embedded!(Policy, "policies", "tool-screen"),
+    embedded!(Server, "catalog", "time"),
+    embedded!(Server, "catalog", "fetch"),
 ];

@@ -9,6 +9,15 @@ import {
   memoryGrowth,
   startTime,
 } from "./measures.mjs";
+import {
+  cpuPerPolicy,
+  cpuPerTimeCall,
+  firstAnswer,
+  OUR_TIME,
+  PYTHON_TIME,
+  replayTime,
+  tailLatency,
+} from "./plugins.mjs";
 
 /**
  * @typedef {object} Row
@@ -85,6 +94,14 @@ export const rows = {
     setup: inTurn("/mcp", { runId: "bench" }),
     beside: "small",
   },
+  policy: { about: "CPU added by one more Rust policy", measure: cpuPerPolicy, limit: 2 },
+  calm: { about: "p99, no plugin spinning", measure: tailLatency({ spinning: false }), slow: true },
+  spin: { about: "p99 beside a spinning plugin", measure: tailLatency({ spinning: true }), beside: "calm", ratio: 2 },
+  replay: { about: "Replay of 100,000 calls", measure: replayTime(100_000), limit: 2000 },
+  pyfirst: { about: "mcp-server-time, first answer", measure: firstAnswer(PYTHON_TIME), slow: true },
+  first: { about: "time server, first answer", measure: firstAnswer(OUR_TIME), beside: "pyfirst", ratio: 0.05 },
+  pytime: { about: "CPU, mcp-server-time", measure: cpuPerTimeCall(PYTHON_TIME), slow: true },
+  time: { about: "CPU, time server", measure: cpuPerTimeCall(OUR_TIME), beside: "pytime", ratio: 0.05 },
   start: { about: "Second start, until serving", measure: startTime, limit: 100 },
   memory: { about: "Idle memory after a second start", measure: idleMemory, beside: "nginx", limit: 40 },
   sessions: { about: "10,000 idle sessions", measure: memoryForSessions(10_000, { listening: false }), limit: 100 },

@@ -14,6 +14,7 @@ import { Child, scratch, startServer, until } from "../lib/process.mjs";
  * @property {string} prefix Precedes the server's tool names.
  * @property {number} pid
  * @property {string} [upstream] The URL of the server behind it.
+ * @property {Mews} [gateway]
  * @property {number} [startMilliseconds]
  * @property {() => Promise<unknown>} stop
  */
@@ -47,6 +48,7 @@ export async function mews({ flags = [], server, config, prepare }) {
     prefix: "mcp_bench_",
     pid: Number(gateway.child?.pid),
     upstream: remote?.url,
+    gateway,
     startMilliseconds: gateway.startMilliseconds,
     stop: () => gateway.stop().then(() => remote?.child.stop()),
     ...(await prepare?.(gateway)),

@@ -12,6 +12,7 @@ mod expiry;
 mod fixture;
 mod held_secrets;
 mod official_clients;
+mod plugins;
 mod protocol;
 mod reload;
 mod runs;

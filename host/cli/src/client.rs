@@ -200,6 +200,7 @@ impl Refusal {
     fn next_step(&self) -> Option<&'static str> {
         Some(match self.code.as_str() {
             "server_not_found" => "`mews list` shows the servers.",
+            "plugin_not_found" | "plugin_version_not_found" => "`mews plugin list [NAME]` shows what there is.",
             "agent_not_found" => "`mews agent list` shows the agents.",
             "tool_not_found" | mews_gateway::UNKNOWN_TOOL => "`mews list --tools` shows the tools and their ids.",
             "approval_not_found" | "approval_not_pending" => "`mews approvals` shows what is waiting.",

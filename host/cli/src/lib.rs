@@ -8,6 +8,7 @@ mod call;
 mod client;
 mod doctor;
 mod output;
+mod plugin;
 mod serve;
 mod servers;
 pub mod stdio;
@@ -80,6 +81,9 @@ enum Command {
     Approvals(approvals::Approvals),
     /// Show the record of calls, or of changes
     Activity(Box<activity::Activity>),
+    /// Write, try and manage plugins
+    #[command(subcommand, alias = "plugins")]
+    Plugin(plugin::Command),
     /// Check Mews, its servers and this machine
     Doctor,
     /// Connect a client that only launches processes to a running Mews
@@ -126,6 +130,7 @@ fn run(place: &Place, out: Output, command: Command, embedded: &'static [Embedde
         Command::Agent(command) => block_on(command.run(&client()?, out))?,
         Command::Approvals(approvals) => block_on(approvals.run(&client()?, out))?,
         Command::Activity(activity) => block_on(activity.run(&client()?, out))?,
+        Command::Plugin(command) => return command.run(place, out),
         Command::Doctor => return block_on(doctor::run(place, out)),
         Command::Stdio { server } => block_on(stdio::run(server.as_deref()))?,
         Command::Schema => output::payload(&format!("{:#}", mews_config::json_schema()))?,

@@ -51,13 +51,11 @@ async fn serve(place: Place, embedded: &'static [Embedded]) -> Result<()> {
     })?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let program = std::env::current_exe().context("cannot find the running program")?;
+    let config_file =
+        place.config.clone().or_else(mews_config::default_config_file).map(std::path::absolute).transpose()?;
+    let has_config_file = config_file.as_ref().is_some_and(|file| file.exists());
     let gateway = Gateway::start(Options {
-        config_file: place
-            .config
-            .clone()
-            .or_else(mews_config::default_config_file)
-            .map(std::path::absolute)
-            .transpose()?,
+        config_file,
         config_is_optional: place.config.is_none(),
         data_folder: place.data_folder()?,
         database_url: variable("MEWS_DATABASE_URL"),
@@ -69,12 +67,14 @@ async fn serve(place: Place, embedded: &'static [Embedded]) -> Result<()> {
     })
     .await?;
     let first_token = gateway.add_default_agent().await?;
+    let serves_time = gateway.add_starter_server(has_config_file).await?;
     let api = Api::new(gateway, listener.local_addr()?, program);
     let _recorded =
         address::record(api.gateway.data_folder(), &api.local_url).context("cannot write to the data folder")?;
     // Nobody may be reading.
-    let _ = std::io::stdout()
-        .write_all(greeting(&api, &format!("http://{}", listener.local_addr()?), first_token.as_deref()).as_bytes());
+    let _ = std::io::stdout().write_all(
+        greeting(&api, &format!("http://{}", listener.local_addr()?), first_token.as_deref(), serves_time).as_bytes(),
+    );
 
     tokio::spawn(self_test::run(api.clone()));
     let stop = async {
@@ -89,14 +89,21 @@ async fn serve(place: Place, embedded: &'static [Embedded]) -> Result<()> {
     Ok(())
 }
 
-fn greeting(api: &Api, address: &str, first_token: Option<&str>) -> String {
+fn greeting(api: &Api, address: &str, first_token: Option<&str>, serves_time: bool) -> String {
     let mut text = format!("Mews is listening on {address}\n");
     if let Some(token) = first_token {
         text += &format!("\nThe agent `default` has this token. It is shown only now:\n\n  {token}\n");
     }
     let (program, url) = (api.helper.display(), &api.local_url);
+    let mut next = "Next:";
+    if serves_time {
+        text += &format!(
+            "\nNext: make a first call, to the built-in `time` server:\n\n  {program} call mcp_time_get_current_time\n"
+        );
+        next = "Then";
+    }
     text + &format!(
-        "\nNext: point an MCP client at {url}/mcp with an agent's token as its bearer token, and add a server:\n\n  \
+        "\n{next} point an MCP client at {url}/mcp with an agent's token as its bearer token, and add a server:\n\n  \
          {program} add files -- npx -y @modelcontextprotocol/server-filesystem ~/project\n\n"
     )
 }

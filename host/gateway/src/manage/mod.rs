@@ -6,6 +6,7 @@ pub mod catalog;
 pub mod definitions;
 pub mod plugins;
 pub mod servers;
+mod starter;
 
 use std::sync::Arc;
 

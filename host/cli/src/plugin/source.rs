@@ -1,0 +1,81 @@
+//! A component and its settings, from the command line.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use clap::Args;
+use mews_gateway::manage::plugins::MAX_COMPONENT_BYTES;
+use reqwest::Url;
+use serde_json::{Map, Value, json};
+
+const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Args)]
+pub struct Source {
+    /// A .wasm file, or a URL with --sha256
+    #[arg(value_name = "FILE")]
+    source: String,
+    /// The SHA-256 that the component must have
+    #[arg(long, value_name = "HEX")]
+    sha256: Option<String>,
+    /// The plugin's name [default: the one in its manifest]
+    #[arg(long)]
+    name: Option<String>,
+    /// Its settings, as a JSON object or @FILE [default: those of the plugin of this name]
+    #[arg(long, value_name = "JSON")]
+    settings: Option<String>,
+}
+
+impl Source {
+    /// The body of an upload. Mews checks the digest before it compiles anything.
+    pub async fn upload(&self) -> Result<Value> {
+        let settings = self.settings.as_deref().map(settings).transpose()?;
+        let component = match Url::parse(&self.source).ok().filter(|url| matches!(url.scheme(), "http" | "https")) {
+            Some(_) if self.sha256.is_none() => {
+                bail!("a URL needs --sha256, with the digest that its author published.")
+            }
+            Some(url) => download(url).await.context("cannot download the component")?,
+            None => {
+                let unreadable = || format!("cannot read {}", self.source);
+                check_size(std::fs::metadata(&self.source).with_context(unreadable)?.len())?;
+                std::fs::read(&self.source).with_context(unreadable)?
+            }
+        };
+        let sha256 = self.sha256.as_deref().map(|digest| digest.trim().trim_start_matches("sha256:"));
+        Ok(
+            json!({"component": BASE64_STANDARD.encode(component), "name": self.name, "sha256": sha256, "settings": settings}),
+        )
+    }
+}
+
+fn check_size(bytes: u64) -> Result<()> {
+    ensure!(bytes <= MAX_COMPONENT_BYTES as u64, "a component may be {} MiB at most.", MAX_COMPONENT_BYTES >> 20);
+    Ok(())
+}
+
+async fn download(url: Url) -> Result<Vec<u8>> {
+    // The URL may hold a token.
+    let quiet = reqwest::Error::without_url;
+    let http = reqwest::Client::builder().connect_timeout(DOWNLOAD_PATIENCE).read_timeout(DOWNLOAD_PATIENCE).build()?;
+    let mut response = http.get(url).send().await.and_then(reqwest::Response::error_for_status).map_err(quiet)?;
+    check_size(response.content_length().unwrap_or(0))?;
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(quiet)? {
+        bytes.extend_from_slice(&chunk);
+        check_size(bytes.len() as u64)?;
+    }
+    Ok(bytes)
+}
+
+/// A JSON object, or `@FILE` for one that holds secrets.
+pub fn settings(argument: &str) -> Result<Map<String, Value>> {
+    let text = match argument.strip_prefix('@') {
+        Some(file) => std::fs::read_to_string(file).with_context(|| format!("cannot read {file}"))?,
+        None => argument.to_owned(),
+    };
+    match serde_json::from_str(text.trim_start_matches('\u{feff}')).context("the settings are not JSON")? {
+        Value::Object(settings) => Ok(settings),
+        _ => bail!("the settings must be a JSON object."),
+    }
+}
