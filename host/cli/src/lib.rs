@@ -9,6 +9,7 @@ mod client;
 mod doctor;
 mod output;
 mod plugin;
+mod run;
 mod serve;
 mod servers;
 pub mod stdio;
@@ -86,6 +87,8 @@ enum Command {
     Plugin(plugin::Command),
     /// Check Mews, its servers and this machine
     Doctor,
+    /// Run a coding CLI, or any command, in a turn and a sandbox
+    Run(run::Options),
     /// Connect a client that only launches processes to a running Mews
     Stdio {
         /// Serve this one server, under its own tool names
@@ -99,6 +102,9 @@ enum Command {
     /// Ends the servers' processes once its input closes
     #[command(hide = true)]
     Reaper,
+    /// Ends a turn if its input closes with nothing said
+    #[command(hide = true)]
+    WatchTurn { id: String, temporary: PathBuf },
 }
 
 /// A variable's value, unless it is unset or blank.
@@ -132,6 +138,8 @@ fn run(place: &Place, out: Output, command: Command, embedded: &'static [Embedde
         Command::Activity(activity) => block_on(activity.run(&client()?, out))?,
         Command::Plugin(command) => return command.run(place, out),
         Command::Doctor => return block_on(doctor::run(place, out)),
+        Command::Run(options) => return block_on(run::run(place, options)),
+        Command::WatchTurn { id, temporary } => block_on(run::watch(place, &id, &temporary))?,
         Command::Stdio { server } => block_on(stdio::run(server.as_deref()))?,
         Command::Schema => output::payload(&format!("{:#}", mews_config::json_schema()))?,
         Command::Completions { shell } => {

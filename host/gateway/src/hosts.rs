@@ -1,9 +1,20 @@
 //! The programs that hold a turn, and how each one's own tools change what Mews gives it.
 
-use mews_config::{AgentConfig, ToolName};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use mews_config::{AgentConfig, Permission, ToolName};
+use mews_plugins::{CallFacts, Mode, ToolFacts};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use utoipa::ToSchema;
 
+use crate::identity::Agent;
+use crate::snapshot::Snapshot;
+use crate::{Error, ErrorKind, Gateway, Result};
+
+/// The policy that knows the protected places.
+const PLACES_POLICY: &str = "memory-store";
 /// Every turn has these, whatever its agent's list says.
 const MEMORY_TOOLS: [&str; 2] = ["memory_search", "memory_expand"];
 const TEAM_TOOLS: [&str; 4] = ["run_specialist", "delegate_to_agent", "handoff_to_colleague", "propose_team"];
@@ -29,7 +40,7 @@ impl Host {
             Self::Api | Self::Opencode => format!("`{tool}`"),
             Self::ClaudeCode | Self::Codex => format!("`mcp__mews__{tool}`"),
             Self::Gemini => format!("`mcp_mews_{tool}`"),
-            Self::Kimi => format!("`{tool}` on the MCP server named `mews`"),
+            Self::Kimi => format!("`mcp__mews__{tool}` (`{tool}` on the MCP server named `mews`)"),
             Self::Grok => format!("`use_tool` with `tool_name: \"mews__{tool}\"` and its arguments in `tool_input`"),
         }
     }
@@ -46,6 +57,10 @@ impl Host {
                 "Find the tools of the MCP server `mews` with `search_tool`, then call `memory_search`, for example, as \
                  {example}. Never call the bare name: that is Grok's own memory."
             )),
+            // Some of its models call tools from a script, and the others by namespace and name.
+            Self::Codex => Some(format!(
+                "The tools of Mews are in the namespace `mcp__mews`: `memory_search`, for example, is {example}."
+            )),
             _ => Some(format!(
                 "The tools of Mews are named by one rule: call `memory_search`, for example, as {example}."
             )),
@@ -54,11 +69,11 @@ impl Host {
 
     /// The tools that a CLI has of its own, and so does not get from Mews.
     pub(crate) fn native_tools(self, agent: &AgentConfig) -> Vec<&'static str> {
-        let grants = |tool| agent.may_use(ToolName { id: tool, server: None, tool });
+        let own = OwnTools::of(agent);
         let groups: [(&[_], bool); 3] = [
             (&["read_file", "grep", "glob"], true),
-            (&["write_file", "edit_file"], grants("write_file") || grants("edit_file")),
-            (&["run_command", "git_status", "git_diff"], grants("run_command")),
+            (&["write_file", "edit_file"], own.write),
+            (&["run_command", "git_status", "git_diff"], own.shell),
         ];
         groups
             .into_iter()
@@ -67,6 +82,66 @@ impl Host {
             .copied()
             .collect()
     }
+}
+
+/// Which of a CLI's own tools an agent may use.
+#[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OwnTools {
+    pub write: bool,
+    pub shell: bool,
+    pub web_search: bool,
+    pub web_fetch: bool,
+}
+
+impl OwnTools {
+    fn of(agent: &AgentConfig) -> Self {
+        let grants = |tool| {
+            let name = ToolName { id: tool, server: None, tool };
+            agent.may_use(name) && agent.permission_for(name) != Some(Permission::Never)
+        };
+        Self {
+            write: grants("write_file") || grants("edit_file"),
+            shell: grants("run_command"),
+            web_search: grants("web_search"),
+            web_fetch: grants("web_fetch"),
+        }
+    }
+}
+
+impl Gateway {
+    /// For a CLI that will reach all of `paths` by itself, where no policy sees what it does.
+    pub async fn check_cli(&self, agent: &str, paths: &[PathBuf]) -> Result<OwnTools> {
+        let snapshot = self.snapshot.load_full();
+        let agent = snapshot.enabled_agent(agent)?;
+        for path in paths {
+            check_path(&snapshot, agent, path).await?;
+        }
+        Ok(OwnTools::of(&agent.config))
+    }
+}
+
+/// Asks about a search of the whole folder. The other policies judge calls, and none is being made.
+async fn check_path(snapshot: &Snapshot, agent: &Agent, path: &Path) -> Result<()> {
+    let text = path.to_string_lossy();
+    if !path.is_absolute() {
+        return Err(Error::invalid(format_args!("paths: {text:.200} is not an absolute path")));
+    }
+    let Some(slot) = snapshot.plugins.slot(PLACES_POLICY).filter(|slot| slot.mode == Mode::Enforce) else {
+        return Ok(());
+    };
+    let unchecked =
+        || Error::new(ErrorKind::Conflict, "folder_unchecked").with("path", &text).with("policy", PLACES_POLICY);
+    let search = Arc::new(CallFacts {
+        caller: agent.facts.clone(),
+        tool: Arc::new(ToolFacts { id: "search".into(), name: "search".into(), ..ToolFacts::default() }),
+        arguments: json!({"path": text}).to_string().into(),
+        ..CallFacts::default()
+    });
+    let verdict = slot.plugin.as_ref().ok_or_else(unchecked)?.judge_call(&search).await;
+    let Some(refusal) = verdict.refusal() else { return Ok(()) };
+    let (_, place) = refusal.reason.params.iter().find(|(name, _)| name == "place").ok_or_else(unchecked)?;
+    Err(Error::new(ErrorKind::Conflict, "folder_protected").with("path", &text).with("place", place))
 }
 
 /// What a turn changes about its agent's scope.

@@ -48,7 +48,7 @@ pub use call::Outcome;
 pub use clock::Clock;
 pub use error::{Error, ErrorKind, LANGUAGES, Result};
 pub use events::Event;
-pub use hosts::Host;
+pub use hosts::{Host, OwnTools};
 pub use identity::{Identity, Operator};
 pub use mews_plugins::{Embedded, World};
 pub use mews_store::{ApprovalFilter, ApprovalStatus, CallFilter};

@@ -16,13 +16,17 @@ use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
 const GRACE: Duration = Duration::from_secs(1);
 
-/// The body of the reaper process. Returns once its input has closed and every group is gone.
-pub fn main() {
-    // A service manager may signal everything at once; the reaper must be the last to go.
+/// A service manager may signal everything at once; a process that cleans up must be the last to go.
+pub fn outlast_signals() {
     for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
         // SAFETY: ignoring a signal installs no handler.
         unsafe { libc::signal(signal, libc::SIG_IGN) };
     }
+}
+
+/// The body of the reaper process. Returns once its input has closed and every group is gone.
+pub fn main() {
+    outlast_signals();
     let mut groups = watched(io::stdin().lock());
     groups.retain(|&group| kill_process_group(group, Signal::TERM).is_ok());
     let deadline = Instant::now() + GRACE;

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::Path;
 use http::StatusCode;
-use mews_gateway::{Host, OpenedTurn, RunInfo, TurnInput};
+use mews_gateway::{Host, OpenedTurn, OwnTools, RunInfo, TurnInput};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
@@ -15,7 +15,11 @@ use crate::error::Result;
 use crate::{Api, BRIDGE_PATH};
 
 pub fn router() -> Routes {
-    Routes::new().routes(routes!(open_turn)).routes(routes!(end_turn)).routes(routes!(get_run))
+    Routes::new()
+        .routes(routes!(open_turn))
+        .routes(routes!(check_cli))
+        .routes(routes!(end_turn))
+        .routes(routes!(get_run))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -41,6 +45,21 @@ struct NewTurn {
     native_tools: Vec<&'static str>,
     /// A line for the system prompt on how the host names the tools.
     prompt_hint: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct CliToCheck {
+    agent: String,
+    /// Absolute paths that the CLI will reach by itself.
+    #[schema(value_type = Vec<String>)]
+    paths: Vec<std::path::PathBuf>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct CheckedCli {
+    own_tools: OwnTools,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -70,6 +89,12 @@ async fn open_turn(api: App, input: Input<TurnInput>) -> Result<(StatusCode, Jso
         StatusCode::CREATED,
         Json(NewTurn { id, secret, run_id, mcp_url, mcp_servers, tools, native_tools, prompt_hint }),
     ))
+}
+
+/// Says which of a CLI's own tools the agent may use; 409 if a path holds or lies in a protected place.
+#[utoipa::path(post, path = "/api/v1/turns/check", tag = "turns", request_body = CliToCheck, responses((status = OK, body = CheckedCli)))]
+async fn check_cli(api: App, input: Input<CliToCheck>) -> Result<Json<CheckedCli>> {
+    Ok(Json(CheckedCli { own_tools: api.gateway.check_cli(&input.0.agent, &input.0.paths).await? }))
 }
 
 /// Ends a turn, and with it its secret.
