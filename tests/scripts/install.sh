@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the named tool sets into .tools/, each only when its recipe has changed.
-# Usage: install.sh base npm python masking postgres nginx
+# Usage: install.sh base npm hosts python masking postgres nginx
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 mkdir -p "$root/.tools"
@@ -33,10 +33,17 @@ conda_create() {
   micromamba create --quiet --yes --override-channels --channel conda-forge --prefix "$@"
 }
 
+# npm_install SET FOLDER: installs the packages that FOLDER pins.
 npm_install() {
-  mkdir "$tools/npm"
-  cp "$root"/tests/package{,-lock}.json "$tools/npm"
-  npm ci --prefix "$tools/npm" --ignore-scripts --no-audit --no-fund --loglevel error
+  mkdir "$tools/$1"
+  cp "$root/$2"/package{,-lock}.json "$tools/$1"
+  npm ci --prefix "$tools/$1" --ignore-scripts --no-audit --no-fund --loglevel error
+}
+
+hosts_install() {
+  npm_install hosts tests/hosts
+  # This one script links Claude Code's native binary into place.
+  node "$tools/hosts/node_modules/@anthropic-ai/claude-code/install.cjs"
 }
 
 python_install() {
@@ -49,7 +56,7 @@ for set in "$@"; do
   case $set in
     base) conda_packages base "${base[@]}" ;;
     npm)
-      once npm "$(cksum <"$root/tests/package-lock.json")" npm_install
+      once npm "$(cksum <"$root/tests/package-lock.json")" npm_install npm tests
       ln -sfn ../.tools/npm/node_modules "$root/tests/node_modules"
       ;;
     python) once python "${base[*]} $(cksum <"$root/tests/requirements.txt")" python_install python tests/requirements.txt ;;
@@ -57,6 +64,7 @@ for set in "$@"; do
       once masking "${base[*]} $(cksum <"$root/tests/masking/requirements.txt")" \
         python_install masking tests/masking/requirements.txt
       ;;
+    hosts) once hosts "$(cksum <"$root/tests/hosts/package-lock.json")" hosts_install ;;
     postgres) command -v initdb >/dev/null || conda_packages postgres postgresql=17 ;;
     nginx) command -v nginx >/dev/null || conda_packages nginx nginx=1 ;;
     *) echo "There is no tool set named $set." >&2 && exit 2 ;;
