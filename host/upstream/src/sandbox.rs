@@ -100,7 +100,7 @@ mod linux {
         let sockets = (!sandbox.network).then(no_sockets).transpose();
         let sockets = sockets.map_err(|error| SandboxError::Unsupported(error.to_string()))?;
         let enter = move || {
-            rustix::thread::set_no_new_privs(true)?;
+            drop_capabilities()?;
             // SAFETY: the call takes a descriptor, which this closure owns, and flags.
             if unsafe { libc::syscall(libc::SYS_landlock_restrict_self, files.as_raw_fd(), 0) } != 0 {
                 return Err(io::Error::last_os_error());
@@ -112,6 +112,19 @@ mod linux {
         // SAFETY: between fork and exec, `enter` only makes system calls; it neither allocates nor locks.
         unsafe { command.pre_exec(enter) };
         Ok(())
+    }
+
+    /// Despite Landlock, root's capabilities would open Mews's environment under /proc. Those for files stay.
+    fn drop_capabilities() -> io::Result<()> {
+        use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities, set_no_new_privs};
+        let kept = capabilities(None)?.permitted
+            & (CapabilitySet::CHOWN | CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER);
+        set_capabilities(
+            None,
+            CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() },
+        )?;
+        // Landlock needs this, and without it root would get its capabilities back at exec.
+        Ok(set_no_new_privs(true)?)
     }
 
     fn file_rules(sandbox: &Sandbox) -> Result<Option<OwnedFd>, landlock::RulesetError> {

@@ -25,7 +25,7 @@ pub struct Shared {
     /// How long a process may ignore `server/discover` before it is also sent `initialize`.
     pub probe_timeout: Duration,
     limits: Mutex<Limits>,
-    pub(crate) reaper: Reaper,
+    pub reaper: Arc<Reaper>,
     pub(crate) dialer: Arc<Dialer>,
 }
 
@@ -36,7 +36,7 @@ impl Shared {
             start_timeout: Duration::from_secs(120),
             probe_timeout: Duration::from_secs(2),
             limits: Mutex::new(limits),
-            reaper,
+            reaper: Arc::new(reaper),
             dialer: Arc::default(),
         }
     }

@@ -62,29 +62,7 @@ pub fn confine(
         }
     }
     Sandbox { read, write, network: true }.confine(command)?;
-    #[cfg(target_os = "linux")]
-    drop_privileges(command);
     Ok(())
-}
-
-/// Root's capabilities would let the command read the environment of Mews under /proc, in spite of Landlock.
-#[cfg(target_os = "linux")]
-fn drop_privileges(command: &mut Command) {
-    use std::os::unix::process::CommandExt;
-
-    use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities};
-
-    let drop = || {
-        // These only set file ownership aside, which a root in a container needs for the folders mounted there.
-        let kept = capabilities(None)?.permitted
-            & (CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER | CapabilitySet::CHOWN);
-        Ok(set_capabilities(
-            None,
-            CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() },
-        )?)
-    };
-    // SAFETY: between fork and exec, this only makes system calls.
-    unsafe { command.pre_exec(drop) };
 }
 
 /// The program that a script's `#!` line names.

@@ -47,23 +47,7 @@ pub(super) fn command(job: &Job, program: impl AsRef<std::ffi::OsStr>, scratch: 
     // An empty PATH would mean the working folder.
     let path = std::env::split_paths(&path).filter(is_outside).chain(["/usr/bin".into()]);
     command.env("PATH", std::env::join_paths(path).expect("they were split at the separator"));
-    #[cfg(target_os = "linux")]
-    // SAFETY: between fork and exec, it only makes system calls.
-    unsafe {
-        command.pre_exec(drop_capabilities)
-    };
     command
-}
-
-/// Despite Landlock, root's capabilities would open Mews's environment under /proc. Those for files stay.
-#[cfg(target_os = "linux")]
-fn drop_capabilities() -> io::Result<()> {
-    use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities, set_no_new_privs};
-    let kept =
-        capabilities(None)?.permitted & (CapabilitySet::CHOWN | CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER);
-    set_capabilities(None, CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() })?;
-    // Otherwise root would get them back at exec.
-    Ok(set_no_new_privs(true)?)
 }
 
 pub(super) struct Finished {
