@@ -147,9 +147,10 @@ impl Client {
         if status.is_success() {
             return Ok(response);
         }
+        let is_call = response.url().path().ends_with("/call");
         let body = self.read(response).await?;
         // The call route answers with a JSON-RPC error.
-        let (message, code) = match body.object("error") {
+        let (message, code) = match body.object("error").filter(|_| is_call) {
             Some(error) => (text(&error, "message"), error.object("data").and_then(|data| text(&data, "mews/code"))),
             None => (text(&body, "error"), text(&body, "code")),
         };

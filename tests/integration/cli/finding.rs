@@ -15,6 +15,7 @@ async fn the_data_folder_is_enough_to_find_mews_while_it_runs() {
 
     let proxy = Remote::fixture(&[]).await;
     run(command(&mews, "list").env("http_proxy", &proxy.url).env("ALL_PROXY", &proxy.url)).await.success();
+    fails(&mews, &format!("list --listen {}", proxy.url), "not as Mews does").await;
     let unspecified = mews.url.replace("http://127.0.0.1", "0.0.0.0");
     prints(&mews, &format!("list --listen {unspecified}"), "No servers yet").await;
     assert_failed(&run(command(&mews, "list").env("MEWS_ADMIN_TOKEN", "wrong")).await, "token from MEWS_ADMIN_TOKEN");
