@@ -1,8 +1,8 @@
 //! Sorts a tool by the words of its name, then by its annotations.
 
 use mews_policy_kit::text::{Lower, name_words};
-use mews_sdk::Call;
 use mews_sdk::json::Json;
+use mews_sdk::{Server, Tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -92,11 +92,11 @@ impl Category {
         matches!(self, Self::Mail | Self::Deploy | Self::Write)
     }
 
-    pub fn of(call: &Call) -> Option<Self> {
-        let name = Name::read(call.tool().name());
+    pub fn of(tool: &Tool, server: &Server) -> Option<Self> {
+        let name = Name::read(tool.name());
         // A server's word that a tool only reads does not outweigh a name such as `delete_user`.
         if !name.acts {
-            let annotations = Json::assume_valid(call.tool().annotations());
+            let annotations = Json::assume_valid(tool.annotations());
             let hint = |key| annotations.get(key).and_then(Json::as_bool);
             let read_only = hint("readOnlyHint");
             let destructive = read_only != Some(true) && hint("destructiveHint") == Some(true);
@@ -109,9 +109,8 @@ impl Category {
                 return Some(Self::Delete);
             }
         }
-        let is_mail = || {
-            name.mail || name_words(call.server().name()).any(|word| matches!(Word::of(word), Word::Names(Self::Mail)))
-        };
+        let is_mail =
+            || name.mail || name_words(server.name()).any(|word| matches!(Word::of(word), Word::Names(Self::Mail)));
         Some(match name.gravest {
             Self::Message | Self::Mail if name.draft && !name.sends => Self::Write,
             Self::Message if is_mail() => Self::Mail,

@@ -7,7 +7,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 use category::Category;
-use mews_sdk::{Call, Hook, Message, Plugin, Policy, Reason, Verdict};
+use mews_sdk::{Call, Hook, Message, Plugin, Policy, Reason, Server, Tool, Verdict};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -97,13 +97,17 @@ impl Autonomy {
 }
 
 impl Policy for Autonomy {
-    const HOOKS: &[Hook] = &[Hook::JudgeCall];
+    const HOOKS: &[Hook] = &[Hook::JudgeCall, Hook::JudgesCalls];
+
+    fn judges_calls(&self, tool: &Tool, server: &Server, attended: bool) -> bool {
+        !attended && Category::of(tool, server).is_some()
+    }
 
     fn judge_call(&self, call: &Call) -> Verdict {
         if call.attended() {
             return Verdict::Allow;
         }
-        let Some(category) = Category::of(call) else { return Verdict::Allow };
+        let Some(category) = Category::of(call.tool(), call.server()) else { return Verdict::Allow };
         let message = match self.level(category, call) {
             Level::Notice => NOTICE,
             Level::Approve => APPROVE,

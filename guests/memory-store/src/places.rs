@@ -16,6 +16,7 @@ const TOOL_STATE: &[&str] = &[
     ".codex",
     ".gemini",
     ".kimi",
+    ".kimi-code",
     ".cursor",
     ".codeium",
     ".config/opencode",

@@ -1,6 +1,7 @@
 //! What a hook is asked about. Each fact is fetched from the host on first use; tests set it with its `with_` method.
 
 use std::cell::OnceCell;
+use std::rc::Rc;
 
 use crate::bindings::base::mews::plugin::facts as wit;
 
@@ -33,26 +34,59 @@ kinds! {
         &[(&str, &str)] = |pairs: &[(&str, &str)]| pairs.iter().map(|&(name, value)| (name.into(), value.into())).collect();
 }
 
+/// Where facts come from. In a test there is nowhere, and they have their defaults.
+enum Source<'a, Handle> {
+    Lent(&'a Handle),
+    /// A part of a call, whose handle is fetched only if one of its facts is.
+    PartOf(&'a wit::Call, fn(&wit::Call) -> Handle, OnceCell<Rc<Handle>>),
+}
+
+impl<Handle> Source<'_, Handle> {
+    fn handle(&self) -> &Handle {
+        match self {
+            Self::Lent(handle) => handle,
+            Self::PartOf(call, fetch, handle) => handle.get_or_init(|| Rc::new(fetch(call))),
+        }
+    }
+}
+
+impl<Handle> Clone for Source<'_, Handle> {
+    fn clone(&self) -> Self {
+        match self {
+            Self::Lent(handle) => Self::Lent(handle),
+            Self::PartOf(call, fetch, handle) => Self::PartOf(call, *fetch, handle.clone()),
+        }
+    }
+}
+
 macro_rules! facts {
     ($(#[$doc:meta])* $name:ident { $($part:ident: $part_type:ident),* }
      $($(#[$fact_doc:meta])* $fact:ident -> $lent:ty, $setter:ident($given:ty): $kind:ty = $default:expr;)*) => {
         $(#[$doc])*
         #[derive(Clone, Default)]
         pub struct $name<'a> {
-            source: Option<&'a wit::$name>,
+            source: Option<Source<'a, wit::$name>>,
             $($part: $part_type<'a>,)*
             $($fact: OnceCell<$kind>,)*
         }
 
         impl<'a> $name<'a> {
-            pub(crate) fn from_host(source: &'a wit::$name $(, $part: &'a wit::$part_type)*) -> Self {
-                Self { source: Some(source), $($part: $part_type::from_host($part),)* $($fact: OnceCell::new(),)* }
+            pub(crate) fn from_host(source: &'a wit::$name) -> Self {
+                Self {
+                    source: Some(Source::Lent(source)),
+                    $($part: $part_type {
+                        source: Some(Source::PartOf(source, wit::Call::$part, OnceCell::new())),
+                        ..Default::default()
+                    },)*
+                    $($fact: OnceCell::new(),)*
+                }
             }
 
             $(
                 $(#[$fact_doc])*
                 pub fn $fact(&self) -> $lent {
-                    let fact = self.$fact.get_or_init(|| self.source.map_or_else(|| $default, wit::$name::$fact));
+                    let fetch = || self.source.as_ref().map_or_else(|| $default, |source| source.handle().$fact());
+                    let fact = self.$fact.get_or_init(fetch);
                     Fact::<$lent, $given>::lend(fact)
                 }
 

@@ -2,7 +2,7 @@
 
 use crate::bindings::base::mews::plugin::facts as wit;
 pub use crate::bindings::policy::exports::mews::plugin::call_policy::Verdict;
-use crate::bindings::policy::exports::mews::plugin::{call_policy, server_policy, tool_policy};
+use crate::bindings::policy::exports::mews::plugin::{call_filter, call_policy, server_policy, tool_policy};
 use crate::plugin::{Exported, configured};
 use crate::{Call, Plugin, Reason, Server, Tool};
 
@@ -10,6 +10,7 @@ use crate::{Call, Plugin, Reason, Server, Tool};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hook {
     JudgeCall,
+    JudgesCalls,
     AdmitServer,
     ScreenTool,
 }
@@ -19,6 +20,7 @@ impl Hook {
     pub fn interface(&self) -> &'static str {
         match self {
             Self::JudgeCall => "call-policy",
+            Self::JudgesCalls => "call-filter",
             Self::AdmitServer => "server-policy",
             Self::ScreenTool => "tool-policy",
         }
@@ -35,6 +37,12 @@ pub trait Policy: Plugin {
         Verdict::Allow
     }
 
+    /// Should [`judge_call`](Self::judge_call) see this tool's calls at all? The host remembers the answer, and
+    /// allows the other calls without asking. Add [`Hook::JudgesCalls`] to `HOOKS` to use it.
+    fn judges_calls(&self, _tool: &Tool, _server: &Server, _attended: bool) -> bool {
+        true
+    }
+
     /// May this server be saved and started?
     fn admit_server(&self, _server: &Server) -> Result<(), Reason> {
         Ok(())
@@ -47,8 +55,14 @@ pub trait Policy: Plugin {
 }
 
 impl<P: Policy> call_policy::Guest for Exported<P> {
-    fn judge_call(call: &wit::Call, tool: &wit::Tool, server: &wit::Server) -> Verdict {
-        configured::<P>().judge_call(&Call::from_host(call, tool, server))
+    fn judge_call(call: &wit::Call) -> Verdict {
+        configured::<P>().judge_call(&Call::from_host(call))
+    }
+}
+
+impl<P: Policy> call_filter::Guest for Exported<P> {
+    fn judges_calls(tool: &wit::Tool, server: &wit::Server, attended: bool) -> bool {
+        configured::<P>().judges_calls(&Tool::from_host(tool), &Server::from_host(server), attended)
     }
 }
 

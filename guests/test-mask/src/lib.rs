@@ -1,5 +1,5 @@
 //! Finds the words of `{"mask": {"hunter2": "secret"}, "warn": {…}}`, each with its kind. A text that is exactly
-//! `!trap`, `!outside` or `!é` makes it trap, or answer a span past the end or inside a character.
+//! `!trap`, `!spin`, `!outside` or `!é` makes it trap, spin, or answer a span past the end or inside a character.
 
 use std::collections::BTreeMap;
 
@@ -28,6 +28,9 @@ impl Mask for TestMask {
         let broken = |range| vec![Finding { range, kind: "broken".into(), action: Action::Mask }];
         match text {
             "!trap" => panic!("told to trap"),
+            "!spin" => loop {
+                std::hint::spin_loop();
+            },
             "!outside" => return broken(0..99),
             "!é" => return broken(0..2),
             _ => {}

@@ -109,6 +109,7 @@ macro_rules! hooks {
 
 hooks! {
     CallPolicy, call_policy, "call-policy", Policy;
+    CallFilter, call_filter, "call-filter", Policy;
     ServerPolicy, server_policy, "server-policy", Policy;
     ToolPolicy, tool_policy, "tool-policy", Policy;
     Masking, masking, "masking", Mask;

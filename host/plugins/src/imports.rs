@@ -9,7 +9,7 @@ use wasmtime::component::{HasSelf, Linker, Resource};
 use crate::bindings::Every;
 use crate::bindings::mews::plugin::{catalog_types, facts, host, places, server_types, types};
 use crate::instance::State;
-use crate::real_path;
+use crate::{CallFacts, real_path};
 
 const MAX_LOG_BYTES: usize = 2048;
 
@@ -24,6 +24,11 @@ pub fn linker(engine: &wasmtime::Engine) -> Result<Linker<State>> {
 /// A handle for a hook's argument. It carries nothing, since an instance has one subject at a time.
 pub fn subject<T: 'static>() -> Resource<T> {
     Resource::new_borrow(0)
+}
+
+/// A handle for a call's tool or server, which the guest owns.
+fn part_of<T: 'static>(_: &CallFacts) -> Resource<T> {
+    Resource::new_own(0)
 }
 
 impl types::Host for State {}
@@ -47,6 +52,8 @@ macro_rules! getters {
 }
 
 getters! { HostCall for Call, call:
+    tool -> Resource<facts::Tool> = part_of(call);
+    server -> Resource<facts::Server> = part_of(call);
     agent -> String = call.caller.agent.clone();
     arguments -> String = object(&call.arguments)?.into();
     attended -> bool = call.caller.attended;

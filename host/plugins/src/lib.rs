@@ -36,6 +36,6 @@ pub use plugin::{Mode, Plugin, PluginOptions};
 pub use real_path::real_path;
 pub use registry::{Embedded, Inputs, Registry, Stored, read_component};
 pub use server::{Grants, RequestError, WasmServer};
-pub use set::{Origin, PluginSet, Slot};
+pub use set::{Exemptions, Origin, PluginSet, Slot};
 pub use stats::Stats;
 pub use verdict::{Judgement, Reason, Refusal, Verdict};

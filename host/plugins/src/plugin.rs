@@ -88,10 +88,24 @@ impl Plugin {
     }
 
     pub async fn judge_call(&self, call: &Arc<CallFacts>) -> Verdict {
+        if self.judges_calls_like(call).await { self.judge_unfiltered(call).await } else { Verdict::Allow }
+    }
+
+    /// A filter that fails exempts nothing.
+    pub(crate) async fn judges_calls_like(&self, call: &CallFacts) -> bool {
+        if !self.component().has(Hook::CallFilter) {
+            return true;
+        }
+        let attended = call.caller.attended;
+        let filter = hook!(call_filter, |hook, store| hook.call_judges_calls(store, subject(), subject(), attended));
+        self.pool.call(Subject::Tool(call.tool.clone(), call.server.clone()), 0, filter).await.unwrap_or(true)
+    }
+
+    pub(crate) async fn judge_unfiltered(&self, call: &Arc<CallFacts>) -> Verdict {
         if !self.component().has(Hook::CallPolicy) {
             return Verdict::Allow;
         }
-        let judge = hook!(call_policy, |hook, store| hook.call_judge_call(store, subject(), subject(), subject()));
+        let judge = hook!(call_policy, |hook, store| hook.call_judge_call(store, subject()));
         self.verdict(self.pool.call(Subject::Call(call.clone()), 0, judge).await)
     }
 

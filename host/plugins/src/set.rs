@@ -1,6 +1,6 @@
 //! Every plugin at one moment, and how their verdicts combine.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 
@@ -53,6 +53,10 @@ impl Slot {
     }
 }
 
+/// Which slots of one set have said that they do not judge one tool's calls, by whether the caller is attended.
+#[derive(Default)]
+pub struct Exemptions([OnceLock<Box<[bool]>>; 2]);
+
 /// Immutable: a change makes a new set, and calls in flight finish on the old one. The default one refuses every call.
 #[derive(Clone, Default)]
 pub struct PluginSet {
@@ -78,8 +82,33 @@ impl PluginSet {
 
     /// May this call run?
     pub async fn judge_call(&self, call: &Arc<CallFacts>) -> Judgement {
+        self.judge_known_call(call, &Exemptions::default()).await
+    }
+
+    /// The same, for a caller that keeps `exemptions` with this set and this tool.
+    pub async fn judge_known_call(&self, call: &Arc<CallFacts>, exemptions: &Exemptions) -> Judgement {
+        let remembered = &exemptions.0[usize::from(call.caller.attended)];
+        let exempt = match remembered.get() {
+            Some(exempt) => exempt,
+            None => {
+                let exempt = Box::pin(self.exempt_from(call)).await;
+                remembered.get_or_init(|| exempt)
+            }
+        };
         let verdict = if self.gated { Verdict::Allow } else { Verdict::Deny(Refusal::no_gate(GATE)) };
-        self.judge(Hook::CallPolicy, verdict, |plugin| plugin.judge_call(call)).await
+        self.judge_except(exempt, Hook::CallPolicy, verdict, |plugin| plugin.judge_unfiltered(call)).await
+    }
+
+    async fn exempt_from(&self, call: &CallFacts) -> Box<[bool]> {
+        let mut exempt = Vec::new();
+        for slot in &self.slots {
+            exempt.push(match slot.answerer(Hook::CallPolicy) {
+                Some(Ok(plugin)) => !plugin.judges_calls_like(call).await,
+                Some(Err(_)) => false,
+                None => true,
+            });
+        }
+        exempt.into()
     }
 
     /// May this server be saved and started?
@@ -98,8 +127,21 @@ impl PluginSet {
         verdict: Verdict,
         ask: impl Fn(&'a Plugin) -> F,
     ) -> Judgement {
+        self.judge_except(&[], hook, verdict, ask).await
+    }
+
+    async fn judge_except<'a, F: Future<Output = Verdict>>(
+        &'a self,
+        exempt: &[bool],
+        hook: Hook,
+        verdict: Verdict,
+        ask: impl Fn(&'a Plugin) -> F,
+    ) -> Judgement {
         let mut judgement = Judgement { verdict, monitored: Vec::new() };
-        for slot in &self.slots {
+        for (position, slot) in self.slots.iter().enumerate() {
+            if exempt.get(position) == Some(&true) {
+                continue;
+            }
             let enforced = slot.mode == Mode::Enforce;
             let verdict = match slot.answerer(hook) {
                 None => continue,

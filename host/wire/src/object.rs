@@ -22,26 +22,29 @@ pub struct Object {
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Field {
     key: Range<usize>,
+    key_has_escapes: bool,
     value: Range<usize>,
 }
 
 impl Field {
     pub(crate) fn of(member: &Member) -> Self {
-        Self { key: member.key.clone(), value: member.value.clone() }
+        Self { key: member.key.clone(), key_has_escapes: member.key_has_escapes, value: member.value.clone() }
     }
 
     pub(crate) fn key<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        Json::assume_valid(&text[self.key.clone()]).as_str().unwrap_or_default()
+        match self.key_has_escapes {
+            true => Json::assume_valid(&text[self.key.clone()]).as_str().unwrap_or_default(),
+            false => Cow::Borrowed(&text[self.key.start + 1..self.key.end - 1]),
+        }
     }
 
     pub(crate) fn value<'a>(&self, text: &'a str) -> Json<'a> {
         Json::assume_valid(&text[self.value.clone()])
     }
 
+    #[inline]
     pub(crate) fn is_named(&self, text: &str, name: &str) -> bool {
-        let written = &text.as_bytes()[self.key.start + 1..self.key.end - 1];
-        // An escaped spelling is always longer than the plain one.
-        written == name.as_bytes() || written.len() > name.len() && written.contains(&b'\\') && self.key(text) == name
+        (self.key.end - self.key.start == name.len() + 2 || self.key_has_escapes) && self.key(text) == name
     }
 }
 
@@ -79,7 +82,7 @@ impl Object {
         let shift = |span: &Range<usize>| span.start - field.value.start..span.end - field.value.start;
         fields.retain(|inner| field.value.contains(&inner.key.start));
         for inner in &mut fields {
-            *inner = Field { key: shift(&inner.key), value: shift(&inner.value) };
+            (inner.key, inner.value) = (shift(&inner.key), shift(&inner.value));
         }
         Some(Self { raw: whole.share(value), fields })
     }
@@ -105,6 +108,7 @@ impl Object {
     }
 
     /// The value under `key`, found without reading the other values.
+    #[inline]
     pub fn get(&self, key: &str) -> Option<Json<'_>> {
         let text = self.as_str();
         self.fields.iter().rfind(|field| field.is_named(text, key)).map(|field| field.value(text))
@@ -178,7 +182,7 @@ impl Object {
             }
             let key = out.len()..out.len() + field.key.len();
             out.push_str(&text[field.key.start..field.value.start]);
-            wrote(Field { key, value: append(out, value) });
+            wrote(Field { key, key_has_escapes: field.key_has_escapes, value: append(out, value) });
             any_written = true;
         }
         for (index, (name, value)) in patches.iter().enumerate() {
@@ -191,7 +195,7 @@ impl Object {
             write_quoted(out, name);
             let key = start..out.len();
             out.push(':');
-            wrote(Field { key, value: append(out, value) });
+            wrote(Field { key_has_escapes: key.len() != name.len() + 2, key, value: append(out, value) });
         }
         out.push_str(&text[read..]);
     }

@@ -38,11 +38,13 @@ impl Raw {
         Self(value.to_string().into())
     }
 
+    #[inline]
     pub fn as_str(&self) -> &str {
         // SAFETY: every constructor takes a `str`, a part of one, or bytes that it checked.
         unsafe { std::str::from_utf8_unchecked(&self.0) }
     }
 
+    #[inline]
     pub fn json(&self) -> Json<'_> {
         Json::assume_valid(self.as_str())
     }

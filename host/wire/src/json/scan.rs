@@ -48,6 +48,7 @@ pub struct Member {
     pub depth: usize,
     /// With its quotes.
     pub key: Range<usize>,
+    pub key_has_escapes: bool,
     pub value: Range<usize>,
 }
 
@@ -55,16 +56,18 @@ pub struct Member {
 pub fn scan(text: &str, rules: Rules, mut found: impl FnMut(&Member)) -> Result<(), Error> {
     let mut cursor = Cursor { bytes: text.as_bytes(), at: 0 };
     let mut open = Nesting::default();
-    let mut keys = Keys::default();
+    let mut keys = Keys(Vec::with_capacity(if rules.unique_keys { 16 } else { 0 }));
     let mut outer = [Member { depth: 1, ..Member::default() }, Member { depth: 2, ..Member::default() }];
     loop {
         if open.in_object() {
-            let key = cursor.key()?;
+            let (key, has_escapes) = cursor.key()?;
             if rules.unique_keys {
-                keys.0.push((open.depth, unquote(&text[key.clone()])));
+                let name =
+                    if has_escapes { unquote(&text[key.clone()]) } else { text[key.start + 1..key.end - 1].into() };
+                keys.0.push((open.depth, name));
             }
             if let Some(member) = outer.get_mut(open.depth - 1) {
-                (member.key, member.value.start) = (key, cursor.at);
+                (member.key, member.key_has_escapes, member.value.start) = (key, has_escapes, cursor.at);
             }
         }
         match cursor.peek() {
@@ -96,7 +99,9 @@ pub fn scan(text: &str, rules: Rules, mut found: impl FnMut(&Member)) -> Result<
             if !cursor.eat(if in_object { b'}' } else { b']' }) {
                 return Err(cursor.expected(if in_object { "`,` or `}`" } else { "`,` or `]`" }));
             }
-            keys.close(open.depth)?;
+            if rules.unique_keys {
+                keys.close(open.depth)?;
+            }
             open.pop();
         }
     }
@@ -133,7 +138,6 @@ impl Nesting {
 }
 
 /// The keys of the open objects, each with its depth.
-#[derive(Default)]
 struct Keys<'a>(Vec<(usize, Cow<'a, str>)>);
 
 impl Keys<'_> {
@@ -160,16 +164,21 @@ impl Cursor<'_> {
     }
 
     /// The next byte that is not white space.
+    #[inline]
     fn peek(&mut self) -> Option<u8> {
-        while matches!(self.bytes.get(self.at), Some(b' ' | b'\n' | b'\r' | b'\t')) {
-            self.at += 1;
+        loop {
+            match self.bytes.get(self.at) {
+                Some(b' ' | b'\n' | b'\r' | b'\t') => self.at += 1,
+                next => return next.copied(),
+            }
         }
-        self.bytes.get(self.at).copied()
     }
 
+    #[inline]
     fn eat(&mut self, byte: u8) -> bool {
-        self.peek();
-        self.eat_if(|next| next == byte)
+        let matched = self.peek() == Some(byte);
+        self.at += usize::from(matched);
+        matched
     }
 
     fn eat_if(&mut self, wanted: impl Fn(u8) -> bool) -> bool {
@@ -178,24 +187,26 @@ impl Cursor<'_> {
         matched
     }
 
-    /// Reads `"key":` and stops at the value.
-    fn key(&mut self) -> Result<Range<usize>, Error> {
+    /// Reads `"key":` and stops at the value. Also tells whether the key has escapes.
+    #[inline]
+    fn key(&mut self) -> Result<(Range<usize>, bool), Error> {
         if self.peek() != Some(b'"') {
             return Err(self.expected("a key in double quotes"));
         }
         let start = self.at;
-        self.string()?;
+        let has_escapes = self.string()?;
         let key = start..self.at;
         if !self.eat(b':') {
             return Err(self.expected("`:`"));
         }
         self.peek();
-        Ok(key)
+        Ok((key, has_escapes))
     }
 
+    #[inline]
     fn scalar(&mut self) -> Result<(), Error> {
         match &self.bytes[self.at..] {
-            [b'"', ..] => return self.string(),
+            [b'"', ..] => return self.string().map(drop),
             [b'-' | b'0'..=b'9', ..] => return self.number(),
             [b't', b'r', b'u', b'e', ..] | [b'n', b'u', b'l', b'l', ..] => self.at += 4,
             [b'f', b'a', b'l', b's', b'e', ..] => self.at += 5,
@@ -204,8 +215,18 @@ impl Cursor<'_> {
         Ok(())
     }
 
-    fn string(&mut self) -> Result<(), Error> {
-        let mut at = self.at + 1;
+    /// Tells whether the string has escapes.
+    #[inline]
+    fn string(&mut self) -> Result<bool, Error> {
+        let at = next_special(self.bytes, self.at + 1);
+        if self.bytes.get(at) == Some(&b'"') {
+            self.at = at + 1;
+            return Ok(false);
+        }
+        self.escaped_string(at).map(|()| true)
+    }
+
+    fn escaped_string(&mut self, mut at: usize) -> Result<(), Error> {
         let expected = loop {
             at = next_special(self.bytes, at);
             match &self.bytes[at..] {

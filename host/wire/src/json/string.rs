@@ -45,6 +45,7 @@ pub(super) enum Piece {
 }
 
 /// A valid literal's content, as runs of plain text and the escapes between them, each with its spelling.
+#[inline]
 pub(super) fn pieces(literal: &str) -> impl Iterator<Item = (Piece, &str)> {
     let mut rest = &literal[1..literal.len() - 1];
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
@@ -69,7 +70,7 @@ pub(super) fn pieces(literal: &str) -> impl Iterator<Item = (Piece, &str)> {
                 };
                 (Piece::Escaped(character), 2)
             }
-            bytes => (Piece::Plain, memchr::memchr(b'\\', bytes).unwrap_or(bytes.len())),
+            bytes => (Piece::Plain, next_special(bytes, 1)),
         };
         let spelling;
         (spelling, rest) = rest.split_at(length);
@@ -79,7 +80,7 @@ pub(super) fn pieces(literal: &str) -> impl Iterator<Item = (Piece, &str)> {
 
 pub(super) fn unquote(literal: &str) -> Cow<'_, str> {
     let content = &literal[1..literal.len() - 1];
-    if !content.as_bytes().contains(&b'\\') {
+    if next_special(literal.as_bytes(), 1) > content.len() {
         return Cow::Borrowed(content);
     }
     let mut value = String::with_capacity(content.len());
