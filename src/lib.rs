@@ -20,4 +20,5 @@ pub static EMBEDDED: &[Embedded] = &[
     embedded!(Policy, "policies", "tool-screen"),
     embedded!(Server, "catalog", "time"),
     embedded!(Server, "catalog", "fetch"),
+    embedded!(Mask, "policies", "privacy"),
 ];

@@ -48,6 +48,14 @@ const inTurn = (route, binding) => ({
   },
 });
 
+/** @param {string} text @param {number} bytes @param {Partial<Row>} target @returns {Row} */
+const masked = (text, bytes, target) => ({
+  about: `CPU, ${bytes / 1000} KB of ${text}, masking on`,
+  measure: cpuPerCall({ work: largeCall(bytes), connections: bytes > 100_000 ? 1 : 16 }),
+  setup: { flags: ["--text", text], server: { mask: true } },
+  ...target,
+});
+
 /** @type {Record<string, Row>} */
 export const rows = {
   small: { about: "CPU, small call, 16 connections", measure: cpuPerCall(), beside: "nginx", ratio: 1.7 },
@@ -57,6 +65,13 @@ export const rows = {
     beside: "nginx",
     ratio: 2.5,
   },
+  "mask-code": masked("code", 100_000, { beside: "nginx", ratio: 5 }),
+  "mask-prose": masked("prose", 100_000, { beside: "nginx", ratio: 5 }),
+  "mask-json": masked("json", 100_000, { beside: "nginx", ratio: 5 }),
+  "mask-10mb": masked("code", 10_000_000, { beside: "mask-1mb", ratio: 15 }),
+  "mask-1mb": masked("code", 1_000_000, { slow: true }),
+  "digits-10mb": masked("digits", 10_000_000, { beside: "digits-1mb", ratio: 15 }),
+  "digits-1mb": masked("digits", 1_000_000, { slow: true }),
   list: {
     about: "CPU, tools/list of 1,000 tools",
     measure: cpuPerCall({ work: listTools(1000) }),

@@ -8,13 +8,21 @@ const { values: options } = parseArgs({
     stdio: { type: "boolean" },
     /** Replies are event streams. */
     sse: { type: "boolean" },
+    /** What `blob` repeats. */
+    text: { type: "string", default: "code" },
     tools: { type: "string", default: "2" },
     /** The bearer token that HTTP requests must carry. */
     secret: { type: "string" },
   },
 });
 
-const LINE = 'fn main() { println!("order 4821 shipped to the depot"); } // reviewed on 2026-03-14\n';
+/** @type {Record<string, string>} */
+const LINES = {
+  code: 'fn main() { println!("order 4821 shipped to the depot"); } // reviewed on 2026-03-14\n',
+  prose: "The depot opened on 14 March 2026, and by the summer its staff were shipping 1,200 orders a week. ",
+  json: '{"id":4821,"status":"shipped","depot":"north","updated":"2026-03-14T09:30:00Z","total":149.95},\n',
+  digits: "8352907146",
+};
 const inputSchema = { type: "object", properties: { text: { type: "string" }, bytes: { type: "integer" } } };
 const tools = Array.from({ length: Number(options.tools) }, (_, index) => {
   const name = ["echo", "blob"][index] ?? `filler_${index}`;
@@ -26,7 +34,7 @@ const toolList = JSON.stringify({ tools });
 const blobs = new Map();
 /** @param {number} bytes */
 function blob(bytes) {
-  if (!blobs.has(bytes)) blobs.set(bytes, JSON.stringify("".padEnd(bytes, LINE)));
+  if (!blobs.has(bytes)) blobs.set(bytes, JSON.stringify("".padEnd(bytes, LINES[options.text])));
   return blobs.get(bytes);
 }
 

@@ -17,6 +17,7 @@ async fn secrets_grants_and_approvals_run_out() {
     let options = Options {
         config_file: Some(folders.path("config/mews.yaml")),
         config_is_optional: false,
+        cache_folder: Some(concat!(env!("CARGO_TARGET_TMPDIR"), "/compiled").into()),
         data_folder: folders.path("data"),
         database_url: None,
         secret_key: Some("5a".repeat(32)),

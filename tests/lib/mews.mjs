@@ -3,6 +3,9 @@ import fs from "node:fs";
 import path from "node:path";
 import { Child, scratch, until } from "./process.mjs";
 
+// Compiling the policies would be most of the time that a run takes.
+const COMPILED = path.join(import.meta.dirname, "../../target/tmp/compiled");
+
 /** @typedef {Record<string, any>} Json */
 
 /** A `mews serve` process with folders of its own and one attended agent, `test`. MEWS_BIN names the binary. */
@@ -29,7 +32,7 @@ export class Mews {
     const [config, data] = ["mews.yaml", "data"].map((name) => path.join(this.folder, name));
     const args = ["serve", "--config", config, "--data", data, "--listen", "127.0.0.1:0"];
     const began = performance.now();
-    const child = new Child(binary, args, { MEWS_ADMIN_TOKEN: this.adminToken });
+    const child = new Child(binary, args, { MEWS_ADMIN_TOKEN: this.adminToken, MEWS_CACHE: COMPILED });
     this.child = child;
     this.url = await child.printed(/Mews is listening on (http:\S+)\s/);
     this.startMilliseconds = performance.now() - began;

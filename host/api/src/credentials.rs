@@ -2,11 +2,12 @@
 
 use std::net::IpAddr;
 
-use http::{HeaderMap, header};
+use http::{HeaderMap, HeaderName, header};
 use mews_gateway::{Gateway, Identity, Operator};
-use mews_wire::headers::BRIDGE_SECRET;
 
 use crate::guard::without_port;
+
+const BRIDGE_SECRET: HeaderName = HeaderName::from_static(mews_wire::headers::BRIDGE_SECRET);
 
 fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;

@@ -7,6 +7,7 @@ mod approvals;
 mod call;
 mod client;
 mod doctor;
+mod mask;
 mod output;
 mod plugin;
 mod run;
@@ -85,6 +86,8 @@ enum Command {
     /// Write, try and manage plugins
     #[command(subcommand, alias = "plugins")]
     Plugin(plugin::Command),
+    /// Show what the masks make of a text
+    Mask(mask::Mask),
     /// Check Mews, its servers and this machine
     Doctor,
     /// Run a coding CLI, or any command, in a turn and a sandbox
@@ -137,6 +140,7 @@ fn run(place: &Place, out: Output, command: Command, embedded: &'static [Embedde
         Command::Approvals(approvals) => block_on(approvals.run(&client()?, out))?,
         Command::Activity(activity) => block_on(activity.run(&client()?, out))?,
         Command::Plugin(command) => return command.run(place, out),
+        Command::Mask(mask) => block_on(mask.run(&client()?, out))?,
         Command::Doctor => return block_on(doctor::run(place, out)),
         Command::Run(options) => return block_on(run::run(place, options)),
         Command::WatchTurn { id, temporary } => block_on(run::watch(place, &id, &temporary))?,

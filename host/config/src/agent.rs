@@ -18,11 +18,31 @@ pub struct AgentConfig {
     pub token: Option<String>,
     /// Whether a person watches its calls. Default: false.
     pub attended: bool,
+    /// Mask every result that it gets. Default: false.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub mask: bool,
+    #[serde(skip_serializing_if = "ToolMode::is_list")]
+    pub tool_mode: ToolMode,
     /// The tools that it may see, as ids or patterns with `*`. Empty or absent: all.
     pub tools: Vec<ToolPattern>,
     /// Overrides of the servers' permissions, by tool id or pattern.
     #[schema(value_type = std::collections::HashMap<String, Permission>)]
     pub permissions: IndexMap<ToolPattern, Permission>,
+}
+
+/// `list` (the default) shows an agent all its tools; `search` shows `search_tool`, `use_tool` and the memory tools.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ToolMode {
+    #[default]
+    List,
+    Search,
+}
+
+impl ToolMode {
+    fn is_list(&self) -> bool {
+        *self == Self::List
+    }
 }
 
 impl AgentConfig {

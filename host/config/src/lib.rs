@@ -21,7 +21,7 @@ mod update;
 mod variables;
 mod watch;
 
-pub use agent::AgentConfig;
+pub use agent::{AgentConfig, ToolMode};
 pub use error::{InputError, LoadError, Position, ResolveError};
 pub use folders::{default_config_file, default_data_folder};
 pub use names::{MAX_TOOL_ID_LENGTH, NameError, validate_name};

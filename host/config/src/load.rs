@@ -17,8 +17,19 @@ use crate::{
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// The keys of a server whose values are not text, and so cannot keep a variable until the server is resolved.
-const TYPED_SERVER_KEYS: [&str; 10] =
-    ["type", "transport", "permission", "prefix", "pin", "enabled", "isolation", "start", "idlestop", "timeouts"];
+const TYPED_SERVER_KEYS: [&str; 11] = [
+    "type",
+    "transport",
+    "permission",
+    "prefix",
+    "pin",
+    "mask",
+    "enabled",
+    "isolation",
+    "start",
+    "idlestop",
+    "timeouts",
+];
 
 impl Config {
     /// Reads `file`, with this process's environment as its variables.

@@ -78,6 +78,7 @@ impl ServerConfig {
             permission: self.permission,
             prefix: self.prefix,
             pin: self.pin,
+            mask: self.mask,
             enabled: self.enabled,
             isolation,
             start: self.start,

@@ -20,6 +20,7 @@ pub struct ResolvedServer {
     pub permission: Permission,
     pub prefix: bool,
     pub pin: bool,
+    pub mask: bool,
     pub enabled: bool,
     pub isolation: Isolation,
     pub start: Start,

@@ -56,6 +56,8 @@ pub struct ServerConfig {
     pub prefix: bool,
     /// Ask again for a tool whose definition has changed. Default: true.
     pub pin: bool,
+    /// Mask what it sends back. Default: false.
+    pub mask: bool,
     /// False keeps the entry without running the server. Default: true.
     pub enabled: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -93,6 +95,7 @@ impl Default for ServerConfig {
             permission: Permission::Ask,
             prefix: true,
             pin: true,
+            mask: false,
             enabled: true,
             isolation: None,
             start: Start::Eager,

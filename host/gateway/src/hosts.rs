@@ -149,6 +149,7 @@ async fn check_path(snapshot: &Snapshot, agent: &Agent, path: &Path) -> Result<(
 pub(crate) struct TurnScope {
     pub host: Host,
     pub solo: bool,
+    pub has_folders: bool,
 }
 
 impl TurnScope {

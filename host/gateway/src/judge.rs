@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use mews_config::{Reach, ResolvedServer};
 use mews_plugins::{CallFacts, CallerFacts, Judgement, Refusal, ServerFacts, ToolFacts, Verdict};
-use mews_wire::Object;
+use mews_wire::{Object, quote};
 use serde_json::json;
 
 use crate::Gateway;
@@ -50,6 +50,20 @@ pub fn server_facts(name: &str, server: &ResolvedServer) -> ServerFacts {
 
 pub fn tool_facts(id: &str, name: &str, definition: &Object) -> ToolFacts {
     ToolFacts { id: id.into(), name: name.into(), definition: definition.raw().clone().into_bytes() }
+}
+
+/// A path as the `path` argument of a tool that only reads, named after what is done with it.
+pub fn path_facts(
+    caller: Arc<CallerFacts>,
+    server: Arc<ServerFacts>,
+    action: &str,
+    path: &str,
+    at: i64,
+) -> Arc<CallFacts> {
+    let definition = Object::of(&[("name", Some(&quote(action))), ("annotations", Some(r#"{"readOnlyHint":true}"#))]);
+    let (tool, arguments) =
+        (Arc::new(tool_facts(action, action, &definition)), format!(r#"{{"path":{}}}"#, quote(path)).into());
+    Arc::new(CallFacts { caller, tool, server, arguments, time_ms: at as u64 })
 }
 
 /// For a server or a definition, which is never a question for a person and has no audit row.
@@ -103,11 +117,11 @@ impl Gateway {
         let facts = Arc::new(CallFacts {
             caller: call.caller.clone(),
             tool: route.tool.facts.clone(),
-            server: route.offer.server.facts.clone(),
+            server: route.server_facts().clone(),
             arguments: call.arguments.clone().into_bytes(),
             time_ms: call.at as u64,
         });
-        let judgement = snapshot.plugins.judge_call(&facts).await;
+        let judgement = snapshot.plugins.judge_known_call(&facts, &route.exemptions).await;
         if !judgement.monitored.is_empty() {
             let monitored = judgement.monitored.into_iter().filter_map(|verdict| {
                 let word = if matches!(verdict, Verdict::Ask(_)) { "ask" } else { "deny" };
@@ -119,7 +133,6 @@ impl Gateway {
         snapshot.obey(judgement.verdict)
     }
 
-    /// Judges a path as the `path` argument of a tool that only reads, named after `method`.
     pub(crate) async fn judge_path(
         &self,
         client: &Client,
@@ -128,14 +141,7 @@ impl Gateway {
         path: &str,
     ) -> Result<Option<Ask>, Stop> {
         let snapshot = self.snapshot.load_full();
-        let definition = Object::from_value(&json!({"name": method, "annotations": {"readOnlyHint": true}}));
-        let facts = Arc::new(CallFacts {
-            caller: snapshot.caller_facts(client),
-            tool: Arc::new(tool_facts(method, method, &definition)),
-            server: server.facts.clone(),
-            arguments: json!({"path": path}).to_string().into(),
-            time_ms: self.clock.now() as u64,
-        });
+        let facts = path_facts(snapshot.caller_facts(client), server.facts.clone(), method, path, self.clock.now());
         snapshot.obey(snapshot.plugins.judge_call(&facts).await.verdict)
     }
 

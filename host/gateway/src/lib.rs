@@ -1,11 +1,12 @@
 //! Servers, agents, turns and approvals, and the one call path between them.
 //!
 //! - A tool call reaches a server only through `call`, and a server's words reach a client only through
-//!   [`Gateway::clear`].
+//!   `call::outlet`.
 //! - A call reads one immutable snapshot. It waits for the database only for an approval or a run's ledger.
 //! - Nothing here knows how a request arrived.
 
 mod approvals;
+mod built_in;
 mod call;
 mod clock;
 mod edit;
@@ -15,12 +16,14 @@ mod hosts;
 mod identity;
 mod judge;
 pub mod manage;
+mod masking;
 pub mod mcp;
 mod names;
 mod offer;
 mod plugins;
 mod reconcile;
 mod resources;
+mod route;
 mod secrets;
 mod server;
 mod snapshot;
@@ -50,6 +53,7 @@ pub use error::{Error, ErrorKind, LANGUAGES, Result};
 pub use events::Event;
 pub use hosts::{Host, OwnTools};
 pub use identity::{Identity, Operator};
+pub use masking::MaskedText;
 pub use mews_plugins::{Embedded, World};
 pub use mews_store::{ApprovalFilter, ApprovalStatus, CallFilter};
 pub use text::visible;
@@ -69,6 +73,8 @@ pub struct Options {
     /// The file was not asked for by name, and need not exist.
     pub config_is_optional: bool,
     pub data_folder: PathBuf,
+    /// For compiled components. Default: `cache` in the data folder.
+    pub cache_folder: Option<PathBuf>,
     pub database_url: Option<String>,
     pub secret_key: Option<String>,
     pub admin_token: Option<String>,
@@ -138,7 +144,8 @@ impl Gateway {
         };
         let store = Store::open(&folder, options.database_url.as_deref(), key).await?;
         config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        let engine = Engine::new(Some(folder.path().join("cache"))).map_err(StartError::Engine)?;
+        let engine = Engine::new(Some(options.cache_folder.unwrap_or_else(|| folder.path().join("cache"))))
+            .map_err(StartError::Engine)?;
         let registry = Registry::new(engine, folder.path().to_owned(), options.embedded.to_vec());
 
         let gateway = Arc::new(Self {

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use mews_config::{Config, ToolName};
 use mews_plugins::{PluginSet, Refusal, ToolFacts};
 use mews_store::{Digest, Pin, digest, digest_parts};
 use mews_upstream::Listing;
@@ -10,7 +9,7 @@ use mews_wire::headers::Param;
 use mews_wire::{Json, Object, Revision, quote};
 
 use crate::server::Server;
-use crate::{judge, names};
+use crate::{judge, masking, names};
 
 pub const RETURN_DIRECTLY: &str = "syntheticbrew.ai/return-directly";
 
@@ -37,18 +36,15 @@ pub(crate) struct Tool {
     /// Why a policy would hide it.
     pub flagged: Option<Refusal>,
     pub read_only: bool,
-    pub terminal: bool,
+    /// Its definition says that its result is a final answer.
+    pub marked_terminal: bool,
+    /// Its results are always masked.
+    pub is_memory: bool,
     pub mirrored: Vec<Param>,
 }
 
 impl Offer {
-    pub async fn new(
-        server: Arc<Server>,
-        listing: Arc<Listing>,
-        variant: String,
-        config: &Config,
-        plugins: &PluginSet,
-    ) -> Self {
+    pub async fn new(server: Arc<Server>, listing: Arc<Listing>, variant: String, plugins: &PluginSet) -> Self {
         let cleaned =
             |items: &[Object]| items.iter().map(|item| server.secrets.remove_from(item.clone())).collect::<Vec<_>>();
         let (mut tools, mut seen) = (Vec::new(), foldhash::HashSet::default());
@@ -58,26 +54,10 @@ impl Offer {
                 continue;
             };
             let id: Arc<str> = names::id(&server.name, &name, server.resolved.prefix).into();
-            let named = ToolName { id: &id, server: Some(&server.name), tool: &name };
-            let is_true =
-                |path: &[&str]| definition.get(path[0]).and_then(|value| value.at(&path[1..])?.as_bool()) == Some(true);
-            let facts = Arc::new(judge::tool_facts(&id, &name, &definition));
-            tools.push(Arc::new(Tool {
-                flagged: judge::concluded(
-                    plugins.screen_tool(&facts, &server.facts).await,
-                    &format!("the tool `{id}`"),
-                ),
-                terminal: is_true(&["_meta", RETURN_DIRECTLY])
-                    || config.agent.tool_return_directly.iter().any(|pattern| pattern.matches(named)),
-                read_only: is_true(&["annotations", "readOnlyHint"]),
-                digest: digest(definition.json().canonical().as_bytes()),
-                mirrored: Param::of_tool(&definition).unwrap_or_default(),
-                quoted_name: quote(&name),
-                id,
-                name,
-                definition,
-                facts,
-            }));
+            let tool = Tool::new(id, name, definition);
+            let screened = plugins.screen_tool(&tool.facts, &server.facts).await;
+            let flagged = judge::concluded(screened, &format!("the tool `{}`", tool.id));
+            tools.push(Arc::new(Tool { flagged, ..tool }));
         }
         let (prompts, resources, templates) =
             (cleaned(&listing.prompts), cleaned(&listing.resources), cleaned(&listing.templates));
@@ -90,6 +70,10 @@ impl Offer {
 
     pub fn advertises(&self, path: &[&str]) -> bool {
         self.capability(path).is_some()
+    }
+
+    pub fn has_memory_tools(&self) -> bool {
+        self.tools.iter().any(|tool| tool.is_memory)
     }
 
     /// The first revision had completions, and no capability for them.
@@ -114,13 +98,26 @@ impl Offer {
 }
 
 impl Tool {
+    pub fn new(id: Arc<str>, name: Arc<str>, definition: Object) -> Self {
+        let is_true = |key, inner| definition.get(key).and_then(|value| value.get(inner)?.as_bool()) == Some(true);
+        Self {
+            quoted_name: quote(&name),
+            digest: digest(definition.json().canonical().as_bytes()),
+            facts: Arc::new(judge::tool_facts(&id, &name, &definition)),
+            flagged: None,
+            read_only: is_true("annotations", "readOnlyHint"),
+            marked_terminal: is_true("_meta", RETURN_DIRECTLY),
+            is_memory: masking::is_memory_tool(&id),
+            mirrored: Param::of_tool(&definition).unwrap_or_default(),
+            id,
+            name,
+            definition,
+        }
+    }
+
     /// The same tool under the id that it gets when its usual one is taken.
     pub fn displaced(&self, server: &str) -> Self {
         let id: Arc<str> = names::displaced_id(server, &self.name).into();
         Self { facts: Arc::new(judge::tool_facts(&id, &self.name, &self.definition)), id, ..self.clone() }
-    }
-
-    pub fn named<'a>(&'a self, server: &'a str) -> ToolName<'a> {
-        ToolName { id: &self.id, server: Some(server), tool: &self.name }
     }
 }

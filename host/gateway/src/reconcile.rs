@@ -169,7 +169,7 @@ impl Gateway {
                 (Some(listing), Some(known)) if listing.id == known.listing.id => Some(known.clone()),
                 (Some(listing), _) => {
                     self.save_listing(server, &listing).await?;
-                    let offer = Offer::new(server.clone(), listing, String::new(), config, &plugins).await;
+                    let offer = Offer::new(server.clone(), listing, String::new(), &plugins).await;
                     self.pin_new_tools(&offer, &stored.accepted).await?;
                     Some(Arc::new(offer))
                 }

@@ -108,7 +108,7 @@ pub(crate) fn without_secrets(mut refusal: Refusal, secrets: &Secrets) -> Refusa
 /// The keys that only the gateway reads can change without a restart.
 fn launch(resolved: &ResolvedServer) -> ResolvedServer {
     let mut launch = resolved.clone();
-    (launch.permission, launch.prefix, launch.pin) = (Permission::Ask, true, true);
+    (launch.permission, launch.prefix, launch.pin, launch.mask) = (Permission::Ask, true, true, false);
     launch
 }
 
@@ -165,7 +165,13 @@ impl Gateway {
             return Standing::Running(previous.clone());
         }
         let name = declared.name.clone();
-        let config = ServerConfig { permission: Permission::Ask, prefix: true, pin: true, ..declared.config.clone() };
+        let config = ServerConfig {
+            permission: Permission::Ask,
+            prefix: true,
+            pin: true,
+            mask: false,
+            ..declared.config.clone()
+        };
         let launched_by = serde_json::json!([config, resolved.shown_target(), resolved.secrets()]).to_string();
         let fingerprint = self.store.sealer().tag("launch", launched_by.as_bytes());
 

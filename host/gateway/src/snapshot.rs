@@ -12,11 +12,12 @@ use mews_store::{Digest, digest_parts};
 use mews_upstream::Upstream;
 use parking_lot::RwLock;
 
-use crate::hosts::TurnScope;
+use crate::hosts::{Host, TurnScope};
 use crate::identity::Agent;
 use crate::mcp::Client;
 use crate::mcp::link::Link;
 use crate::offer::{Offer, Tool};
+use crate::route::Route;
 use crate::secrets::Secrets;
 use crate::server::{Entry, Server};
 use crate::view::View;
@@ -151,6 +152,14 @@ impl Snapshot {
         Some(self.agent(name)?).filter(|agent| !agent.disabled).ok_or_else(disabled)
     }
 
+    /// Whether some caller's own listing may have another tool under this one's name.
+    pub fn may_differ_by_caller(&self, route: &Route) -> bool {
+        match route.offer() {
+            Some(offer) => offer.server.upstream.lists_vary(),
+            None => self.sources.iter().any(|source| source.varies && !source.server.resolved.prefix),
+        }
+    }
+
     /// The caller's view of what the servers offer to everyone.
     pub fn common_view(&self, client: &Client) -> Arc<View> {
         self.view(client, Vec::new())
@@ -160,6 +169,11 @@ impl Snapshot {
     fn view(&self, client: &Client, own: Vec<(usize, Option<Arc<Offer>>)>) -> Arc<View> {
         let Some(agent) = self.agent_of(&client.identity) else { return Arc::default() };
         self.view_of(agent, client.identity.turn().map(|turn| turn.scope()), client.server.clone(), own)
+    }
+
+    /// With every tool that the agent could have in some turn.
+    pub fn widest_view(&self, agent: &Agent) -> Arc<View> {
+        self.view_of(agent, Some(TurnScope { host: Host::Api, solo: false, has_folders: true }), None, Vec::new())
     }
 
     pub fn view_of(
@@ -175,7 +189,7 @@ impl Snapshot {
         self.views.get(&key).unwrap_or_else(|| {
             let mut offers: Vec<_> = self.sources.iter().map(|source| source.offer.clone()).collect();
             own.into_iter().for_each(|(position, offer)| offers[position] = offer);
-            let view = View::new(agent, &key, offers.into_iter().flatten(), &self.accepted);
+            let view = View::new(agent, &key, offers.into_iter().flatten(), self);
             self.views.insert(key, Arc::new(view))
         })
     }
@@ -229,7 +243,7 @@ impl Gateway {
         if let Some(known) = snapshot.own_offers.get(&key) {
             return Some(known);
         }
-        let offer = Arc::new(Offer::new(server.clone(), listing, variant, &snapshot.config, &snapshot.plugins).await);
+        let offer = Arc::new(Offer::new(server.clone(), listing, variant, &snapshot.plugins).await);
         if self.pin_new_tools(&offer, &snapshot.accepted).await.ok()? {
             self.stale.notify_one();
         }

@@ -153,7 +153,7 @@ impl Turn {
     }
 
     pub fn scope(&self) -> TurnScope {
-        TurnScope { host: self.binding.host, solo: self.binding.solo }
+        TurnScope { host: self.binding.host, solo: self.binding.solo, has_folders: !self.binding.folders.is_empty() }
     }
 }
 

@@ -6,16 +6,19 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashSet;
 use indexmap::IndexMap;
-use mews_config::{Permission, ToolName};
+use mews_config::{Permission, ToolName, Transport};
+use mews_tools::search::Index;
 use mews_wire::protocol::TASKS_EXTENSION;
 use mews_wire::{Era, Json, Object, Patch, method, quote};
 
+use crate::built_in::{self, Family};
 use crate::identity::Agent;
 use crate::mcp::{Client, adapt};
 use crate::names;
-use crate::offer::{Offer, RETURN_DIRECTLY, Tool};
+use crate::offer::Offer;
 use crate::resources::{Links, Resources};
-use crate::snapshot::{Accepted, ViewKey};
+use crate::route::{Access, Provider, Route};
+use crate::snapshot::{Snapshot, ViewKey};
 
 type Table<T> = IndexMap<Arc<str>, T, foldhash::fast::RandomState>;
 
@@ -29,25 +32,13 @@ pub(crate) struct View {
     /// The servers in scope.
     offers: Vec<Arc<Offer>>,
     serves_one: bool,
+    /// The agent has every result masked.
+    pub masks: bool,
+    /// Most tools are not listed, but found with `search_tool`.
+    searches: bool,
+    searchable: OnceLock<(Index, Vec<Object>)>,
     rendered: [[OnceLock<Object>; 2]; 4],
     digests: OnceLock<[u64; 4]>,
-}
-
-pub(crate) struct Route {
-    pub offer: Arc<Offer>,
-    pub tool: Arc<Tool>,
-    pub access: Access,
-    pub permission: Permission,
-    /// Its definition is not the one that was accepted.
-    pub changed: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Access {
-    Listed,
-    OutOfScope,
-    Never,
-    ScreenedOut,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,19 +67,6 @@ impl List {
 }
 
 impl Agent {
-    pub fn grant(&self, offer: &Offer, tool: &Tool) -> Option<Permission> {
-        self.grants.get(&*offer.server.name)?.get(&*tool.name).copied()
-    }
-
-    /// A grant stands on top of the agent's configuration, but cannot lift its `never`.
-    fn permission(&self, offer: &Offer, tool: &Tool) -> Permission {
-        let server = &offer.server;
-        match self.config.permission_for(tool.named(&server.name)) {
-            Some(Permission::Never) => Permission::Never,
-            configured => self.grant(offer, tool).or(configured).unwrap_or(server.resolved.permission),
-        }
-    }
-
     /// Whether the whole server is in scope, tools or none.
     fn covers(&self, offer: &Offer) -> bool {
         let any_tool = ToolName { id: "", server: Some(&offer.server.name), tool: "" };
@@ -98,8 +76,8 @@ impl Agent {
 }
 
 impl View {
-    pub fn new(agent: &Agent, key: &ViewKey, offers: impl Iterator<Item = Arc<Offer>>, accepted: &Accepted) -> Self {
-        let mut view = Self { serves_one: key.server.is_some(), ..Self::default() };
+    pub fn new(agent: &Agent, key: &ViewKey, offers: impl Iterator<Item = Arc<Offer>>, snapshot: &Snapshot) -> Self {
+        let mut view = Self { serves_one: key.server.is_some(), masks: agent.config.mask, ..Self::default() };
         // Over every server, so that an id is the same for all callers.
         let (mut tool_ids, mut prompt_ids) = (HashSet::default(), HashSet::default());
         for offer in offers {
@@ -111,7 +89,7 @@ impl View {
                     if tool_ids.contains(&tool.id) { Arc::new(tool.displaced(&server.name)) } else { tool.clone() };
                 if tool_ids.insert(tool.id.clone()) && is_served {
                     let shown = if view.serves_one { tool.name.clone() } else { tool.id.clone() };
-                    let route = Route::new(agent, key, offer.clone(), tool, accepted);
+                    let route = Route::new(agent, key, Provider::Server(offer.clone()), tool, snapshot);
                     in_scope |= route.access == Access::Listed;
                     view.tools.insert(shown, route);
                 }
@@ -127,6 +105,17 @@ impl View {
                 }
             }
             view.offers.extend((is_served && in_scope).then_some(offer));
+        }
+        if !view.serves_one {
+            view.searches = built_in::searches(&agent.config, key.turn);
+            let (has_folders, has_processes) =
+                (key.turn.is_some_and(|turn| turn.has_folders), snapshot.config.security.allows(Transport::Stdio));
+            // An agent platform may have registered its own under the same name.
+            for (family, tool) in built_in::offered(has_folders, view.searches, has_processes) {
+                view.tools
+                    .entry(tool.id.clone())
+                    .or_insert_with(|| Route::new(agent, key, Provider::BuiltIn(family), tool, snapshot));
+            }
         }
         view.resources = Resources::new(&view.offers);
         view
@@ -170,16 +159,37 @@ impl View {
         *self.digests.get_or_init(|| List::ALL.map(digest))
     }
 
+    /// The definitions of the tools that the caller may use and `wanted` picks, under the names that it calls them.
+    fn definitions(&self, era: Era, wanted: impl Fn(&Route) -> bool) -> Vec<Object> {
+        let usable = self.tools.iter().filter(|(_, route)| route.access == Access::Listed && wanted(route));
+        usable
+            .map(|(name, route)| {
+                self.resources.expose(route.server_name(), renamed(&route.definition(era), name), None)
+            })
+            .collect()
+    }
+
+    fn is_shown(&self, route: &Route) -> bool {
+        !self.searches || route.family() == Some(Family::Search) || route.tool.id.starts_with("memory_")
+    }
+
+    /// The tools that are not shown, and an index of them.
+    pub fn searchable(&self) -> &(Index, Vec<Object>) {
+        self.searchable.get_or_init(|| {
+            let definitions = self.definitions(Era::Legacy, |route| !self.is_shown(route));
+            let names: Vec<_> = definitions.iter().map(|tool| tool.string("name").unwrap_or_default()).collect();
+            let index = Index::new(names.iter().map(|name| &**name).zip(definitions.iter().map(Object::json)));
+            (index, definitions)
+        })
+    }
+
     fn items(&self, list: List, era: Era) -> Vec<Object> {
         let expose = |offer: &Offer, item: Object| self.resources.expose(&offer.server.name, item, None);
         let of_offers = |items: fn(&Offer) -> &[Object]| {
             self.offers.iter().flat_map(|offer| items(offer).iter().map(|item| expose(offer, item.clone()))).collect()
         };
         match list {
-            List::Tools => {
-                let listed = self.tools.iter().filter(|(_, route)| route.access == Access::Listed);
-                listed.map(|(name, route)| expose(&route.offer, renamed(&route.definition(era), name))).collect()
-            }
+            List::Tools => self.definitions(era, |route| self.is_shown(route)),
             List::Prompts => self.prompts.iter().map(|(name, (.., prompt))| renamed(prompt, name)).collect(),
             List::Resources => of_offers(|offer| &offer.resources),
             List::Templates => of_offers(|offer| &offer.templates),
@@ -226,29 +236,5 @@ fn renamed(item: &Object, name: &str) -> Object {
         item.clone()
     } else {
         item.patched(&[("name", Some(&quote(name)))])
-    }
-}
-
-impl Route {
-    fn new(agent: &Agent, key: &ViewKey, offer: Arc<Offer>, tool: Arc<Tool>, accepted: &Accepted) -> Self {
-        let in_list = agent.config.may_use(tool.named(&offer.server.name));
-        let permission = agent.permission(&offer, &tool);
-        let access = match permission {
-            _ if !key.turn.map_or(in_list, |turn| turn.includes(&agent.config, &tool.id, in_list)) => {
-                Access::OutOfScope
-            }
-            Permission::Never => Access::Never,
-            _ if accepted.is_screened_out(&offer, &tool) => Access::ScreenedOut,
-            Permission::Always | Permission::Ask => Access::Listed,
-        };
-        Self { changed: accepted.has_changed(&offer, &tool), offer, tool, access, permission }
-    }
-
-    fn definition(&self, era: Era) -> Object {
-        let Tool { definition, terminal, .. } = &*self.tool;
-        let for_legacy = era == Era::Legacy && self.offer.listing.era() == Era::Modern;
-        let definition =
-            for_legacy.then(|| adapt::legacy_tool(definition)).flatten().unwrap_or_else(|| definition.clone());
-        if *terminal { definition.with_meta(&[(RETURN_DIRECTLY, Some("true"))]) } else { definition }
     }
 }

@@ -96,6 +96,8 @@ impl Mews {
         let mut command = command(env!("CARGO_BIN_EXE_mews"), &self.path("home"));
         command.args(args).env("MEWS_CONFIG", self.path(CONFIG)).env("MEWS_DATA", self.path("data"));
         command.env("MEWS_LISTEN", self.url.strip_prefix("http://").unwrap_or("127.0.0.1:0"));
+        // Compiling the policies would be most of the time that a test takes.
+        command.env("MEWS_CACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/compiled"));
         command.env("MEWS_ADMIN_TOKEN", ADMIN_TOKEN).envs(self.env.iter().cloned());
         command
     }

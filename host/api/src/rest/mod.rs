@@ -4,6 +4,7 @@ mod activity;
 mod agents;
 mod approvals;
 mod input;
+mod mask;
 mod plugins;
 mod registry;
 mod servers;
@@ -51,6 +52,7 @@ pub fn router() -> Routes {
         .merge(approvals::router())
         .merge(turns::router())
         .merge(activity::router())
+        .merge(mask::router())
         .merge(plain::router())
         .fallback(async || Refused::from(Error::new(ErrorKind::NotFound, "route_not_found")))
         .layer(axum::middleware::map_response(translate))

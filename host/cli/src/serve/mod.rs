@@ -58,6 +58,7 @@ async fn serve(place: Place, embedded: &'static [Embedded]) -> Result<()> {
         config_file,
         config_is_optional: place.config.is_none(),
         data_folder: place.data_folder()?,
+        cache_folder: variable("MEWS_CACHE").map(Into::into),
         database_url: variable("MEWS_DATABASE_URL"),
         secret_key: variable("MEWS_SECRET_KEY"),
         admin_token: variable("MEWS_ADMIN_TOKEN"),

@@ -42,19 +42,19 @@ fn rejected() -> Stop {
 impl Call<'_> {
     /// Which call this is, and what its server and tool were when it asked.
     fn approval_keys(&self) -> (Digest, Digest) {
-        let (server, tool) = (&self.route.offer.server, &self.route.tool);
-        // The same arguments mean something else to another project's process, or another tenant's session.
-        let place = self.client.folder().filter(|_| server.is_per_project()).unwrap_or_default();
+        // The same arguments mean something else in another folder, or to another tenant's session.
+        let (offer, in_folders) =
+            (self.route.offer(), self.route.offer().is_none_or(|offer| offer.server.is_per_project()));
         let parts = [
-            &self.client.identity.agent,
+            &*self.client.identity.agent,
             self.conversation().unwrap_or_default(),
-            &server.name,
-            &tool.name,
+            self.route.server_name(),
+            &self.route.tool.name,
             &self.arguments.json().canonical(),
-            &place.to_string_lossy(),
-            &self.route.offer.variant,
+            self.caller.folders.first().filter(|_| in_folders).map_or("", |folder| folder),
+            offer.map_or("", |offer| &offer.variant),
         ];
-        (digest_parts(&parts.map(str::as_bytes)), self.route.offer.definition_digest(tool))
+        (digest_parts(&parts.map(str::as_bytes)), self.route.definition_digest())
     }
 
     fn conversation(&self) -> Option<&str> {
@@ -71,7 +71,7 @@ impl Call<'_> {
             agent: identity.agent.to_string(),
             person: identity.person().map(|person| person.to_string()),
             conversation: self.conversation().map(String::from),
-            server: self.route.offer.server.name.to_string(),
+            server: self.route.server_name().to_string(),
             tool: self.route.tool.name.to_string(),
             arguments: shown.unwrap_or_else(|| self.arguments.to_string()).into(),
             reason: json!(Details { tool_id: self.route.tool.id.clone(), because: ask.because.clone() }).to_string(),

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use mews_store::{Digest, LedgerState, Store, digest_parts};
 
-use super::forward::Cleared;
-use super::{Ask, Because, Call, Stop};
+use super::{Ask, Because, Call, Cleared, Stop};
 
 /// A call's place in its run's ledger.
 pub(super) struct Entry {
@@ -23,7 +22,7 @@ impl Entry {
     pub fn of(call: &Call<'_>) -> Option<Self> {
         let binding = &call.client.identity.turn()?.binding;
         let run = binding.run_id.clone().filter(|_| !call.route.tool.read_only)?;
-        let parts = [&call.route.offer.server.name, &call.route.tool.name, &*call.arguments.json().canonical()];
+        let parts = [call.route.server_name(), &call.route.tool.name, &*call.arguments.json().canonical()];
         let key = digest_parts(&parts.map(str::as_bytes));
         Some(Self { run, key, has_ancestors: binding.has_ancestors, repeats: binding.repeats_run, began: false })
     }
@@ -55,7 +54,7 @@ impl Entry {
     pub async fn finish(self, store: &Store, forwarded: &Result<Cleared, Stop>, now: i64) {
         let written = match forwarded {
             Ok(cleared) if !cleared.failed() => store.finish_ledger_entry(&self.run, &self.key, now).await,
-            Err(Stop::ServerFailed { may_have_run: true, .. }) => Ok(()),
+            Err(Stop::ServerFailed { may_have_run: true, .. } | Stop::Withheld { .. }) => Ok(()),
             _ if self.began => store.abandon_ledger_entry(&self.run, &self.key).await,
             _ => Ok(()),
         };

@@ -3,6 +3,7 @@
 mod approval;
 mod forward;
 mod ledger;
+mod outlet;
 mod paths;
 mod record;
 mod stop;
@@ -14,17 +15,19 @@ use mews_plugins::CallerFacts;
 use mews_wire::{Era, Json, Kind, Object, Raw, Reply, code, headers, method};
 
 pub(crate) use forward::{Permitted, unanswerable};
+pub(crate) use outlet::Cleared;
 pub use record::Outcome;
 
 use self::approval::{Asking, Decision};
-use self::forward::Cleared;
 pub(crate) use self::record::Record;
 pub(crate) use self::stop::{Ask, Because, Stop};
 use crate::mcp::link::Link;
 use crate::mcp::{Client, adapt, header_mismatch};
+use crate::offer::RETURN_DIRECTLY;
+use crate::route::{Access, Provider, Route};
 use crate::snapshot::Snapshot;
-use crate::view::{Access, Route, View};
-use crate::{Gateway, secrets};
+use crate::view::View;
+use crate::{Gateway, built_in, secrets};
 
 /// A call whose tool is in the caller's scope.
 pub(crate) struct Call<'a> {
@@ -40,8 +43,10 @@ pub(crate) struct Call<'a> {
 impl Gateway {
     pub(crate) async fn call_tool(&self, client: &Client, params: &Object, link: &Link) -> Reply {
         let called = async {
-            let (name, arguments) = name_and_arguments(params)?;
             let snapshot = self.snapshot.load_full();
+            let unwrapped = built_in::unwrapped(&snapshot, client, params)?;
+            let params = unwrapped.as_ref().unwrap_or(params);
+            let (name, arguments) = name_and_arguments(params)?;
             // The audit row has its place before anything happens, and is written however the call ends.
             let mut record = self.record(&snapshot, client, record::CALL_TOOL.clone(), Some(arguments.clone())).await?;
             let called = self.judge_and_forward(snapshot, client, (&name, &arguments, params), link, &mut record).await;
@@ -68,7 +73,7 @@ impl Gateway {
         let mut asking = Asking::default();
         loop {
             let mut view = snapshot.common_view(client);
-            if view.tool(name).is_none_or(|route| route.offer.server.upstream.lists_vary()) {
+            if view.tool(name).is_none_or(|route| snapshot.may_differ_by_caller(route)) {
                 (snapshot, view) = Box::pin(self.look_further(snapshot, client, name, link)).await;
             }
             let route = scope(&view, client, name, arguments, record)?;
@@ -80,7 +85,10 @@ impl Gateway {
                 Some(entry) => Box::pin(entry.consult(&self.store)).await?,
                 None => None,
             };
-            let project = self.project_for(client, &route.offer.server, link).await?;
+            let project = match route.offer() {
+                Some(offer) => self.project_for(client, &offer.server, link).await?,
+                None => None,
+            };
             let objection = self.ask_policies(&call, record).await?;
             match (Ask::both(Ask::both(doubt, objection), permission(&call)), &mut ledger) {
                 (Some(ask), ledger) => {
@@ -98,12 +106,23 @@ impl Gateway {
             }
 
             let patch = [("name", Some(&*route.tool.quoted_name))];
-            let forwarded = self.forward(client, &view, Permitted::call(&call, &patch, project), link).await;
+            let forwarded = match &route.provider {
+                Provider::Server(offer) => {
+                    self.forward(client, &view, Permitted::call(&call, offer, &patch, project), link).await
+                }
+                Provider::BuiltIn(family) => Box::pin(self.answer_built_in(*family, &call, &view)).await,
+            };
             if let Some(entry) = ledger {
                 Box::pin(entry.finish(&self.store, &forwarded, self.clock.now())).await;
             }
-            return forwarded;
+            return if route.terminal { forwarded.map(final_answer) } else { forwarded };
         }
+    }
+
+    async fn answer_built_in(&self, family: built_in::Family, call: &Call<'_>, view: &View) -> Result<Cleared, Stop> {
+        let result = Reply::Result(self.run_built_in(family, call).await);
+        let cleared = self.outlet(call.client, view, None, call.route.tool.is_memory).reply(result).await?;
+        Ok(cleared.adapted(|reply| adapt::reply(reply, method::CALL_TOOL, Era::Legacy, call.client.profile.revision)))
     }
 
     /// For a tool that is not among those that everyone sees: it may be in a listing of the caller's own,
@@ -115,7 +134,7 @@ impl Gateway {
         name: &str,
         link: &Link,
     ) -> (Arc<Snapshot>, Arc<View>) {
-        let known = snapshot.common_view(client).tool(name).map(|route| route.offer.server.name.clone());
+        let known = snapshot.common_view(client).tool(name).and_then(|route| Some(route.offer()?.server.name.clone()));
         let may_have_it = |server: &crate::server::Server| match (&known, &client.server) {
             (Some(only), _) | (None, Some(only)) => *only == server.name,
             (None, None) => crate::names::may_belong_to(name, &server.name, server.resolved.prefix),
@@ -176,7 +195,7 @@ fn scope<'a>(
         record.concerns(None, name.into());
         return Err(Stop::UnknownTool(name.chars().take(200).collect()));
     };
-    record.concerns(Some(&route.offer.server.name), route.tool.id.clone());
+    record.concerns(route.offer().map(|offer| &offer.server.name), route.tool.id.clone());
     let denied = |code, why| Err(Stop::Denied(Because::own(code, format!("`{name}` {why}. Do not call it again."))));
     match route.access {
         Access::Listed => {}
@@ -193,6 +212,16 @@ fn scope<'a>(
         }
     }
     Ok(route)
+}
+
+/// Marks a terminal tool's result. An error is never a final answer, nor is the start of a task.
+fn final_answer(cleared: Cleared) -> Cleared {
+    let result = cleared.reply().payload();
+    let is_final = !cleared.failed() && result.get("content").is_some();
+    if !is_final && result.meta(RETURN_DIRECTLY).is_none() {
+        return cleared;
+    }
+    cleared.adapted(|reply| reply.map(|result| result.with_meta(&[(RETURN_DIRECTLY, is_final.then_some("true"))])))
 }
 
 /// What the gateway itself has against running the call at once.

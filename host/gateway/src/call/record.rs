@@ -6,8 +6,7 @@ use std::time::Instant;
 use mews_store::{CallFacts, CallRow, Slot};
 use mews_wire::{Raw, method};
 
-use super::forward::Cleared;
-use super::{Because, Stop};
+use super::{Because, Cleared, Stop};
 use crate::Gateway;
 use crate::mcp::Client;
 use crate::snapshot::Snapshot;
@@ -101,15 +100,17 @@ impl Record {
         });
     }
 
-    pub fn end(&mut self, outcome: Outcome) {
-        self.outcome = outcome;
-    }
-
-    pub(super) fn conclude(&mut self, called: &Result<Cleared, Stop>) {
+    pub fn conclude(&mut self, called: &Result<Cleared, Stop>) {
         match called {
-            Ok(cleared) => self.end(if cleared.failed() { Outcome::Failed } else { Outcome::Ran }),
+            Ok(cleared) => {
+                self.outcome = if cleared.failed() { Outcome::Failed } else { Outcome::Ran };
+                self.note(|facts| facts.masked.clone_from(&cleared.masked));
+            }
             Err(stop) => {
-                self.end(stop.outcome());
+                self.outcome = stop.outcome();
+                if let Stop::Withheld { mask, .. } = stop {
+                    self.note(|facts| facts.policy.clone_from(mask));
+                }
                 match stop.because() {
                     Some(because) => self.decided(because),
                     None => self.note(|facts| facts.reason = Some(stop.message().into())),

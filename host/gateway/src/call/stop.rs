@@ -67,6 +67,11 @@ pub(crate) enum Stop {
         message: String,
         may_have_run: bool,
     },
+    /// The request ran, and its result could not be masked.
+    Withheld {
+        is_memory: bool,
+        mask: Option<Arc<str>>,
+    },
     /// The database is at fault. Nothing was sent.
     Unavailable,
 }
@@ -84,7 +89,9 @@ impl Stop {
             Self::UnknownTool(_) | Self::Denied(_) => Outcome::Denied,
             Self::Skipped => Outcome::Skipped,
             Self::Waiting { .. } => Outcome::WaitingApproval,
-            Self::Malformed(_) | Self::ServerFailed { .. } | Self::Unavailable => Outcome::Failed,
+            Self::Malformed(_) | Self::ServerFailed { .. } | Self::Withheld { .. } | Self::Unavailable => {
+                Outcome::Failed
+            }
         }
     }
 
@@ -108,6 +115,12 @@ impl Stop {
             ),
             Self::ServerFailed { message, may_have_run: true } => format!("{message}. The request may have run."),
             Self::ServerFailed { message, may_have_run: false } => format!("{message}. The request did not run."),
+            Self::Withheld { is_memory, .. } => {
+                format!(
+                    "Error: {} result withheld (privacy scan failed)",
+                    if *is_memory { "memory tool" } else { "tool" }
+                )
+            }
             Self::Unavailable => {
                 "Mews cannot reach its database, so the request did not run. Try again shortly.".into()
             }
@@ -140,7 +153,7 @@ impl Stop {
             Self::UnknownTool(_) => (code::INVALID_PARAMS, json!({"mews/code": crate::UNKNOWN_TOOL})),
             Self::Denied(_) | Self::Skipped | Self::Waiting { .. } => (REFUSED, self.meta()),
             Self::ServerFailed { .. } => (SERVER_FAILED, self.meta()),
-            Self::Unavailable => (code::INTERNAL_ERROR, self.meta()),
+            Self::Withheld { .. } | Self::Unavailable => (code::INTERNAL_ERROR, self.meta()),
         };
         Reply::error_with(code, self.message(), Some(&data.to_string()))
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mews_config::{AgentConfig, Permission};
+use mews_config::{AgentConfig, Permission, ToolMode};
 use mews_store::{AgentRecord, PermissionGrant, hash_token, new_token};
 use serde::Serialize;
 use serde_json::json;
@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use super::{JsonObject, declared_in_file, keys_of, name_taken, take_name};
 use crate::identity::Agent;
-use crate::view::{Access, Route};
+use crate::route::{Access, Route};
 use crate::{Error, ErrorKind, Gateway, Operator, Result};
 
 const TOKEN_PREFIX: &str = "mews_agent";
@@ -24,6 +24,8 @@ pub struct AgentInfo {
     pub id: String,
     pub name: String,
     pub attended: bool,
+    pub mask: bool,
+    pub tool_mode: ToolMode,
     /// Ids or patterns. Empty means all.
     pub tools: Vec<String>,
     pub permissions: indexmap::IndexMap<String, Permission>,
@@ -56,6 +58,8 @@ impl From<&Agent> for AgentInfo {
             id: agent.name.to_string(),
             name: agent.name.to_string(),
             attended: agent.config.attended,
+            mask: agent.config.mask,
+            tool_mode: agent.config.tool_mode,
             tools: agent.config.tools.iter().map(ToString::to_string).collect(),
             permissions: agent
                 .config
@@ -73,7 +77,7 @@ impl From<&Route> for AgentTool {
     fn from(route: &Route) -> Self {
         Self {
             id: route.tool.id.to_string(),
-            server: route.offer.server.name.to_string(),
+            server: route.server_name().to_string(),
             name: route.tool.name.to_string(),
             description: route.tool.definition.string("description").map(String::from),
             permission: route.permission,
@@ -166,12 +170,11 @@ impl Gateway {
         let changes_token = config.token.is_some() || switches_off;
 
         // An earlier grant must not outweigh the permission that is set now.
-        let view = self.snapshot.load().view_of(&agent, None, None, Vec::new());
-        for Route { offer, tool, .. } in view.routes() {
-            let named = tool.named(&offer.server.name);
-            if agent.grant(offer, tool).is_some() && config.permission_for(named) != agent.config.permission_for(named)
-            {
-                self.store.delete_permission_grant(name, &offer.server.name, &tool.name).await?;
+        let view = self.snapshot.load().widest_view(&agent);
+        for route in view.routes() {
+            let named = route.named();
+            if route.grant(&agent).is_some() && config.permission_for(named) != agent.config.permission_for(named) {
+                self.store.delete_permission_grant(name, route.server_name(), &route.tool.name).await?;
             }
         }
         let now = self.clock.now();
@@ -200,7 +203,7 @@ impl Gateway {
     /// Every tool, with what it is to this agent.
     pub fn agent_tools(&self, name: &str) -> Result<Vec<AgentTool>> {
         let snapshot = self.snapshot.load();
-        Ok(snapshot.view_of(snapshot.agent(name)?, None, None, Vec::new()).routes().map(AgentTool::from).collect())
+        Ok(snapshot.widest_view(snapshot.agent(name)?).routes().map(AgentTool::from).collect())
     }
 
     /// Sets the agent's permission for one tool on top of its configuration, or with `None` removes that.
@@ -214,12 +217,12 @@ impl Gateway {
         let not_found = || Error::not_found("tool_not_found", tool_id);
         let snapshot = self.snapshot.load_full();
         let agent = snapshot.agent(name)?;
-        let view = snapshot.view_of(agent, None, None, Vec::new());
-        let Route { offer, tool, .. } = view.tool(tool_id).ok_or_else(not_found)?;
-        let server = &*offer.server.name;
+        let view = snapshot.widest_view(agent);
+        let route = view.tool(tool_id).ok_or_else(not_found)?;
+        let (server, tool) = (&**route.server_name(), &route.tool);
         let granted = match permission {
             Some(Permission::Never) => Some(mews_store::Permission::Never),
-            Some(_) if agent.config.permission_for(tool.named(server)) == Some(Permission::Never) => {
+            Some(_) if agent.config.permission_for(route.named()) == Some(Permission::Never) => {
                 return Err(Error::new(ErrorKind::Conflict, "permission_fixed").with("name", name));
             }
             Some(Permission::Always) => Some(mews_store::Permission::Always),

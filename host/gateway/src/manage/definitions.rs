@@ -57,7 +57,8 @@ impl Gateway {
         let snapshot = self.settled_snapshot().await;
         let name = &snapshot.entry(id)?.declared.name;
         let view = snapshot.view_of(Agent::nobody(), None, Some(name.clone()), Vec::new());
-        let mut tools: Vec<_> = view.routes().map(|route| (route.offer.clone(), route.tool.clone())).collect();
+        let mut tools: Vec<_> =
+            view.routes().filter_map(|route| Some((route.offer()?.clone(), route.tool.clone()))).collect();
         let waiting = snapshot.unaccepted(name);
         let pins = if waiting.is_empty() { Vec::new() } else { self.store.pins().await? };
         let common = snapshot.source(name).and_then(|source| source.offer.as_ref());

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use http::HeaderMap;
+use http::{HeaderMap, HeaderName};
 use mews_wire::protocol::LOG_LEVELS;
 use mews_wire::{Era, Json, Kind, Object, Raw, Reply, Revision, code, headers, meta, method};
 use serde_json::json;
@@ -117,7 +117,7 @@ impl Client {
         if let Some(turn) = self.identity.turn() {
             return turn.binding.folders.first().map(|folder| Cow::Borrowed(folder.as_path()));
         }
-        let named = self.headers.get(headers::PROJECT).and_then(|value| {
+        let named = self.headers.get(const { HeaderName::from_static(headers::PROJECT) }).and_then(|value| {
             Some(PathBuf::from(&*percent_encoding::percent_decode(value.as_bytes()).decode_utf8().ok()?))
         });
         named.or_else(|| self.root()?).filter(|folder| folder.is_absolute()).map(Cow::Owned)

@@ -15,7 +15,7 @@ use tokio::sync::mpsc;
 use super::answering::{Answering, Work};
 use super::client::Client;
 use super::link::{Link, Outgoing};
-use super::reads::{required, unknown_resource};
+use super::reads::{replied, required, unknown_resource};
 use super::session::Session;
 use crate::Gateway;
 use crate::call::Stop;
@@ -159,10 +159,14 @@ impl Gateway {
                 .subscribe(&client.as_caller(project.as_deref()), Topic::Resource(own_uri.to_string()))
                 .await)
         };
-        let subscription = subscribed.await.map_err(Stop::into_error)?.map_err(|error| match error.reply {
-            Some(reply) => reply.map(|refusal| self.clear(client, &view, &server, refusal)),
-            None => server.failure(&error).into_error(),
-        })?;
+        let mut outlet = self.outlet(client, &view, Some(&server), false);
+        let subscription = match subscribed.await.map_err(Stop::into_error)? {
+            Ok(subscription) => subscription,
+            Err(mews_upstream::Error { reply: Some(refusal), .. }) => {
+                return Err(replied(outlet.reply(*refusal).await)?);
+            }
+            Err(error) => return Err(outlet.failure(error).await.into_error()),
+        };
         audience.unwatch(uri);
         let mut watches = audience.watches.lock();
         if watches.len() >= MAX_WATCHES {
@@ -285,9 +289,9 @@ impl Gateway {
     }
 
     /// Passes on what a server said outside any call, to those whom it concerns.
-    pub(crate) fn announce(&self, server: &str, owner: &Owner, notification: &Notification) {
+    pub(crate) fn announce(self: &Arc<Self>, server: &str, owner: &Owner, notification: &Notification) {
         let snapshot = self.snapshot.load();
-        let Some(server) = snapshot.source(server).map(|source| &*source.server) else { return };
+        let Some(server) = snapshot.source(server).map(|source| &source.server) else { return };
         let Notification { method, params } = notification;
         let is_private = owner.agent.is_some() || owner.session.is_some();
         let updated = params.string("uri").unwrap_or_default();
@@ -315,9 +319,21 @@ impl Gateway {
         for (client, audience) in self.listeners.of(server, owner, concerns) {
             let view = snapshot.common_view(&client);
             let in_scope = view.offer(&server.name).is_some() || server.upstream.lists_vary();
-            if let Some(stream) = audience.stream().filter(|_| in_scope) {
-                let params = self.clear(&client, &view, server, params.clone());
-                let _ = stream.try_send(Message::Notification(Notification::new(method, params)));
+            let Some(place) = audience.stream().filter(|_| in_scope).and_then(|stream| stream.try_reserve_owned().ok())
+            else {
+                continue;
+            };
+            let (gateway, server, Notification { method, params }) =
+                (self.clone(), server.clone(), notification.clone());
+            let mut delivery = Box::pin(async move {
+                let is_memory = params.get("taskId").is_some()
+                    && view.offer(&server.name).is_some_and(|offer| offer.has_memory_tools());
+                let params = gateway.outlet(&client, &view, Some(&server), is_memory).clear(params).await.ok()?;
+                Some(place.send(Message::Notification(Notification { method, params })))
+            });
+            // Only a mask can make it wait.
+            if (&mut delivery).now_or_never().is_none() {
+                self.spawn(delivery);
             }
         }
     }
@@ -337,7 +353,8 @@ impl Gateway {
             .pop()?;
         let (session, link) = (client.session.as_ref()?, Arc::<Link>::default());
 
-        let params = self.clear(&client, &snapshot.common_view(&client), server, params);
+        let params =
+            self.outlet(&client, &snapshot.common_view(&client), Some(server), false).clear(params).await.ok()?;
         let question =
             Request { id: session.expect_answer(link.clone(), String::new()), method: method.to_owned(), params };
         let answered = async {

@@ -70,7 +70,10 @@ impl Gateway {
                     method::CALL_TOOL => {
                         async move { gateway.call_tool(&client, &request.params, &to_client).await }.boxed()
                     }
-                    _ => async move { gateway.dispatch(&client, &request, &to_client).await }.boxed(),
+                    _ => async move {
+                        gateway.dispatch(&client, &request, &to_client).await.unwrap_or_else(|refusal| refusal)
+                    }
+                    .boxed(),
                 };
                 Work { link, future }
             }
@@ -97,14 +100,15 @@ impl Gateway {
         }
     }
 
-    async fn dispatch(&self, client: &Arc<Client>, request: &Request, link: &Arc<Link>) -> Reply {
+    /// Fails with an error of Mews's own.
+    async fn dispatch(&self, client: &Arc<Client>, request: &Request, link: &Arc<Link>) -> Result<Reply, Reply> {
         let (method, params) = (&*request.method, &request.params);
         if let Some(list) = List::of_method(method) {
             return match params.get("cursor").filter(|cursor| !cursor.is_null() && cursor.text() != r#""""#) {
-                Some(_) => Reply::error(code::INVALID_PARAMS, "unknown cursor: every list comes in one page"),
+                Some(_) => Err(Reply::error(code::INVALID_PARAMS, "unknown cursor: every list comes in one page")),
                 None => {
                     let can_ask = (client.era() == Era::Legacy).then_some(&**link);
-                    Reply::Result(self.full_view(client, can_ask).await.list(list, client.era()).clone())
+                    Ok(Reply::Result(self.full_view(client, can_ask).await.list(list, client.era()).clone()))
                 }
             };
         }
@@ -141,7 +145,7 @@ impl Gateway {
             (method::LIST_TASKS, Some(session), _) => Ok(self.list_tasks(client, session, link).await),
             _ => Err(Reply::error(code::METHOD_NOT_FOUND, format_args!("unknown method {method:.80}"))),
         };
-        adapt::reply(own.map_or_else(|error| error, Reply::Result), method, Era::Legacy, client.profile.revision)
+        Ok(adapt::reply(own.map_or_else(|error| error, Reply::Result), method, Era::Legacy, client.profile.revision))
     }
 
     /// What `initialize` and `server/discover` have in common, after the members of their `own`.

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::client::Client;
 use super::link::Link;
 use crate::Gateway;
-use crate::call::{Outcome, Permitted, refuse_look_alike_keys};
+use crate::call::{Cleared, Permitted, Stop, refuse_look_alike_keys};
 use crate::offer::Offer;
 use crate::view::View;
 
@@ -36,100 +36,86 @@ pub(super) struct Read<'a> {
 }
 
 impl Gateway {
-    pub(super) async fn get_prompt(&self, client: &Client, params: &Object, link: &Link) -> Reply {
-        let name = match required(params, "name") {
-            Ok(name) => name,
-            Err(reply) => return reply,
+    pub(super) async fn get_prompt(&self, client: &Client, params: &Object, link: &Link) -> Result<Reply, Reply> {
+        let (name, view) = (required(params, "name")?, &self.full_view(client, Some(link)).await);
+        let target = view.prompt(&name);
+        let read = async {
+            let (offer, own_name) = target.ok_or_else(|| Stop::Malformed(unknown_prompt(&name)))?;
+            let patch = [("name", Some(&*quote(own_name)))];
+            self.read(client, Read { view, offer, method: method::GET_PROMPT, params, patch: &patch }, link).await
         };
-        let view = &self.full_view(client, Some(link)).await;
-        let target = view.prompt(&name).map(|(offer, own_name)| (offer, quote(own_name)));
-        self.audited_read(client, method::GET_PROMPT, &name, params, target.as_ref().map(|found| found.0), async {
-            let (offer, own_name) = target.as_ref().ok_or_else(|| unknown_prompt(&name))?;
-            let patch = &[("name", Some(&**own_name))];
-            Ok(self.read(client, Read { view, offer, method: method::GET_PROMPT, params, patch }, link).await)
-        })
-        .await
+        self.audited(client, method::GET_PROMPT, (target.map(|found| found.0), &name), params, read).await
     }
 
-    pub(super) async fn read_resource(&self, client: &Client, params: &Object, link: &Link) -> Reply {
-        let uri = match required(params, "uri") {
-            Ok(uri) => uri,
-            Err(reply) => return reply,
-        };
-        let view = &self.full_view(client, Some(link)).await;
+    pub(super) async fn read_resource(&self, client: &Client, params: &Object, link: &Link) -> Result<Reply, Reply> {
+        let (uri, view) = (required(params, "uri")?, &self.full_view(client, Some(link)).await);
         let target = view.resource(&self.links, client, &uri);
-        self.audited_read(client, method::READ_RESOURCE, &uri, params, target.as_ref().map(|found| found.0), async {
-            let (offer, own_uri) = target.as_ref().ok_or_else(|| unknown_resource(client, &uri))?;
-            self.judge_file_uri(client, &offer.server, own_uri).await.map_err(|stop| stop.into_error())?;
+        let read = async {
+            let (offer, own_uri) = target.as_ref().ok_or_else(|| Stop::Malformed(unknown_resource(client, &uri)))?;
+            self.judge_file_uri(client, &offer.server, own_uri).await?;
             let own_uri = (*own_uri != uri).then(|| quote(own_uri));
             let patch = own_uri.as_deref().map(|own_uri| ("uri", Some(own_uri)));
-            let read = Read { view, offer, method: method::READ_RESOURCE, params, patch: patch.as_slice() };
-            Ok(self.read(client, read, link).await)
-        })
-        .await
+            self.read(
+                client,
+                Read { view, offer, method: method::READ_RESOURCE, params, patch: patch.as_slice() },
+                link,
+            )
+            .await
+        };
+        self.audited(client, method::READ_RESOURCE, (target.as_ref().map(|found| found.0), &uri), params, read).await
     }
 
-    pub(super) async fn complete(&self, client: &Client, params: &Object, link: &Link) -> Reply {
+    pub(super) async fn complete(&self, client: &Client, params: &Object, link: &Link) -> Result<Reply, Reply> {
         let view = &self.full_view(client, None).await;
         let reference = params.object("ref").unwrap_or_default();
-        let target = match (reference.string("name"), reference.string("uri")) {
+        let (offer, key, own) = match (reference.string("name"), reference.string("uri")) {
             (_, Some(uri)) => {
-                let found = view.resource(&self.links, client, &uri).map(|(offer, own)| (offer, "uri", quote(&own)));
-                found.ok_or_else(|| unknown_resource(client, &uri))
+                let (offer, own) =
+                    view.resource(&self.links, client, &uri).ok_or_else(|| unknown_resource(client, &uri))?;
+                (offer, "uri", quote(&own))
             }
-            (Some(name), _) => {
-                view.prompt(&name).map(|(offer, own)| (offer, "name", quote(own))).ok_or_else(|| unknown_prompt(&name))
-            }
-            _ => Err(Reply::error(code::INVALID_PARAMS, "`ref` names neither a prompt nor a resource")),
+            (Some(name), _) => view
+                .prompt(&name)
+                .map(|(offer, own)| (offer, "name", quote(own)))
+                .ok_or_else(|| unknown_prompt(&name))?,
+            _ => return Err(Reply::error(code::INVALID_PARAMS, "`ref` names neither a prompt nor a resource")),
         };
-        match target {
-            Ok((offer, ..)) if !offer.completes() => {
-                let none = Reply::Result(Object::from_value(&json!({"completion": {"values": []}})));
-                super::adapt::reply(none, method::COMPLETE, Era::Legacy, client.profile.revision)
-            }
-            Ok((offer, key, own)) => {
-                let reference = reference.patched(&[(key, Some(&own))]);
-                let patch = &[("ref", Some(reference.as_str()))];
-                self.read(client, Read { view, offer, method: method::COMPLETE, params, patch }, link).await
-            }
-            Err(reply) => reply,
+        if !offer.completes() {
+            let none = Reply::Result(Object::from_value(&json!({"completion": {"values": []}})));
+            return Ok(super::adapt::reply(none, method::COMPLETE, Era::Legacy, client.profile.revision));
         }
+        let reference = reference.patched(&[(key, Some(&own))]);
+        let patch = &[("ref", Some(reference.as_str()))];
+        replied(self.read(client, Read { view, offer, method: method::COMPLETE, params, patch }, link).await)
     }
 
-    pub(super) async fn read(&self, client: &Client, read: Read<'_>, link: &Link) -> Reply {
+    pub(super) async fn read(&self, client: &Client, read: Read<'_>, link: &Link) -> Result<Cleared, Stop> {
         let Read { view, offer, method, params, patch } = read;
-        let forwarded = async {
-            let project = self.judged_project(client, &offer.server).await?;
-            self.forward(client, view, Permitted::read(offer, method, params, patch, project), link).await
-        };
-        match forwarded.await {
-            Ok(cleared) => cleared.into_reply(),
-            Err(stop) => stop.into_error(),
-        }
+        let project = self.judged_project(client, &offer.server).await?;
+        self.forward(client, view, Permitted::read(offer, method, params, patch, project), link).await
     }
 
-    /// `read` fails with a refusal of Mews's own, and succeeds with whatever the server said.
-    async fn audited_read(
+    async fn audited(
         &self,
         client: &Client,
         method: &'static str,
-        subject: &str,
+        (offer, subject): (Option<&Offer>, &str),
         params: &Object,
-        offer: Option<&Offer>,
-        read: impl Future<Output = Result<Reply, Reply>>,
-    ) -> Reply {
+        read: impl Future<Output = Result<Cleared, Stop>>,
+    ) -> Result<Reply, Reply> {
         let snapshot = self.snapshot.load_full();
-        let mut record = match self.record(&snapshot, client, method.into(), params.shared("arguments")).await {
-            Ok(record) => record,
-            Err(stop) => return stop.into_error(),
-        };
-        record.concerns(offer.map(|offer| &offer.server.name), subject.into());
+        let mut record = self
+            .record(&snapshot, client, method.into(), params.shared("arguments"))
+            .await
+            .map_err(Stop::into_error)?;
+        record.concerns(offer.map(|offer| &offer.server.name), snapshot.secrets.remove_from_text(subject).into());
         let answered = read.await;
-        record.end(match &answered {
-            Ok(Reply::Result(_)) => Outcome::Ran,
-            Ok(Reply::Error(_)) => Outcome::Failed,
-            Err(_) => Outcome::Denied,
-        });
-        answered.unwrap_or_else(|refusal| refusal)
+        record.conclude(&answered);
+        replied(answered)
     }
+}
+
+/// What the server said, or else Mews's own error.
+pub(super) fn replied(read: Result<Cleared, Stop>) -> Result<Reply, Reply> {
+    read.map(Cleared::into_reply).map_err(Stop::into_error)
 }

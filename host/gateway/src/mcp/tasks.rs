@@ -5,7 +5,7 @@ use mews_wire::{Object, Reply, code, meta, method, quote};
 
 use super::client::Client;
 use super::link::Link;
-use super::reads::{Read, required};
+use super::reads::{Read, replied, required};
 use super::session::Session;
 use crate::Gateway;
 use crate::edit::edit_strings;
@@ -32,6 +32,9 @@ impl Gateway {
 
     /// A server's payload with the task ids that this caller uses.
     pub(crate) fn expose_tasks(&self, client: &Client, server: &str, payload: Object) -> Object {
+        if TASK_IDS.iter().all(|path| payload.get(path[0]).is_none()) {
+            return payload;
+        }
         let payload = edit_strings(payload, &TASK_IDS, &|own_id| Some(self.task_id(client, server, own_id)));
         let created = payload.get("task").and_then(|task| task.get("taskId")?.as_str());
         if let (Some(session), Some(id)) = (&client.session, created) {
@@ -45,18 +48,21 @@ impl Gateway {
         edit_strings(payload, &TASK_IDS[2..], &|id| Some(self.task_source(client, id)?.1.to_owned()))
     }
 
-    pub(super) async fn task_request(&self, client: &Client, method: &str, params: &Object, link: &Link) -> Reply {
-        let id = match required(params, "taskId") {
-            Ok(id) => id,
-            Err(reply) => return reply,
-        };
+    pub(super) async fn task_request(
+        &self,
+        client: &Client,
+        method: &str,
+        params: &Object,
+        link: &Link,
+    ) -> Result<Reply, Reply> {
+        let id = required(params, "taskId")?;
         let view = &self.full_view(client, None).await;
         let source = self.task_source(client, &id).and_then(|(server, own_id)| Some((view.offer(server)?, own_id)));
-        let Some((offer, own_id)) = source else { return Reply::error(code::INVALID_PARAMS, "unknown task") };
+        let (offer, own_id) = source.ok_or_else(|| Reply::error(code::INVALID_PARAMS, "unknown task"))?;
 
         let own_id = quote(own_id);
         let patch = &[("taskId", Some(&*own_id))];
-        self.read(client, Read { view, offer, method, params, patch }, link).await
+        replied(self.read(client, Read { view, offer, method, params, patch }, link).await)
     }
 
     /// The session's own tasks. A server's list would show other callers' too.
@@ -64,7 +70,7 @@ impl Gateway {
         let mut tasks = Vec::new();
         for id in session.tasks() {
             let params = Object::of(&[("taskId", Some(&quote(&id)))]);
-            if let Reply::Result(task) = self.task_request(client, method::GET_TASK, &params, link).await {
+            if let Ok(Reply::Result(task)) = self.task_request(client, method::GET_TASK, &params, link).await {
                 tasks.push(task.as_str().to_owned());
             }
         }

@@ -1,0 +1,259 @@
+//! Takes the texts out of a payload for a mask to read, and puts placeholders where it found something.
+
+use std::ops::Range;
+
+use foldhash::{HashMap, HashSet};
+use mews_plugins::Span;
+use mews_wire::json::{Token, write_replaced};
+use mews_wire::{Json, Kind, quote};
+
+/// Where MCP itself gives the keys their meaning, these lead to more of the same.
+const STRUCTURE: [&str; 8] = ["content", "contents", "messages", "resource", "result", "error", "task", "completion"];
+/// There, these hold text to scan.
+const PROSE: [&str; 8] = ["text", "message", "uri", "name", "description", "data", "structuredContent", "_meta"];
+/// There, these hold binary data, opaque state or the protocol's own words.
+const OPAQUE: [&str; 13] = [
+    "type",
+    "mimeType",
+    "role",
+    "blob",
+    "resultType",
+    "requestState",
+    "taskId",
+    "progressToken",
+    "progress",
+    "total",
+    "code",
+    "level",
+    "status",
+];
+/// A short value is scanned behind its key, since `"phone": "…"` says what its digits are.
+const MAX_LABELLED: usize = 128;
+
+/// A key or a scalar that a mask reads.
+struct Place {
+    /// In the payload.
+    written: Range<usize>,
+    /// Which of the texts.
+    text: usize,
+    /// How many bytes of the text are its label.
+    label: usize,
+    /// For a key, which object it is in.
+    object: Option<usize>,
+}
+
+pub struct Places<'a> {
+    payload: Json<'a>,
+    places: Vec<Place>,
+}
+
+#[derive(Default)]
+struct Open<'a> {
+    /// Where it begins, which tells objects apart.
+    start: usize,
+    is_protocol: bool,
+    /// An array has the key that it is the value of.
+    key: std::borrow::Cow<'a, str>,
+    /// A content block's `data`, which is binary only if its `type` says so.
+    data: Option<(Json<'a>, usize)>,
+    is_binary: bool,
+}
+
+#[derive(Default)]
+struct Gathered<'a> {
+    places: Vec<Place>,
+    texts: Vec<String>,
+    /// Keys repeat, and are scanned once.
+    keys: HashMap<&'a str, usize>,
+}
+
+impl<'a> Gathered<'a> {
+    fn key(&mut self, key: Json<'a>, end: usize, object: usize) {
+        let text = *self.keys.entry(key.text()).or_insert_with(|| {
+            self.texts.push(key.as_str().unwrap_or_default().into_owned());
+            self.texts.len() - 1
+        });
+        self.places.push(Place { written: end - key.text().len()..end, text, label: 0, object: Some(object) });
+    }
+
+    fn value(&mut self, value: Json<'_>, end: usize, key: &str) {
+        let text = value.as_str().unwrap_or(value.text().into());
+        let is_labelled =
+            !key.is_empty() && key.len() + text.len() <= MAX_LABELLED && text.bytes().any(|byte| byte.is_ascii_digit());
+        let (label, text) =
+            if is_labelled { (key.len() + 2, format!("{key}: {text}")) } else { (0, text.into_owned()) };
+        self.places.push(Place { written: end - value.text().len()..end, text: self.texts.len(), label, object: None });
+        self.texts.push(text);
+    }
+}
+
+impl<'a> Places<'a> {
+    /// The places, and their texts with JSON's escapes undone.
+    pub fn of(payload: Json<'a>) -> (Self, Vec<String>) {
+        let (mut gathered, mut open, mut tokens) = (Gathered::default(), Vec::<Open<'a>>::new(), payload.tokens());
+        while let Some(token) = tokens.next() {
+            let end = tokens.offset();
+            match (token, open.last_mut()) {
+                (Token::Open(kind), parent) => {
+                    let is_protocol =
+                        parent.as_ref().is_none_or(|parent| parent.is_protocol && STRUCTURE.contains(&&*parent.key));
+                    let key = parent
+                        .filter(|parent| kind == Kind::Array && parent.key.len() <= MAX_LABELLED)
+                        .map(|parent| parent.key.clone());
+                    open.push(Open { start: end, is_protocol, key: key.unwrap_or_default(), ..Open::default() });
+                }
+                (Token::Close, _) => {
+                    if let Some(Open { data: Some((data, end)), is_binary: false, .. }) = open.pop() {
+                        gathered.value(data, end, "");
+                    }
+                }
+                (Token::Key(key), Some(object)) => {
+                    object.key = key.as_str().unwrap_or_default();
+                    let is_own = || {
+                        [&STRUCTURE[..], &PROSE, &OPAQUE, &["isError"]].iter().any(|keys| keys.contains(&&*object.key))
+                    };
+                    if !(object.is_protocol && is_own()) {
+                        gathered.key(key, end, object.start);
+                    }
+                }
+                (Token::Scalar(value), Some(parent)) if matches!(value.kind(), Kind::String | Kind::Number) => {
+                    match &*parent.key {
+                        key if !parent.is_protocol => gathered.value(value, end, key),
+                        "type" => parent.is_binary = matches!(value.as_str().as_deref(), Some("image" | "audio")),
+                        "data" if parent.data.is_none() => parent.data = Some((value, end)),
+                        key if OPAQUE.contains(&key) => {}
+                        key => gathered.value(value, end, if PROSE.contains(&key) { "" } else { key }),
+                    }
+                }
+                (Token::Key(_) | Token::Scalar(_), _) => {}
+            }
+        }
+        gathered.places.sort_by_key(|place| place.written.start);
+        (Self { payload, places: gathered.places }, gathered.texts)
+    }
+
+    /// The spans in each place, without what lies in its label. `spans` are in order.
+    pub fn findings<'s>(&self, spans: &'s [Span]) -> impl Iterator<Item = &'s Span> {
+        self.places.iter().flat_map(move |place| place.spans(spans))
+    }
+
+    /// The payload with each span replaced by its kind; `None` if that changes nothing.
+    pub fn masked(&self, spans: &[Span]) -> Option<String> {
+        let whole = self.payload.text();
+        let has_findings = |place: &&Place| place.spans(spans).next().is_some();
+        let changed: HashSet<_> = self.places.iter().filter(has_findings).filter_map(|place| place.object).collect();
+        let kept_keys = self.places.iter().filter(|place| !has_findings(place));
+        let mut keys: HashMap<_, usize> = kept_keys
+            .filter_map(|place| {
+                Some((
+                    (place.object.filter(|object| changed.contains(object))?, name(&whole[place.written.clone()])),
+                    1,
+                ))
+            })
+            .collect();
+
+        let (mut out, mut copied) = (String::new(), 0);
+        for place in self.places.iter().filter(has_findings) {
+            let mut masked = place.masked(&whole[place.written.clone()], spans);
+            if let Some(object) = place.object {
+                let wanted = name(&masked);
+                let mut free = wanted.clone();
+                while keys.contains_key(&(object, free.clone())) {
+                    let count = keys.entry((object, wanted.clone())).or_default();
+                    *count += 1;
+                    free = format!("{wanted} ({count})");
+                    masked = quote(&free);
+                }
+                keys.insert((object, free), 1);
+            }
+            out.extend([&whole[copied..place.written.start], &masked]);
+            copied = place.written.end;
+        }
+        (copied > 0).then(|| out + &whole[copied..])
+    }
+}
+
+fn name(literal: &str) -> String {
+    Json::assume_valid(literal).as_str().unwrap_or_default().into_owned()
+}
+
+pub fn placeholder(span: &Span) -> String {
+    format!("[{}]", span.kind.to_ascii_uppercase())
+}
+
+impl Place {
+    fn spans<'s>(&self, all: &'s [Span]) -> impl Iterator<Item = &'s Span> + use<'s> {
+        let (text, label) = (self.text, self.label);
+        let from = all.partition_point(|span| span.text < text);
+        all[from..].iter().take_while(move |span| span.text == text).filter(move |span| span.range.end > label)
+    }
+
+    fn masked(&self, written: &str, spans: &[Span]) -> String {
+        let found: Vec<_> = self.spans(spans).map(|span| (span, placeholder(span))).collect();
+        if !written.starts_with('"') {
+            return quote(&found[0].1);
+        }
+        let within = |range: &Range<usize>| range.start.saturating_sub(self.label)..range.end - self.label;
+        let replacements: Vec<_> =
+            found.iter().map(|(span, placeholder)| (within(&span.range), placeholder.as_str())).collect();
+        let mut masked = String::with_capacity(written.len());
+        write_replaced(&mut masked, written, &replacements);
+        masked
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Masks each of `words` as an `x`.
+    fn masked(payload: &str, words: &[&str]) -> String {
+        let (places, texts) = Places::of(Json::parse(payload).unwrap());
+        let mut spans = Vec::new();
+        for (text, content) in texts.iter().enumerate() {
+            let found = words.iter().flat_map(|word| content.match_indices(word));
+            spans.extend(found.map(|(at, word)| Span { text, range: at..at + word.len(), kind: "x".into() }));
+        }
+        spans.sort_by_key(|span| (span.text, span.range.start));
+        places.masked(&spans).unwrap_or_else(|| payload.to_owned())
+    }
+
+    #[test]
+    fn every_copy_is_masked_and_the_shape_stays() {
+        for (payload, words, expected) in [
+            (
+                r#"{"content":[{"type":"text", "text":"\u00e9 t\u0065xt"}]}"#,
+                &["text"][..],
+                r#"{"content":[{"type":"text", "text":"\u00e9 [X]"}]}"#,
+            ),
+            (
+                r#"{"content":[{"data":"AB","type":"image"},{"data":"AB","type":"text"}]}"#,
+                &["AB"],
+                r#"{"content":[{"data":"AB","type":"image"},{"data":"[X]","type":"text"}]}"#,
+            ),
+            (
+                r#"{"content":[{"resource":{"blob":"AB","text":"AB"}}]}"#,
+                &["AB"],
+                r#"{"content":[{"resource":{"blob":"AB","text":"[X]"}}]}"#,
+            ),
+            (
+                r#"{"structuredContent":{"content":[{"type":"image","data":"AB","blob":"AB"}]}}"#,
+                &["AB"],
+                r#"{"structuredContent":{"content":[{"type":"image","data":"[X]","blob":"[X]"}]}}"#,
+            ),
+            (
+                r#"{"structuredContent":{"card":[4111,1.50]}}"#,
+                &["card: 4111"],
+                r#"{"structuredContent":{"card":["[X]",1.50]}}"#,
+            ),
+            (
+                r#"{"_meta":{"A":1,"[X]":2,"B":{"A":3},"[X] (2)":4}}"#,
+                &["A", "B"],
+                r#"{"_meta":{"[X] (3)":1,"[X]":2,"[X] (4)":{"[X]":3},"[X] (2)":4}}"#,
+            ),
+            (r#"{"code":7,"message":"7","data":"7"}"#, &["7"], r#"{"code":7,"message":"[X]","data":"[X]"}"#),
+        ] {
+            assert_eq!(masked(payload, words), expected);
+        }
+    }
+}

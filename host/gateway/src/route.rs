@@ -1,0 +1,123 @@
+//! What one tool is to one caller: who runs it, and whether it is listed, asks, or is refused.
+
+use std::sync::Arc;
+
+use mews_config::{Permission, ToolName};
+use mews_plugins::{Exemptions, ServerFacts};
+use mews_store::Digest;
+use mews_wire::{Era, Object};
+
+use crate::built_in::{self, Family};
+use crate::identity::Agent;
+use crate::mcp::adapt;
+use crate::offer::{Offer, RETURN_DIRECTLY, Tool};
+use crate::snapshot::{Snapshot, ViewKey};
+
+pub(crate) struct Route {
+    pub provider: Provider,
+    pub tool: Arc<Tool>,
+    pub access: Access,
+    pub permission: Permission,
+    /// Its definition is not the one that was accepted.
+    pub changed: bool,
+    /// Its result is the final answer of a turn.
+    pub terminal: bool,
+    pub exemptions: Exemptions,
+}
+
+pub(crate) enum Provider {
+    Server(Arc<Offer>),
+    BuiltIn(Family),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    Listed,
+    OutOfScope,
+    Never,
+    ScreenedOut,
+}
+
+impl Route {
+    pub fn new(agent: &Agent, key: &ViewKey, provider: Provider, tool: Arc<Tool>, snapshot: &Snapshot) -> Self {
+        let (permission, changed, is_screened_out) = match &provider {
+            Provider::Server(offer) => (
+                offer.server.resolved.permission,
+                snapshot.accepted.has_changed(offer, &tool),
+                snapshot.accepted.is_screened_out(offer, &tool),
+            ),
+            Provider::BuiltIn(_) => (built_in::default_permission(&tool), false, false),
+        };
+        let mut route = Self {
+            provider,
+            tool,
+            access: Access::Listed,
+            permission,
+            changed,
+            terminal: false,
+            exemptions: Exemptions::default(),
+        };
+        let final_answers = &snapshot.config.agent.tool_return_directly;
+        route.terminal =
+            route.tool.marked_terminal || final_answers.iter().any(|pattern| pattern.matches(route.named()));
+        // A grant stands on top of the agent's configuration, but cannot lift its `never`.
+        route.permission = match agent.config.permission_for(route.named()) {
+            Some(Permission::Never) => Permission::Never,
+            configured => route.grant(agent).or(configured).unwrap_or(permission),
+        };
+        let in_list = route.family() == Some(Family::Search) || agent.config.may_use(route.named());
+        route.access = match route.permission {
+            _ if !key.turn.map_or(in_list, |turn| turn.includes(&agent.config, &route.tool.id, in_list)) => {
+                Access::OutOfScope
+            }
+            Permission::Never => Access::Never,
+            _ if is_screened_out => Access::ScreenedOut,
+            Permission::Always | Permission::Ask => Access::Listed,
+        };
+        route
+    }
+
+    pub fn offer(&self) -> Option<&Arc<Offer>> {
+        match &self.provider {
+            Provider::Server(offer) => Some(offer),
+            Provider::BuiltIn(_) => None,
+        }
+    }
+
+    pub fn family(&self) -> Option<Family> {
+        match self.provider {
+            Provider::Server(_) => None,
+            Provider::BuiltIn(family) => Some(family),
+        }
+    }
+
+    pub fn server_name(&self) -> &Arc<str> {
+        self.offer().map_or_else(|| &built_in::SERVER.0, |offer| &offer.server.name)
+    }
+
+    pub fn server_facts(&self) -> &Arc<ServerFacts> {
+        self.offer().map_or_else(|| &built_in::SERVER.1, |offer| &offer.server.facts)
+    }
+
+    pub fn named(&self) -> ToolName<'_> {
+        ToolName { id: &self.tool.id, server: self.offer().map(|offer| &*offer.server.name), tool: &self.tool.name }
+    }
+
+    /// What an operator set for this tool, on top of the agent's configuration.
+    pub fn grant(&self, agent: &Agent) -> Option<Permission> {
+        agent.grants.get(&**self.server_name())?.get(&*self.tool.name).copied()
+    }
+
+    /// What an approval is tied to.
+    pub fn definition_digest(&self) -> Digest {
+        self.offer().map_or(self.tool.digest, |offer| offer.definition_digest(&self.tool))
+    }
+
+    /// As a client of this era is shown it, still under its server's name.
+    pub fn definition(&self, era: Era) -> Object {
+        let own = &self.tool.definition;
+        let for_legacy = era == Era::Legacy && self.offer().is_some_and(|offer| offer.listing.era() == Era::Modern);
+        let definition = for_legacy.then(|| adapt::legacy_tool(own)).flatten().unwrap_or_else(|| own.clone());
+        if self.terminal { definition.with_meta(&[(RETURN_DIRECTLY, Some("true"))]) } else { definition }
+    }
+}
