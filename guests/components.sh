@@ -49,6 +49,12 @@ use_wasm_toolchain() {
     export PATH=$toolchain/bin:$PATH
 }
 
+# What the tests need in order to build a new plugin with no network.
+if [[ ${1:-} == prepare ]]; then
+    use_wasm_toolchain
+    exec cargo fetch --locked --quiet
+fi
+
 # Adding a crate changes the lock file, which is part of every digest.
 [[ ${1:-} == build ]] && cargo metadata --format-version 1 --filter-platform $target >/dev/null
 

@@ -56,6 +56,7 @@ pub use identity::{Identity, Operator};
 pub use masking::MaskedText;
 pub use mews_plugins::{Embedded, World};
 pub use mews_store::{ApprovalFilter, ApprovalStatus, CallFilter};
+pub use names::id as tool_id;
 pub use text::visible;
 pub use turns::{OpenedTurn, RunInfo, TurnInput};
 

@@ -8,7 +8,7 @@ use wasmtime::component::{HasSelf, Linker, Resource};
 
 use crate::bindings::Every;
 use crate::bindings::mews::plugin::{catalog_types, facts, host, places, server_types, types};
-use crate::instance::State;
+use crate::instance::{Shared, State};
 use crate::{CallFacts, real_path};
 
 const MAX_LOG_BYTES: usize = 2048;
@@ -108,18 +108,24 @@ impl host::Host for State {
     }
 
     fn log(&mut self, level: host::Level, message: String) -> Result<()> {
-        if !self.shared.may_log() {
-            return Ok(());
+        self.shared.log(level, message);
+        Ok(())
+    }
+}
+
+impl Shared {
+    pub fn log(&self, level: host::Level, message: String) {
+        if !self.may_log() {
+            return;
         }
-        let message = self.shared.access.without_secrets(message);
-        let (plugin, text) = (&*self.shared.name, &message[..message.floor_char_boundary(MAX_LOG_BYTES)]);
+        let message = self.access.without_secrets(message);
+        let (plugin, text) = (&*self.name, &message[..message.floor_char_boundary(MAX_LOG_BYTES)]);
         match level {
             host::Level::Debug => tracing::debug!(plugin, text, "a plugin logged"),
             host::Level::Info => tracing::info!(plugin, text, "a plugin logged"),
             host::Level::Warn => tracing::warn!(plugin, text, "a plugin logged"),
             host::Level::Error => tracing::error!(plugin, text, "a plugin logged"),
         }
-        Ok(())
     }
 }
 

@@ -11,6 +11,7 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::component::Hooks;
 use crate::facts::Subject;
+use crate::printed::Printed;
 use crate::schedule::{self, Meter, Suspicion};
 use crate::server::{Egress, Granted};
 use crate::{Places, World};
@@ -138,6 +139,10 @@ impl State {
     pub fn store(engine: &wasmtime::Engine, shared: Arc<Shared>) -> Result<Store<Self>, Fault> {
         let mut wasi = WasiCtx::builder();
         wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).max_random_size(MIB as u64);
+        // Otherwise a plugin that prints would use up the lines that it may log.
+        if tracing::enabled!(tracing::Level::DEBUG) {
+            wasi.stdout(Printed::new(&shared)).stderr(Printed::new(&shared));
+        }
         let egress = match &shared.access {
             Access::Server(granted) => granted.apply(&mut wasi).map_err(Fault::Host)?,
             _ => Egress::default(),

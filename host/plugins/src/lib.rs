@@ -14,6 +14,7 @@ mod instance;
 mod mask;
 mod plugin;
 mod pool;
+mod printed;
 mod real_path;
 mod registry;
 mod schedule;

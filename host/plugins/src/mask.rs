@@ -20,12 +20,31 @@ pub struct Span {
     pub kind: String,
 }
 
+impl Span {
+    /// What stands in its place.
+    pub fn placeholder(&self) -> String {
+        format!("[{}]", self.kind.to_ascii_uppercase())
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Findings {
     /// To be replaced: in order, and never overlapping.
     pub masked: Vec<Span>,
     /// Only to be counted.
     pub warned: Vec<Span>,
+}
+
+impl Findings {
+    /// The one text that was scanned, with placeholders.
+    pub fn applied_to(&self, text: &str) -> String {
+        let (mut masked, mut copied) = (String::new(), 0);
+        for span in &self.masked {
+            masked.extend([&text[copied..span.range.start], &span.placeholder()]);
+            copied = span.range.end;
+        }
+        masked + &text[copied..]
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -92,7 +92,7 @@ impl Plugin {
     }
 
     /// A filter that fails exempts nothing.
-    pub(crate) async fn judges_calls_like(&self, call: &CallFacts) -> bool {
+    pub async fn judges_calls_like(&self, call: &CallFacts) -> bool {
         if !self.component().has(Hook::CallFilter) {
             return true;
         }
@@ -101,7 +101,8 @@ impl Plugin {
         self.pool.call(Subject::Tool(call.tool.clone(), call.server.clone()), 0, filter).await.unwrap_or(true)
     }
 
-    pub(crate) async fn judge_unfiltered(&self, call: &Arc<CallFacts>) -> Verdict {
+    /// For a call that the filter is known to let through.
+    pub async fn judge_unfiltered(&self, call: &Arc<CallFacts>) -> Verdict {
         if !self.component().has(Hook::CallPolicy) {
             return Verdict::Allow;
         }

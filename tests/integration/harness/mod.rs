@@ -16,7 +16,7 @@ pub use exchange::Exchange;
 pub use matching::{assert_like, mismatch};
 pub use mews::{ADMIN_TOKEN, AGENT, Mews, token_of};
 pub use operating::{BRIDGE, CALL_ROUTE, Turn, approval_of, outcome_of};
-pub use process::{Finished, Process, command, is_running, repository, run, third_party};
+pub use process::{Finished, Process, command, is_running, repository, run, run_within, third_party};
 pub use rest::{Reply, Rest, http};
 pub use servers::{Remote, allowed, fixture, npm_server, python_server};
 

@@ -3,13 +3,14 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 use tokio::process::{Child, Command};
 
-use super::{eventually, patiently};
+use super::{PATIENCE, eventually, patiently};
 
 /// A path in this repository.
 pub fn repository(path: &str) -> PathBuf {
@@ -56,8 +57,14 @@ impl Finished {
 
 /// Runs a command to its end.
 pub async fn run(command: &mut Command) -> Finished {
+    run_within(PATIENCE, command).await
+}
+
+pub async fn run_within(patience: Duration, command: &mut Command) -> Finished {
     let what = format!("{:?}", command.as_std());
-    let output = patiently(&what, command.output()).await.unwrap_or_else(|error| panic!("{what}: {error}"));
+    let ended = tokio::time::timeout(patience, command.output()).await;
+    let output = ended.unwrap_or_else(|_| panic!("gave up waiting for {what}"));
+    let output = output.unwrap_or_else(|error| panic!("{what}: {error}"));
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
     Finished { status: output.status, stdout: text(&output.stdout), stderr: text(&output.stderr) }
 }

@@ -1,7 +1,9 @@
 //! Operating plugins on a running Mews.
 
+mod cases;
 mod catalog;
 mod commands;
+mod guide;
 mod servers;
 mod swaps;
 

@@ -1,5 +1,6 @@
 //! `mews plugin`.
 
+mod author;
 mod operator;
 mod replay;
 mod source;
@@ -16,12 +17,15 @@ use crate::{Place, block_on};
 #[derive(Subcommand)]
 pub enum Command {
     #[command(flatten)]
+    Author(author::Command),
+    #[command(flatten)]
     Operator(operator::Command),
 }
 
 impl Command {
     pub fn run(self, place: &Place, out: Output) -> Result<ExitCode> {
         match self {
+            Self::Author(command) => command.run(place, out),
             Self::Operator(command) => block_on(command.run(&Client::find(place)?, out)),
         }
     }

@@ -72,7 +72,7 @@ struct Plugin {
 }
 
 #[derive(Deserialize)]
-struct Manifest {
+pub struct Manifest {
     version: String,
     description: String,
     world: String,
@@ -231,7 +231,7 @@ impl Plugin {
 }
 
 impl Manifest {
-    fn describe(&self, name: &str, sha256: &str) -> String {
+    pub fn describe(&self, name: &str, sha256: &str) -> String {
         let wishes = self.capabilities.iter().map(|capability| match capability {
             Capability::ReadFolders => "to read granted folders".to_owned(),
             Capability::WriteFolders => "to read and write granted folders".to_owned(),

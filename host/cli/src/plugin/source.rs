@@ -1,5 +1,6 @@
 //! A component and its settings, from the command line.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -36,17 +37,19 @@ impl Source {
                 bail!("a URL needs --sha256, with the digest that its author published.")
             }
             Some(url) => download(url).await.context("cannot download the component")?,
-            None => {
-                let unreadable = || format!("cannot read {}", self.source);
-                check_size(std::fs::metadata(&self.source).with_context(unreadable)?.len())?;
-                std::fs::read(&self.source).with_context(unreadable)?
-            }
+            None => read(Path::new(&self.source))?,
         };
         let sha256 = self.sha256.as_deref().map(|digest| digest.trim().trim_start_matches("sha256:"));
         Ok(
             json!({"component": BASE64_STANDARD.encode(component), "name": self.name, "sha256": sha256, "settings": settings}),
         )
     }
+}
+
+pub fn read(file: &Path) -> Result<Vec<u8>> {
+    let unreadable = || format!("cannot read {}", file.display());
+    check_size(std::fs::metadata(file).with_context(unreadable)?.len())?;
+    std::fs::read(file).with_context(unreadable)
 }
 
 fn check_size(bytes: u64) -> Result<()> {

@@ -10,7 +10,7 @@ use mews_wire::{Object, Rules};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use self::texts::{Places, placeholder};
+use self::texts::Places;
 use crate::call::Stop;
 use crate::{Gateway, Result};
 
@@ -85,13 +85,9 @@ impl Gateway {
     pub async fn try_mask(&self, text: String) -> Result<MaskedText> {
         let (texts, plugins): (Arc<[String]>, _) = ([text].into(), self.snapshot.load().plugins.clone());
         let findings = plugins.mask(&texts).await.map_err(|refusal| *refusal)?.findings;
-        let (mut text, mut copied, mut counts) = (String::new(), 0, Counts::default());
-        for span in &findings.masked {
-            text.extend([&texts[0][copied..span.range.start], &placeholder(span)]);
-            copied = span.range.end;
-        }
+        let mut counts = Counts::default();
         count(&mut counts.masked, &findings.masked);
         count(&mut counts.warned, &findings.warned);
-        Ok(MaskedText { text: text + &texts[0][copied..], counts })
+        Ok(MaskedText { text: findings.applied_to(&texts[0]), counts })
     }
 }

@@ -177,10 +177,6 @@ fn name(literal: &str) -> String {
     Json::assume_valid(literal).as_str().unwrap_or_default().into_owned()
 }
 
-pub fn placeholder(span: &Span) -> String {
-    format!("[{}]", span.kind.to_ascii_uppercase())
-}
-
 impl Place {
     fn spans<'s>(&self, all: &'s [Span]) -> impl Iterator<Item = &'s Span> + use<'s> {
         let (text, label) = (self.text, self.label);
@@ -189,7 +185,7 @@ impl Place {
     }
 
     fn masked(&self, written: &str, spans: &[Span]) -> String {
-        let found: Vec<_> = self.spans(spans).map(|span| (span, placeholder(span))).collect();
+        let found: Vec<_> = self.spans(spans).map(|span| (span, span.placeholder())).collect();
         if !written.starts_with('"') {
             return quote(&found[0].1);
         }

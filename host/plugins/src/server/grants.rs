@@ -68,7 +68,8 @@ impl Granted {
     }
 
     pub fn without_secrets(&self, text: String) -> String {
-        let values = self.secrets.iter().map(|(_, value)| value).filter(|value| !value.is_empty());
+        // What a server prints is logged line by line.
+        let values = self.secrets.iter().flat_map(|(_, value)| value.lines()).filter(|value| !value.is_empty());
         values.fold(text, |text, value| text.replace(value, "[SECRET]"))
     }
 }
