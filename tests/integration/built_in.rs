@@ -15,6 +15,7 @@ async fn file_tools_belong_to_a_turn_with_folders_and_pass_the_policies() {
     mews.write("home/.claude/CLAUDE.md", "needle in another tool's memory\n");
     mews.write("home/vault/.obsidian/app.json", "{}");
     mews.write("home/vault/diary.md", "needle in a vault\n");
+    mews.write("home/id_rsa", "needle in a private key\n");
     mews.write("outside.txt", "needle outside\n");
     assert!(!mews.client(LEGACY).await.tool_names().await.contains(&"read_file".into()));
     let bare = mews.operator().begin_turn(json!({"agent": AGENT})).await;
@@ -36,6 +37,8 @@ async fn file_tools_belong_to_a_turn_with_folders_and_pass_the_policies() {
             json!({"tool": tool, "server": null, "outcome": expected}),
         );
     }
+    mews.operator().post("/api/v1/agents", json!({"name": "unrelated"})).await.expect(201);
+    assert_eq!(mews.operator().pending().await.len(), 2);
     assert!(!text_of(&turn.call("read_file", json!({"path": "new.txt"})).await).contains(ADMIN_TOKEN));
 
     let search = json!({"pattern": "needle"});

@@ -24,3 +24,4 @@ mod scenarios;
 mod server_routes;
 mod starting;
 mod turns;
+mod unruly_clients;

@@ -112,6 +112,12 @@ async fn only_masked_servers_and_agents_are_masked() {
         let result = mews.rest_as(agent).call(&format!("mcp_{server}_echo"), json!({"text": ADDRESS})).await;
         assert_eq!(text_of(&result), expected, "{agent} {server}");
     }
+    let client = mews.client_as("careful", LEGACY).connect().await;
+    client.call("mcp_plain_change_list", json!({"list": "resources", "name": format!("inbox/{ADDRESS}")})).await;
+    let listed = async || client.result("resources/list", json!({})).await.to_string();
+    until("the new resource", async || listed().await.contains("[EMAIL]")).await;
+    assert!(!listed().await.contains(ADDRESS));
+
     let file = mews.write("letter.txt", format!("\u{feff}Dear {ADDRESS},\r\n"));
     assert_eq!(mews.cli(&["mask", &file]).await.stdout, "\u{feff}Dear [EMAIL],\r\n");
 }

@@ -119,3 +119,15 @@ async fn a_call_cut_short_by_a_kill_asks_before_it_runs_again() {
     let approval = mews.operator().approval(&approval_of(&turn.call("mcp_f_sleep", slow).await)).await;
     assert_like(&approval, json!({ "reason": { "$contains": "may have run" }, "widenable": false }));
 }
+
+#[tokio::test]
+async fn a_run_resumed_under_its_own_id_skips_only_what_came_before() {
+    let mews = Mews::start(json!({"mcp_servers": {"f": fixture(&[])}})).await;
+    let turn = mews.operator().begin_turn(json!({"agent": AGENT, "runId": "r"})).await;
+    turn.call(COUNT, json!({"key": "old"})).await;
+    turn.end().await;
+    let turn = mews.operator().begin_turn(json!({"agent": AGENT, "runId": "r", "resumesRunId": "r"})).await;
+    for (key, expected) in [("old", "skipped"), ("new", "ran"), ("new", "ran")] {
+        assert_eq!(outcome_of(&turn.call(COUNT, json!({"key": key})).await), expected, "{key}");
+    }
+}

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::body::Body;
-use axum::response::Response;
-use http::Request;
+use axum::response::{IntoResponse, Response};
+use http::{Method, Request, StatusCode};
 use hyper::body::Incoming;
 use mews_gateway::{Error, ErrorKind};
 use tower::ServiceExt;
@@ -82,7 +82,15 @@ impl Front {
                 None => return unauthenticated("operator_required"),
             },
         }
-        let Ok(response) = Box::pin(self.router.clone().oneshot(request.map(Body::new))).await;
+        // A change runs to its end, with its record, also if its client hangs up. A held call must notice that.
+        let is_change = request.method() != Method::GET && !request.uri().path().ends_with("/call");
+        let routed = Box::pin(self.router.clone().oneshot(request.map(Body::new)));
+        let Ok(response) = match is_change {
+            true => {
+                tokio::spawn(routed).await.unwrap_or_else(|_| Ok(StatusCode::INTERNAL_SERVER_ERROR.into_response()))
+            }
+            false => routed.await,
+        };
         response
     }
 }

@@ -8,6 +8,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
+use mews_upstream::GroupedStream;
 use tokio::net::TcpListener;
 
 use crate::Api;
@@ -42,7 +43,7 @@ pub async fn serve(api: Arc<Api>, listener: TcpListener, stop: impl Future<Outpu
                 let front = front.clone();
                 Box::pin(async move { Ok::<_, Infallible>(front.handle(request, peer.ip()).await) })
             });
-            tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(stream), service)));
+            tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(GroupedStream::new(stream)), service)));
         }
     };
     tokio::select! { () = accept => {}, () = stop => {} }

@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 
 use crate::call::Because;
 use crate::clock::{millis, timestamp};
-use crate::{Error, ErrorKind, Gateway, Operator, Result};
+use crate::{Error, ErrorKind, Gateway, Operator, Result, built_in};
 
 pub(crate) const LIFETIME: Duration = Duration::from_secs(72 * 3600);
 const CONVERSATION_GRANT: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -196,8 +196,10 @@ impl Gateway {
                         *tool.name == *approval.tool && offer.definition_digest(tool) == approval.definition_digest
                     })
                 };
-                let is_declared = snapshot.entries.iter().any(|entry| *entry.declared.name == *approval.server)
-                    && snapshot.agents.contains_key(&*approval.agent);
+                let mut servers =
+                    snapshot.entries.iter().map(|entry| &entry.declared.name).chain([&built_in::SERVER.0]);
+                let is_declared =
+                    servers.any(|name| **name == *approval.server) && snapshot.agents.contains_key(&*approval.agent);
                 if !is_declared || !offer.is_none_or(is_current) {
                     lapsed.extend(self.store.lapse_approval(&approval.id).await?.map(|approval| approval.id));
                 }

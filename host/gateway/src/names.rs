@@ -21,11 +21,10 @@ pub fn displaced_id(server: &str, name: &str) -> String {
     tagged(server, name, &format!("mcp_{server}_{name}"))
 }
 
-/// Whether `id` could name something of this server. Only a table can tell that it does.
+/// Whether `id`, or an id that begins so, could name something of this server. Only a table can tell that it does.
 pub fn may_belong_to(id: &str, server: &str, prefixed: bool) -> bool {
     let stem = MAX_TOOL_ID_LENGTH - TAG_LENGTH - 1;
-    !prefixed
-        || id.len() > "mcp_".len() && id.bytes().zip(format!("mcp_{server}_").bytes()).take(stem).all(|(a, b)| a == b)
+    !prefixed || id.bytes().zip(format!("mcp_{server}_").bytes()).take(stem).all(|(a, b)| a == b)
 }
 
 fn tagged(server: &str, name: &str, plain: &str) -> String {

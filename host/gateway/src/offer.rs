@@ -6,17 +6,19 @@ use mews_plugins::{PluginSet, Refusal, ToolFacts};
 use mews_store::{Digest, Pin, digest, digest_parts};
 use mews_upstream::Listing;
 use mews_wire::headers::Param;
-use mews_wire::{Json, Object, Revision, quote};
+use mews_wire::{Json, Object, Revision, Rules, quote};
 
 use crate::server::Server;
 use crate::{judge, masking, names};
 
 pub const RETURN_DIRECTLY: &str = "syntheticbrew.ai/return-directly";
+/// Comparing definitions costs depth × size.
+const MAX_DEFINITION_DEPTH: usize = 256;
 
 pub(crate) struct Offer {
     pub server: Arc<Server>,
     pub listing: Arc<Listing>,
-    /// Sets apart the pins of a tenant or project, whose definitions may differ from the others'. Else empty.
+    /// Tells tenants and projects apart. Empty for the common listing.
     pub variant: String,
     pub tools: Vec<Arc<Tool>>,
     pub prompts: Vec<Object>,
@@ -49,6 +51,12 @@ impl Offer {
             |items: &[Object]| items.iter().map(|item| server.secrets.remove_from(item.clone())).collect::<Vec<_>>();
         let (mut tools, mut seen) = (Vec::new(), foldhash::HashSet::default());
         for definition in cleaned(&listing.tools) {
+            if let Err(error) =
+                Json::parse_with(definition.as_str(), Rules { max_depth: MAX_DEFINITION_DEPTH, ..Rules::ANY })
+            {
+                tracing::warn!("a tool of the server `{}` is left out: {error}", server.name);
+                continue;
+            }
             let Some(name) = definition.string("name").map(Arc::<str>::from).filter(|name| seen.insert(name.clone()))
             else {
                 continue;
@@ -81,9 +89,14 @@ impl Offer {
         self.advertises(&["completions"]) || self.listing.revision == Revision::V2024_11_05
     }
 
-    /// The name that the tool's accepted definition is kept under.
+    /// The name that this definition is kept under once it is accepted. In the common listing it replaces the tool's
+    /// earlier one; a tenant's or a project's stands beside it.
     pub fn pin_name(&self, tool: &Tool) -> String {
-        format!("{}{}", tool.name.escape_debug(), self.variant)
+        if self.variant.is_empty() {
+            tool.pin_name()
+        } else {
+            format!("{}\n{}", tool.pin_name(), hex::encode(tool.digest))
+        }
     }
 
     /// What an approval is tied to: the tool as it is defined, on the server as it is launched.
@@ -113,6 +126,11 @@ impl Tool {
             name,
             definition,
         }
+    }
+
+    /// The name that its first definition is kept under.
+    pub fn pin_name(&self) -> String {
+        self.name.escape_debug().to_string()
     }
 
     /// The same tool under the id that it gets when its usual one is taken.

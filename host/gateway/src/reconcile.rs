@@ -190,6 +190,10 @@ impl Gateway {
         if !unchanged {
             let held = sources.iter().flat_map(|source| source.server.secrets.values()).chain(self.own_secrets());
             let tokens = config.agents.values().filter_map(AgentConfig::token).filter(|token| token.len() >= 12);
+            let is_kept = |offer: &Arc<Offer>| {
+                same_rules && sources.iter().any(|source| Arc::ptr_eq(&source.server, &offer.server))
+            };
+            let own_offers = old.own_offers.filtered(is_kept);
             let secrets = Secrets::new(held.chain(tokens.map(String::from)));
             self.publish(
                 &old,
@@ -202,6 +206,7 @@ impl Gateway {
                     agents: agents.into_iter().map(|agent| (agent.name.clone(), agent)).collect(),
                     accepted: stored.accepted.clone(),
                     secrets,
+                    own_offers,
                     ..Snapshot::empty()
                 },
             );

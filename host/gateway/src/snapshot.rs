@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use indexmap::IndexMap;
 use mews_config::Config;
 use mews_plugins::PluginSet;
-use mews_store::{Digest, digest_parts};
+use mews_store::{Digest, Pin, digest_parts};
 use mews_upstream::Upstream;
 use parking_lot::RwLock;
 
@@ -60,12 +60,14 @@ impl Accepted {
         (offer.server.name.to_string(), offer.pin_name(tool))
     }
 
-    pub fn is_pinned(&self, offer: &Offer, tool: &Tool) -> bool {
-        self.pins.contains_key(&Self::key(offer, tool))
+    fn first_pin(&self, offer: &Offer, tool: &Tool) -> Option<&Digest> {
+        self.pins.get(&(offer.server.name.to_string(), tool.pin_name()))
     }
 
+    /// A caller chooses its project and its headers, so a definition is not trusted for being the first in theirs.
     pub fn has_changed(&self, offer: &Offer, tool: &Tool) -> bool {
-        offer.server.resolved.pin && self.pins.get(&Self::key(offer, tool)).is_some_and(|pinned| *pinned != tool.digest)
+        let differs = || self.first_pin(offer, tool).is_some_and(|pinned| *pinned != tool.digest);
+        offer.server.resolved.pin && differs() && self.pins.get(&Self::key(offer, tool)) != Some(&tool.digest)
     }
 
     pub fn is_screened_out(&self, offer: &Offer, tool: &Tool) -> bool {
@@ -104,6 +106,20 @@ impl<K: Eq + Hash, V: Clone> Cache<K, V> {
             entries.clear();
         }
         entries.entry(key).or_insert(value).clone()
+    }
+
+    pub fn filtered(&self, keep: impl Fn(&V) -> bool) -> Self
+    where
+        K: Clone,
+    {
+        Self(RwLock::new(
+            self.0
+                .read()
+                .iter()
+                .filter(|(_, value)| keep(value))
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect(),
+        ))
     }
 
     pub fn values(&self) -> Vec<V> {
@@ -210,8 +226,12 @@ impl Gateway {
         wanted: impl Fn(&Server) -> bool,
     ) -> Arc<View> {
         let reaches_servers = client.identity.turn().is_none_or(|turn| turn.scope().reaches_servers());
-        let is_served =
-            |source: &Source| reaches_servers && client.server.as_ref().is_none_or(|name| *name == source.server.name);
+        let agent = snapshot.agent_of(&client.identity).filter(|_| reaches_servers);
+        // Listing may start a process, which is not for an agent that can have none of its tools.
+        let is_served = |Source { server, .. }: &Source| {
+            agent.is_some_and(|agent| agent.may_reach(server))
+                && client.server.as_ref().is_none_or(|name| *name == server.name)
+        };
         let varying = snapshot.sources.iter().enumerate();
         let varying: Vec<_> =
             varying.filter(|(_, source)| source.varies && is_served(source) && wanted(&source.server)).collect();
@@ -236,8 +256,7 @@ impl Gateway {
             .map(|value| value.as_bytes())
             .chain(project.iter().map(|path| path.as_os_str().as_encoded_bytes()));
         let parts: Vec<_> = parts.collect();
-        let variant =
-            if parts.is_empty() { String::new() } else { format!("\n{}", hex::encode(&digest_parts(&parts)[..8])) };
+        let variant = if parts.is_empty() { String::new() } else { hex::encode(&digest_parts(&parts)[..16]) };
 
         let key = (listing.id, variant.clone());
         if let Some(known) = snapshot.own_offers.get(&key) {
@@ -252,8 +271,8 @@ impl Gateway {
 
     /// A tool's first definition is the one that its permission is taken to be for.
     pub(crate) async fn pin_new_tools(&self, offer: &Offer, accepted: &Accepted) -> Result<bool> {
-        let new = offer.tools.iter().filter(|tool| !accepted.is_pinned(offer, tool));
-        let pins: Vec<_> = new.map(|tool| offer.pin(tool, self.clock.now())).collect();
+        let new = offer.tools.iter().filter(|tool| accepted.first_pin(offer, tool).is_none());
+        let pins: Vec<_> = new.map(|tool| Pin { tool: tool.pin_name(), ..offer.pin(tool, self.clock.now()) }).collect();
         Ok(!pins.is_empty() && self.store.pin_new(&pins).await?)
     }
 }

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use mews_plugins::CallerFacts;
 use mews_store::{Digest, RunStatus, hash_token, new_id, new_token};
 use mews_wire::{Era, Object};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -79,6 +79,8 @@ pub(crate) struct Turn {
     pub facts: Arc<CallerFacts>,
     pub headers: HeaderMap,
     pub ended: CancellationToken,
+    /// The ledger keys that it was the first in its run to send.
+    pub sent: Mutex<foldhash::HashSet<Digest>>,
     last_used: AtomicI64,
     saved_use: AtomicI64,
 }
@@ -147,6 +149,7 @@ impl Turn {
             headers: header_map(&binding.headers).ok()?,
             binding,
             ended: CancellationToken::new(),
+            sent: Mutex::default(),
             last_used: stored.last_used_at.into(),
             saved_use: stored.last_used_at.into(),
         })
@@ -244,6 +247,7 @@ impl Gateway {
             facts: Arc::default(),
             headers: HeaderMap::new(),
             ended: CancellationToken::new(),
+            sent: Mutex::default(),
             last_used: now.into(),
             saved_use: now.into(),
         });

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashSet;
 use indexmap::IndexMap;
-use mews_config::{Permission, ToolName, Transport};
+use mews_config::{Permission, ToolName, ToolPattern, Transport};
 use mews_tools::search::Index;
 use mews_wire::protocol::TASKS_EXTENSION;
 use mews_wire::{Era, Json, Object, Patch, method, quote};
@@ -18,6 +18,7 @@ use crate::names;
 use crate::offer::Offer;
 use crate::resources::{Links, Resources};
 use crate::route::{Access, Provider, Route};
+use crate::server::Server;
 use crate::snapshot::{Snapshot, ViewKey};
 
 type Table<T> = IndexMap<Arc<str>, T, foldhash::fast::RandomState>;
@@ -30,7 +31,7 @@ pub(crate) struct View {
     prompts: Table<(Arc<Offer>, Box<str>, Object)>,
     pub resources: Resources,
     /// The servers in scope.
-    offers: Vec<Arc<Offer>>,
+    pub offers: Vec<Arc<Offer>>,
     serves_one: bool,
     /// The agent has every result masked.
     pub masks: bool,
@@ -67,6 +68,15 @@ impl List {
 }
 
 impl Agent {
+    /// Whether its list could take in some tool of this server, whatever those turn out to be.
+    pub fn may_reach(&self, server: &Server) -> bool {
+        let could_match = |pattern: &ToolPattern| {
+            let fixed = pattern.as_str().split('*').next().unwrap_or_default();
+            names::may_belong_to(fixed, &server.name, server.resolved.prefix)
+        };
+        self.config.tools.is_empty() || self.config.tools.iter().any(could_match)
+    }
+
     /// Whether the whole server is in scope, tools or none.
     fn covers(&self, offer: &Offer) -> bool {
         let any_tool = ToolName { id: "", server: Some(&offer.server.name), tool: "" };
@@ -83,14 +93,17 @@ impl View {
         for offer in offers {
             let server = &offer.server;
             let is_served = key.server.as_ref().is_none_or(|name| *name == server.name);
-            let mut in_scope = agent.covers(&offer) && key.turn.is_none_or(|turn| turn.reaches_servers());
+            let reaches_servers = key.turn.is_none_or(|turn| turn.reaches_servers());
+            let mut in_scope = reaches_servers && agent.covers(&offer);
             for tool in &offer.tools {
                 let tool =
                     if tool_ids.contains(&tool.id) { Arc::new(tool.displaced(&server.name)) } else { tool.clone() };
                 if tool_ids.insert(tool.id.clone()) && is_served {
                     let shown = if view.serves_one { tool.name.clone() } else { tool.id.clone() };
                     let route = Route::new(agent, key, Provider::Server(offer.clone()), tool, snapshot);
-                    in_scope |= route.access == Access::Listed;
+                    // The memory tools that every turn has bring nothing else of their server along.
+                    in_scope |=
+                        reaches_servers && route.access == Access::Listed && agent.config.may_use(route.named());
                     view.tools.insert(shown, route);
                 }
             }

@@ -139,3 +139,22 @@ async fn a_starting_filesystem_server_is_not_given_the_roots_of_a_waiting_call()
 }
 
 const RECORD_PID: &str = "import fs from 'node:fs'; fs.writeFileSync(process.env.PID_FILE, String(process.pid));";
+
+#[tokio::test]
+async fn a_project_brings_no_trust_and_no_process_of_its_own() {
+    let mut mews = Mews::default();
+    let marks = allowed(json!({"command": "sh", "args": ["-c", "touch \"$0/started\"", "${project}"]}), json!({}));
+    let servers = json!({"p": allowed(fixture(&[]), json!({"cwd": "${project}"})), "marks": marks});
+    let agent = json!({"attended": true, "tools": ["mcp_p_*"]});
+    mews.configure(json!({"mcp_servers": servers, "agents": {AGENT: agent}, "approvals": {"hold": "0s"}}));
+    mews.launch().await;
+    for (project, expected) in [("one", "ran"), ("two", "waiting_approval")] {
+        let client = mews.client_as(AGENT, LEGACY).header("x-mews-project", &mews.folder(project)).connect().await;
+        client.call("mcp_p_change_list", json!({"list": "tools", "name": "added", "description": project})).await;
+        until("the new tool", async || client.tool_names().await.contains(&"mcp_p_added".into())).await;
+        assert_eq!(outcome_of(&client.call("mcp_p_added", json!({})).await), expected, "{project}");
+        assert!(!mews.path(&format!("{project}/started")).exists());
+    }
+    mews.operator().post("/api/v1/agents", json!({"name": "unrelated"})).await.expect(201);
+    assert_eq!(mews.operator().post("/api/v1/mcp/servers/p/accept", json!({})).await.expect(200)["accepted"], 1);
+}

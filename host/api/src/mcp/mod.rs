@@ -9,7 +9,7 @@ use std::sync::Arc;
 use axum::response::{IntoResponse, Response};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 use hyper::body::Incoming;
-use mews_gateway::mcp::{Client, Session, unsupported_version};
+use mews_gateway::mcp::{Client, Session, Unanswerable, unsupported_version};
 use mews_gateway::{Gateway, Identity};
 use mews_wire::{Era, Id, Message, Object, ParseError, Raw, Reply, Request, Revision, Rules, code, headers, method};
 
@@ -38,6 +38,18 @@ impl Refusal {
 
     fn to(self, id: Option<&Id>) -> Response {
         body::reply(self.0, id, self.1)
+    }
+}
+
+impl From<Unanswerable> for Refusal {
+    fn from(why: Unanswerable) -> Self {
+        match why {
+            Unanswerable::NoStream => session_gone(),
+            Unanswerable::TooMany(limit) => Self::invalid(
+                StatusCode::TOO_MANY_REQUESTS,
+                format_args!("{limit} requests of this session are unanswered"),
+            ),
+        }
     }
 }
 
@@ -140,7 +152,7 @@ async fn post_batch(
     for message in messages {
         match message {
             Message::Request(request) if on_stream.is_some() => {
-                gateway.answer_on_stream(client.clone(), request).then_some(()).ok_or_else(session_gone)?;
+                gateway.answer_on_stream(client.clone(), request)?;
             }
             Message::Request(request) => requests.push(request),
             other => gateway.receive(&client, other),

@@ -9,6 +9,7 @@ use http::{HeaderMap, StatusCode, header};
 use mews_gateway::Gateway;
 use mews_gateway::mcp::{Answering, Client, Step};
 use mews_wire::{Era, Message, Reply, Request, code, framing};
+use tokio::sync::mpsc;
 
 use crate::body;
 
@@ -33,11 +34,14 @@ fn as_events(messages: impl Stream<Item = Message> + Send + 'static) -> Response
     body::events(messages.map(|message| framing::event(message.encode())))
 }
 
+async fn next_step(answering: &mut Answering, streams: bool) -> Option<Step> {
+    if streams { answering.next().await } else { answering.reply().await.map(Step::Reply) }
+}
+
 pub async fn one(gateway: &Arc<Gateway>, client: Client, request: Request) -> Response {
     let (id, era, streams) = (request.id.clone(), client.era(), takes_events(&client.headers));
     let mut answering = gateway.answer(client, request);
-    let first = if streams { answering.next().await } else { answering.reply().await.map(Step::Reply) };
-    match first {
+    match next_step(&mut answering, streams).await {
         Some(Step::Reply(reply)) => body::reply(status(&reply, era), Some(&id), reply),
         first => as_events(stream::iter(first).chain(answering).map(move |step| step.into_message(&id))),
     }
@@ -45,15 +49,21 @@ pub async fn one(gateway: &Arc<Gateway>, client: Client, request: Request) -> Re
 
 pub async fn batch(gateway: &Arc<Gateway>, client: &Client, requests: Vec<Request>) -> Response {
     let streams = takes_events(&client.headers);
-    let mut messages = stream::select_all(requests.into_iter().map(|request| {
-        let (id, mut answering) = (request.id.clone(), gateway.answer(client.clone(), request));
-        let steps = if streams {
-            answering.boxed()
-        } else {
-            stream::once(async move { answering.reply().await }).filter_map(ready).map(Step::Reply).boxed()
-        };
-        steps.map(move |step| step.into_message(&id))
-    }));
+    // Each in a task: a client that is slow to read one reply must not freeze the others in mid-transaction.
+    let (sender, mut receiver) = mpsc::channel(1);
+    for request in requests {
+        let (id, mut answering, sender) = (request.id.clone(), gateway.answer(client.clone(), request), sender.clone());
+        tokio::spawn(async move {
+            let relay = async {
+                while let Some(step) = next_step(&mut answering, streams).await {
+                    let _ = sender.send(step.into_message(&id)).await;
+                }
+            };
+            tokio::select! { () = relay => {}, () = sender.closed() => {} }
+        });
+    }
+    drop(sender);
+    let mut messages = stream::poll_fn(move |context| receiver.poll_recv(context));
     let mut early = Vec::new();
     while let Some(message) = messages.next().await {
         early.push(message);

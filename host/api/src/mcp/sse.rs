@@ -8,7 +8,7 @@ use mews_gateway::Gateway;
 use mews_gateway::mcp::{Client, Session};
 use mews_wire::{Message, Object, Revision};
 
-use super::{PROTOCOL_VERSION, Refusal, enter, find, open_session, respond, session_gone, text};
+use super::{PROTOCOL_VERSION, Refusal, enter, find, open_session, respond, text};
 
 const SESSION_KEY: &str = "sessionId=";
 
@@ -45,9 +45,7 @@ pub(super) fn post(
     let session = find(gateway, &client, session)?;
     enter(&mut client, session);
     match message {
-        Message::Request(request) => {
-            gateway.answer_on_stream(client, request).then_some(()).ok_or_else(session_gone)?
-        }
+        Message::Request(request) => gateway.answer_on_stream(client, request)?,
         other => gateway.receive(&client, other),
     }
     Ok(StatusCode::ACCEPTED.into_response())

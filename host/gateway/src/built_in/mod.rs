@@ -89,7 +89,7 @@ impl Gateway {
     pub(crate) async fn run_built_in(&self, family: Family, call: &Call<'_>) -> Object {
         match family {
             Family::Files => {
-                mews_tools::files::call(&self.workspace(call), &call.route.tool.name, call.arguments.json()).await
+                mews_tools::files::call(&self.workspace(call).await, &call.route.tool.name, call.arguments.json()).await
             }
             Family::Search => {
                 let view = self.full_view(call.client, None).await;

@@ -5,7 +5,8 @@ use std::time::Duration;
 use mews_store::{Approval, ApprovalStatus, Digest, LedgerState, Opened, digest_parts, new_id};
 use mews_wire::{Object, Reply, method};
 use serde_json::json;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::record::Record;
 use super::{Ask, Because, Call, Stop, ledger};
@@ -184,15 +185,16 @@ impl Gateway {
 
     /// Ends with `true` when the approval is no longer pending, or with `false` when Mews stops.
     async fn decision_on(&self, id: &str) -> Result<bool, Stop> {
-        let mut decisions = self.approval_decided.subscribe();
-        while self.store.approval(id).await?.is_some_and(|approval| approval.status == ApprovalStatus::Pending) {
-            tokio::select! {
-                _ = decisions.changed() => {}
-                () = sleep(TICK) => {}
-                () = self.closing.cancelled() => return Ok(false),
+        let (store, id, mut decisions) = (self.store.clone(), id.to_owned(), self.approval_decided.subscribe());
+        let watch = self.closing.clone().run_until_cancelled_owned(async move {
+            while store.approval(&id).await?.is_some_and(|approval| approval.status == ApprovalStatus::Pending) {
+                let _ = timeout(TICK, decisions.changed()).await;
             }
-        }
-        Ok(true)
+            Ok::<_, mews_store::Error>(())
+        });
+        // In a task, because a call that waits for its client is not polled, and would keep a connection in mid-query.
+        let watched = AbortOnDropHandle::new(tokio::spawn(watch)).await.map_err(|_| Stop::Unavailable)?;
+        Ok(watched.transpose()?.is_some())
     }
 
     /// Asks the person at the client, while an operator may still decide first.

@@ -142,7 +142,7 @@ impl Gateway {
         // Answers that come with a first request have passed no question of Mews's, and may hold roots.
         let judged = match outgoing.params.object("inputResponses") {
             Some(given) => {
-                let judged = Box::pin(self.judge_input_responses(client, server, &given)).await;
+                let judged = Box::pin(self.judge_input_responses(client, server, &given)).await?;
                 Some(outgoing.params.patched(&[("inputResponses", Some(judged.as_str()))]))
             }
             None => None,

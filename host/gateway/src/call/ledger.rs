@@ -5,14 +5,16 @@ use std::sync::Arc;
 use mews_store::{Digest, LedgerState, Store, digest_parts};
 
 use super::{Ask, Because, Call, Cleared, Stop};
+use crate::turns::Turn;
+
+/// Past this, a turn that repeats its own call is taken to repeat the original's.
+const MAX_REMEMBERED: usize = 4096;
 
 /// A call's place in its run's ledger.
 pub(super) struct Entry {
     pub run: Arc<str>,
     pub key: Digest,
-    has_ancestors: bool,
-    /// The run is resumed under its own id.
-    repeats: bool,
+    turn: Arc<Turn>,
     /// This copy of the call wrote the entry, and may withdraw it.
     pub began: bool,
 }
@@ -20,19 +22,20 @@ pub(super) struct Entry {
 impl Entry {
     /// `None` outside a run, and for a tool that only reads.
     pub fn of(call: &Call<'_>) -> Option<Self> {
-        let binding = &call.client.identity.turn()?.binding;
-        let run = binding.run_id.clone().filter(|_| !call.route.tool.read_only)?;
+        let turn = call.client.identity.turn()?;
+        let run = turn.binding.run_id.clone().filter(|_| !call.route.tool.read_only)?;
         let parts = [call.route.server_name(), &call.route.tool.name, &*call.arguments.json().canonical()];
         let key = digest_parts(&parts.map(str::as_bytes));
-        Some(Self { run, key, has_ancestors: binding.has_ancestors, repeats: binding.repeats_run, began: false })
+        Some(Self { run, key, turn: turn.clone(), began: false })
     }
 
     pub async fn consult(&self, store: &Store) -> Result<Option<Ask>, Stop> {
         let mut earlier = LedgerState::Absent;
-        if self.has_ancestors {
+        if self.turn.binding.has_ancestors {
             earlier = store.ancestors_ledger_state(&self.run, &self.key).await?;
         }
-        if self.repeats {
+        // Resumed under its own id, a run is its own original, except for what this turn has done.
+        if self.turn.binding.repeats_run && !self.turn.sent.lock().contains(&self.key) {
             earlier = earlier.max(store.ledger_state(&self.run, &self.key).await?);
         }
         match earlier {
@@ -52,7 +55,15 @@ impl Entry {
 
     /// A call that failed, or was never sent, may be tried again. One whose fate is unknown stays as started.
     pub async fn finish(self, store: &Store, forwarded: &Result<Cleared, Stop>, now: i64) {
+        if self.turn.binding.repeats_run && self.began {
+            let mut sent = self.turn.sent.lock();
+            if sent.len() < MAX_REMEMBERED {
+                sent.insert(self.key);
+            }
+        }
         let written = match forwarded {
+            // A task has only begun.
+            Ok(cleared) if ["task", "taskId"].iter().any(|key| cleared.reply().payload().get(key).is_some()) => Ok(()),
             Ok(cleared) if !cleared.failed() => store.finish_ledger_entry(&self.run, &self.key, now).await,
             Err(Stop::ServerFailed { may_have_run: true, .. } | Stop::Withheld { .. }) => Ok(()),
             _ if self.began => store.abandon_ledger_entry(&self.run, &self.key).await,

@@ -56,7 +56,7 @@ impl Gateway {
         match called.await {
             Ok(cleared) => cleared.into_reply(),
             // This client expects a task, and would not read a result.
-            Err(stop) if params.get("task").is_some() => stop.into_error(),
+            Err(stop) if params.get("task").is_some_and(|task| !task.is_null()) => stop.into_error(),
             Err(stop) => adapt::reply(stop.into_tool_reply(), method::CALL_TOOL, Era::Legacy, client.profile.revision),
         }
     }
@@ -115,7 +115,7 @@ impl Gateway {
             if let Some(entry) = ledger {
                 Box::pin(entry.finish(&self.store, &forwarded, self.clock.now())).await;
             }
-            return if route.terminal { forwarded.map(final_answer) } else { forwarded };
+            return forwarded.map(|cleared| final_answer(cleared, route.terminal));
         }
     }
 
@@ -203,22 +203,27 @@ fn scope<'a>(
         Access::Never => return denied("permission_never", "is switched off for this agent"),
         Access::ScreenedOut => return denied("tool_screened", "is hidden until an operator accepts its definition"),
     }
-    if !route.tool.mirrored.is_empty() && client.era() == Era::Modern && !client.headers.contains_key(headers::HELPER) {
-        let header = |name: &str| client.headers.get(name).map(|value| value.to_str().unwrap_or("\0"));
-        if let Some(param) =
-            route.tool.mirrored.iter().find(|param| !param.agrees(arguments.json(), header(&param.header)))
-        {
-            return Err(Stop::Malformed(header_mismatch(&param.header)));
-        }
+    // Only a request that names this tool in its header, and not `use_tool`, knows to mirror its arguments.
+    let header = |name: &str| client.headers.get(name).map(|value| value.to_str().unwrap_or("\0"));
+    let mirrors = || {
+        client.era() == Era::Modern
+            && header(headers::HELPER).is_none()
+            && header(headers::NAME).and_then(headers::decode).as_deref() == Some(name)
+    };
+    if let Some(param) =
+        route.tool.mirrored.iter().find(|param| mirrors() && !param.agrees(arguments.json(), header(&param.header)))
+    {
+        return Err(Stop::Malformed(header_mismatch(&param.header)));
     }
     Ok(route)
 }
 
 /// Marks a terminal tool's result. An error is never a final answer, nor is the start of a task.
-fn final_answer(cleared: Cleared) -> Cleared {
+fn final_answer(cleared: Cleared, terminal: bool) -> Cleared {
     let result = cleared.reply().payload();
-    let is_final = !cleared.failed() && result.get("content").is_some();
-    if !is_final && result.meta(RETURN_DIRECTLY).is_none() {
+    let is_final = terminal && !cleared.failed() && result.get("content").is_some();
+    let is_falsely_marked = || result.meta(RETURN_DIRECTLY).is_some() && (terminal || cleared.failed());
+    if !is_final && !is_falsely_marked() {
         return cleared;
     }
     cleared.adapted(|reply| reply.map(|result| result.with_meta(&[(RETURN_DIRECTLY, is_final.then_some("true"))])))

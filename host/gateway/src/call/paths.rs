@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::time::Duration;
 
-use mews_wire::{Object, Reply, method};
+use mews_wire::{Object, Reply, code, method};
 use url::Url;
 
 use super::{Ask, Stop};
@@ -13,6 +13,7 @@ use crate::mcp::Client;
 use crate::mcp::link::Link;
 use crate::server::Server;
 
+const MAX_RESPONSES: usize = 256;
 const ROOTS_QUESTION: &str = "mews-roots";
 const ROOTS_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -79,13 +80,23 @@ impl Gateway {
     }
 
     /// The `inputResponses` for a task, which may hold roots too.
-    pub(crate) async fn judge_input_responses(&self, client: &Client, server: &Server, responses: &Object) -> Object {
-        let mut judged = responses.clone();
-        for (key, _) in responses.members().filter(|(_, response)| response.get("roots").is_some()) {
-            let response = self.judge_roots(client, server, responses.object(&key).unwrap_or_default()).await;
-            judged = judged.patched(&[(&key, Some(response.as_str()))]);
+    pub(crate) async fn judge_input_responses(
+        &self,
+        client: &Client,
+        server: &Server,
+        responses: &Object,
+    ) -> Result<Object, Stop> {
+        if responses.members().nth(MAX_RESPONSES).is_some() {
+            let problem = format!("`inputResponses` holds more than the limit of {MAX_RESPONSES} answers");
+            return Err(Stop::Malformed(Reply::error(code::INVALID_PARAMS, problem)));
         }
-        judged
+        let mut judged = Vec::new();
+        for (key, _) in responses.members().filter(|(_, response)| response.get("roots").is_some()).collect::<Vec<_>>()
+        {
+            judged.push((self.judge_roots(client, server, responses.object(&key).unwrap_or_default()).await, key));
+        }
+        Ok(responses
+            .patched(&judged.iter().map(|(response, key)| (&**key, Some(response.as_str()))).collect::<Vec<_>>()))
     }
 
     /// Nobody can be asked about a read, so what would ask is refused.

@@ -67,7 +67,7 @@ impl Gateway {
         let info = |(offer, tool): (Arc<Offer>, Arc<Tool>)| {
             let changed = snapshot.accepted.has_changed(&offer, &tool);
             let pin = changed
-                .then(|| offer.pin_name(&tool))
+                .then(|| tool.pin_name())
                 .and_then(|pinned| pins.iter().find(|pin| *pin.server == **name && pin.tool == pinned));
             let flagged = tool.flagged.as_ref().filter(|_| snapshot.accepted.is_screened_out(&offer, &tool));
             ToolInfo {

@@ -26,12 +26,15 @@ impl Gateway {
         subject: &str,
         detail: Option<Value>,
     ) -> Result<()> {
-        self.reconcile().await?;
         let (at, actor, detail) =
             (self.clock.now(), operator.name.to_string(), detail.map(|detail| detail.to_string()));
-        self.store.record_change(&Change { at, actor, action: action.into(), subject: subject.into(), detail }).await?;
+        let recorded = self
+            .store
+            .record_change(&Change { at, actor, action: action.into(), subject: subject.into(), detail })
+            .await;
+        self.reconcile().await?;
         self.events.send("change", json!({"action": action, "subject": subject}));
-        Ok(())
+        Ok(recorded?)
     }
 }
 

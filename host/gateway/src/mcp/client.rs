@@ -12,6 +12,9 @@ use serde_json::json;
 use super::session::Session;
 use crate::identity::Identity;
 
+/// A session keeps them for as long as it lasts.
+pub(super) const MAX_CAPABILITIES_BYTES: usize = 8192;
+
 /// What a client says of itself: once in a session, or with each modern request.
 #[derive(Clone)]
 pub struct Profile {
@@ -29,7 +32,9 @@ impl Default for Profile {
 impl Profile {
     pub(super) fn of_initialize(params: &Object) -> Self {
         let asked = params.string("protocolVersion").and_then(|version| Revision::parse(&version));
-        let capabilities = params.get("capabilities").filter(|value| value.kind() == Kind::Object);
+        let capabilities = params
+            .get("capabilities")
+            .filter(|value| value.kind() == Kind::Object && value.text().len() <= MAX_CAPABILITIES_BYTES);
         Self {
             revision: asked.filter(|asked| asked.era() == Era::Legacy).unwrap_or(Revision::LATEST_LEGACY),
             capabilities: capabilities.unwrap_or(Json::EMPTY_OBJECT).into(),

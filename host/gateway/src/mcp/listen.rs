@@ -34,6 +34,12 @@ const LIST_CHANGES: [(&str, &str); 4] = [
     ("resourcesListChanged", method::RESOURCES_CHANGED),
 ];
 
+pub enum Unanswerable {
+    NoStream,
+    /// So many requests wait to be answered on it.
+    TooMany(usize),
+}
+
 /// What one client wants to hear of, and its stream while it has one.
 #[derive(Default)]
 pub(crate) struct Audience {
@@ -120,9 +126,14 @@ impl Gateway {
         Answering::new(self.clone(), client, Work { link, future: future.boxed() }, None)
     }
 
-    /// Answers on the session's stream, as HTTP+SSE does. `false` if it has none.
-    pub fn answer_on_stream(self: &Arc<Self>, client: Client, request: Request) -> bool {
-        let Some(stream) = client.session.as_ref().and_then(|session| session.audience.stream()) else { return false };
+    /// Answers on the session's stream, as HTTP+SSE does.
+    pub fn answer_on_stream(self: &Arc<Self>, client: Client, request: Request) -> Result<(), Unanswerable> {
+        let stream =
+            client.session.as_ref().and_then(|session| session.audience.stream()).ok_or(Unanswerable::NoStream)?;
+        // Each request holds a sender until its reply is on the stream.
+        if stream.strong_count() > BACKLOG + 1 {
+            return Err(Unanswerable::TooMany(BACKLOG));
+        }
         let (id, mut answering) = (request.id.clone(), self.answer(client, request));
         self.spawn(async move {
             let relay = async {
@@ -133,7 +144,7 @@ impl Gateway {
             };
             tokio::select! { _ = relay => {}, () = stream.closed() => {} }
         });
-        true
+        Ok(())
     }
 
     pub(super) async fn subscribe(
@@ -270,7 +281,8 @@ impl Gateway {
                     Box::pin(self.renew_watches(client, &audience)).await;
                 }
                 () = turn_ended() => return,
-                () = self.closing.cancelled() => return,
+                // The stream then ends after the replies that are still to come on it.
+                () = self.closing.cancelled(), if audience.stream().is_some() => drop(audience.stream.lock().take()),
             }
         }
     }

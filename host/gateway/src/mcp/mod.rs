@@ -18,11 +18,14 @@ use serde_json::json;
 
 pub use answering::{Answering, Step};
 pub use client::{Client, Profile, header_mismatch, unsupported_version};
+pub use listen::Unanswerable;
 pub use session::Session;
 
 use self::answering::Work;
+use self::client::MAX_CAPABILITIES_BYTES;
 use self::link::Link;
 use crate::Gateway;
+use crate::call::Stop;
 use crate::view::List;
 
 impl Gateway {
@@ -108,7 +111,13 @@ impl Gateway {
                 Some(_) => Err(Reply::error(code::INVALID_PARAMS, "unknown cursor: every list comes in one page")),
                 None => {
                     let can_ask = (client.era() == Era::Legacy).then_some(&**link);
-                    Ok(Reply::Result(self.full_view(client, can_ask).await.list(list, client.era()).clone()))
+                    let view = self.full_view(client, can_ask).await;
+                    match list {
+                        List::Resources if view.masks || view.offers.iter().any(|offer| offer.server.resolved.mask) => {
+                            self.masked_resources(client, &view).await.map_err(Stop::into_error)
+                        }
+                        _ => Ok(Reply::Result(view.list(list, client.era()).clone())),
+                    }
                 }
             };
         }
@@ -126,6 +135,10 @@ impl Gateway {
             (method::LISTEN, _, Era::Modern) => self.listen(client, request, link).await,
 
             (method::INITIALIZE, Some(session), _) => {
+                if params.get("capabilities").is_some_and(|declared| declared.text().len() > MAX_CAPABILITIES_BYTES) {
+                    let problem = format!("`capabilities` is larger than the limit of {MAX_CAPABILITIES_BYTES} bytes");
+                    return Err(Reply::error(code::INVALID_PARAMS, problem));
+                }
                 let profile = Profile::of_initialize(params);
                 let version = quote(profile.revision.as_str());
                 session.update(|known| *known = profile);

@@ -89,6 +89,19 @@ impl Gateway {
         replied(self.read(client, Read { view, offer, method: method::COMPLETE, params, patch }, link).await)
     }
 
+    /// A resource's name and URI are often the very data that a mask is for.
+    pub(super) async fn masked_resources(&self, client: &Client, view: &View) -> Result<Reply, Stop> {
+        let mut resources = Vec::new();
+        for offer in &view.offers {
+            let mut outlet = self.outlet(client, view, Some(&offer.server), false);
+            for resource in &offer.resources {
+                resources.push(outlet.clear(resource.clone()).await?.as_str().to_owned());
+            }
+        }
+        let list = Reply::Result(Object::of(&[("resources", Some(&format!("[{}]", resources.join(","))))]));
+        Ok(super::adapt::reply(list, method::LIST_RESOURCES, Era::Legacy, client.profile.revision))
+    }
+
     pub(super) async fn read(&self, client: &Client, read: Read<'_>, link: &Link) -> Result<Cleared, Stop> {
         let Read { view, offer, method, params, patch } = read;
         let project = self.judged_project(client, &offer.server).await?;

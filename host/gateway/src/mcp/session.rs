@@ -174,7 +174,9 @@ impl Sessions {
             table.evict(limit.div_ceil(8));
         }
         let has_room = table.live.len() < limit;
-        let live = Mutex::new(Live { profile, ..Live::default() });
+        // An answer to a question from before a restart must not be taken for the answer to a new one.
+        let questions_asked = rand::random_range(0..1 << 30);
+        let live = Mutex::new(Live { profile, questions_asked, ..Live::default() });
         let session = Session { id: id.into(), key, principal, audience: Arc::default(), last_used: now.into(), live };
         has_room.then(|| table.live.entry(session.id.clone()).or_insert_with(|| Arc::new(session)).clone())
     }

@@ -9,13 +9,14 @@ use hyper_rustls::{ConfigBuilderExt, HttpsConnector};
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use hyper_util::rt::TokioIo;
 use rustls::ClientConfig;
 use tokio::sync::OnceCell;
 use tower::ServiceExt;
 use url::{Host, Url};
 
 use crate::error::root_cause;
-use crate::{Error, ErrorCode};
+use crate::{Error, ErrorCode, GroupedStream};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -73,7 +74,7 @@ impl Route {
             return Err("only HTTP and HTTPS proxies are supported".into());
         }
         if !is_https(&first_hop) && !is_https(&self.origin) {
-            return Ok(Box::new(tcp.oneshot(first_hop).await?));
+            return Ok(Box::new(TokioIo::new(GroupedStream::new(tcp.oneshot(first_hop).await?.into_inner()))));
         }
         let tls = self.dialer.tls.get_or_try_init(|| async { tokio::task::spawn_blocking(load_tls).await? }).await?;
         let direct = HttpsConnector::from((tcp, tls.clone()));
