@@ -59,7 +59,8 @@ fi
 [[ ${1:-} == build ]] && cargo metadata --format-version 1 --filter-platform $target >/dev/null
 
 stale=()
-for manifest in $(grep -l cdylib ./*/Cargo.toml); do
+for manifest in ./*/Cargo.toml; do
+    grep -q cdylib "$manifest" || continue
     name=$(basename "$(dirname "$manifest")")
     [[ -f $name/digest && $(digests "$name") == "$(<"$name/digest")" ]] || stale+=("$name")
 done
