@@ -75,12 +75,12 @@ export const replayTime = (calls) => ({
   },
 });
 
-/** One policy's cost is lost in the noise of a call's, so many are switched on and off. @type {Measure} */
+/** One policy's cost is lost in the noise of a call's, so many copies of `gate` are switched on and off. @type {Measure} */
 export const cpuPerPolicy = {
   unit: "µs",
   async sample(subject, seconds) {
     const names = Array.from({ length: 16 }, (_, number) => `extra-${number}`);
-    const policy = { component: component("policy"), settings: rule("forbidden", "deny") };
+    const policy = { component: fs.readFileSync(path.join(ROOT, "policies/gate.wasm"), "base64") };
     for (const name of names) await api(subject, "POST", "/plugins", { name, ...policy });
     /** @param {string} mode */
     const cpuWhen = async (mode) => {

@@ -5,11 +5,10 @@ use std::fmt::Write;
 use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
-use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::memmem::Finder;
 use mews_wire::json::{Token, write_replaced};
 use mews_wire::{Json, Object, Rules, quote};
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 
 /// What stands in a secret's place.
 pub const MARKER: &str = "[REDACTED_BY_MEWS]";
@@ -20,7 +19,7 @@ const ASCII_ESCAPE: &str = "\\u00";
 pub struct Secrets {
     values: Vec<String>,
     /// Finds a part of each secret that encoders leave alone, so that clean text is read only once.
-    anchors: AhoCorasick,
+    anchors: Regex,
     /// Built when an anchor is first seen, which for most servers is never.
     spellings: OnceLock<Option<Regex>>,
 }
@@ -35,10 +34,11 @@ impl Secrets {
             let encoded = percent_encoded(anchor.as_bytes());
             [anchor.to_owned(), encoded.to_ascii_uppercase(), encoded]
         });
-        let anchors = AhoCorasick::builder()
-            .match_kind(MatchKind::LeftmostFirst)
-            .build(anchors.chain([ASCII_ESCAPE.to_owned()]))
-            .expect("a few short patterns fit an automaton");
+        let anchors: Vec<_> = anchors.chain([regex::escape(ASCII_ESCAPE)]).collect();
+        let anchors = RegexBuilder::new(&anchors.join("|"))
+            .size_limit(usize::MAX)
+            .build()
+            .expect("letters and digits are a pattern");
         Self { values, anchors, spellings: OnceLock::new() }
     }
 
@@ -93,14 +93,14 @@ impl Secrets {
             && self.anchors.find_iter(text).any(|found| {
                 // An escape hides an anchor only if it spells a letter or a digit.
                 let escaped = || u8::from_str_radix(text.get(found.end()..found.end() + 2)?, 16).ok();
-                &text[found.range()] != ASCII_ESCAPE || escaped().is_some_and(|byte| byte.is_ascii_alphanumeric())
+                found.as_str() != ASCII_ESCAPE || escaped().is_some_and(|byte| byte.is_ascii_alphanumeric())
             })
     }
 
     fn spans(&self, text: &str) -> Vec<(Range<usize>, &'static str)> {
         let spellings = self.spellings.get_or_init(|| {
             let secrets: Vec<String> = self.values.iter().map(|value| value.chars().map(spellings).collect()).collect();
-            regex::RegexBuilder::new(&secrets.join("|")).size_limit(256 << 20).build().ok()
+            RegexBuilder::new(&secrets.join("|")).size_limit(256 << 20).build().ok()
         });
         match spellings {
             Some(spellings) => spellings.find_iter(text).map(|found| (found.range(), MARKER)).collect(),

@@ -3,6 +3,7 @@
 //! The guest SDK compiles this same folder, so the host and its policies read arguments alike.
 //! It may use only `std` and `memchr`.
 
+mod block;
 mod canonical;
 mod scan;
 mod string;

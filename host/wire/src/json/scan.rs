@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
-use super::string::{next_special, unquote};
+use super::string::{next_special, skip_ordinary, unquote};
 
 /// What is asked of a text beyond being JSON.
 #[derive(Clone, Copy, Debug)]
@@ -234,7 +234,9 @@ impl Cursor<'_> {
                     self.at = at + 1;
                     return Ok(());
                 }
-                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => at += 2,
+                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => {
+                    at = skip_ordinary(self.bytes, at + 2)
+                }
                 [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(|digit| digit.is_ascii_hexdigit()) => at += 6,
                 [b'\\', ..] => break "a valid escape",
                 [] => break "a closing quote",

@@ -99,6 +99,19 @@ proptest! {
     }
 
     #[test]
+    fn long_strings_with_dense_escapes_read_as_serde_reads_them(
+        content in r#"(a{1,70}|é|😀|\\\\|\\\\|\\"|\\n|\\t|\\/|\\u00e9|\\ud83d\\ude00){0,120}"#,
+        junk in r#"["\\\n]?x?"#,
+        at: prop::sample::Index,
+    ) {
+        let array = format!(r#"["{content}",1]"#);
+        prop_assert_eq!(rebuilt(Json::parse(&array).unwrap()), array.parse::<Value>().unwrap());
+        let (before, after) = array.split_at(array.floor_char_boundary(at.index(array.len())));
+        let broken = [before, &junk, after].concat();
+        prop_assert_eq!(Json::parse(&broken).is_ok(), serde_json::from_str::<&RawValue>(&broken).is_ok(), "{}", broken);
+    }
+
+    #[test]
     fn quoting_and_header_encoding_round_trip(text in text()) {
         prop_assert_eq!(&serde_json::from_str::<String>(&quote(&text)).unwrap(), &text);
         prop_assert_eq!(headers::decode(&headers::encode(&text)).map(String::from), Some(text));
