@@ -144,6 +144,7 @@ CREATE TABLE turns (
     binding BLOB NOT NULL,
     created_at BIGINT NOT NULL,
     last_used_at BIGINT NOT NULL,
+    look_ups BIGINT NOT NULL DEFAULT 0,
     ended_at BIGINT
 );
 CREATE INDEX turns_by_run ON turns (run, ended_at);
@@ -192,3 +193,41 @@ CREATE TABLE changes (
     subject TEXT NOT NULL,
     detail TEXT
 );
+
+CREATE TABLE imports (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    added BIGINT NOT NULL,
+    updated BIGINT NOT NULL,
+    unchanged BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    rolled_back_at BIGINT
+);
+
+-- An import that brings a newer version from the same `origin` leaves the older one `replaced`, for a rollback.
+-- `first_digest` is what an edited note held before. The files beside this one index `terms` for each engine.
+CREATE TABLE notes (
+    seq RISING_KEY,
+    id TEXT NOT NULL UNIQUE,
+    replaced BIGINT NOT NULL DEFAULT 0,
+    scope TEXT NOT NULL,
+    import TEXT,
+    origin BLOB,
+    digest BLOB NOT NULL,
+    first_digest BLOB,
+    created_at BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    source TEXT NOT NULL,
+    title TEXT NOT NULL,
+    terms TEXT NOT NULL,
+    content TEXT NOT NULL
+);
+CREATE INDEX notes_by_scope ON notes (scope, seq);
+CREATE INDEX notes_by_import ON notes (import, seq) WHERE import IS NOT NULL;
+CREATE INDEX notes_by_origin ON notes (origin) WHERE origin IS NOT NULL;
+CREATE INDEX notes_by_digest ON notes (digest);
+CREATE INDEX notes_by_first_digest ON notes (first_digest) WHERE first_digest IS NOT NULL;
+
+-- Outside clients' recent look-ups in memory. A turn counts its own.
+CREATE TABLE look_ups (agent TEXT NOT NULL, at BIGINT NOT NULL);
+CREATE INDEX look_ups_by_agent ON look_ups (agent, at);

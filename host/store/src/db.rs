@@ -43,6 +43,14 @@ impl<'a> Sql<'a> {
         let clause = format!("{text} ${}", self.values.len());
         self.then(&clause)
     }
+
+    /// Appends one or more values in brackets, repeated to one of a few lengths so that few statements are prepared.
+    pub fn list<T: Bind>(mut self, items: &'a [T]) -> Self {
+        let first = self.values.len() + 1;
+        self.values.extend(items.iter().cycle().take(items.len().next_power_of_two()).map(Bind::value));
+        let places: Vec<_> = (first..=self.values.len()).map(|number| format!("${number}")).collect();
+        self.then(&format!("({})", places.join(",")))
+    }
 }
 
 /// Makes the sqlx query of a statement, for whichever engine the context asks for.
@@ -94,6 +102,10 @@ impl Db {
             None => connect_sqlite(folder)?,
         };
         Ok(Self { engine, sealer, _folder: folder.clone() })
+    }
+
+    pub fn is_sqlite(&self) -> bool {
+        matches!(self.engine, Engine::Sqlite { .. })
     }
 
     pub async fn close(&self) {

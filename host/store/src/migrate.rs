@@ -8,7 +8,18 @@ use crate::{
     key::Key,
 };
 
-const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_initial.sql")];
+/// What both engines run, and then what only one of them does.
+struct Migration {
+    both: &'static str,
+    sqlite: &'static str,
+    postgres: &'static str,
+}
+
+const MIGRATIONS: &[Migration] = &[Migration {
+    both: include_str!("../migrations/0001_initial.sql"),
+    sqlite: include_str!("../migrations/0001_search_sqlite.sql"),
+    postgres: include_str!("../migrations/0001_search_postgres.sql"),
+}];
 
 pub(crate) async fn run(db: &Db, key: Key) -> Result<()> {
     let known = MIGRATIONS.len() as i64;
@@ -30,7 +41,8 @@ pub(crate) async fn run(db: &Db, key: Key) -> Result<()> {
         }
     };
     for migration in MIGRATIONS.iter().skip(found as usize) {
-        script(&mut tx, migration).await?;
+        script(&mut tx, migration.both).await?;
+        script(&mut tx, if db.is_sqlite() { migration.sqlite } else { migration.postgres }).await?;
     }
     tx.run(sql!("UPDATE installation SET version = $1 WHERE version < $1", known)).await?;
     tx.commit().await

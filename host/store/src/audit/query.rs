@@ -114,7 +114,7 @@ impl Store {
             ids = self.db.all(matching.then(&format!("LIMIT {}", LISTED_IDS + 1))).await?;
             select = match ids.len() {
                 0 => return Ok(Vec::new()),
-                1..=LISTED_IDS => list(select.then("AND facts IN"), &ids),
+                1..=LISTED_IDS => select.then("AND facts IN").list(&ids),
                 _ => filter.select_facts(select.then("AND facts IN (")).expect("it has just narrowed").then(")"),
             };
         }
@@ -131,20 +131,13 @@ impl Store {
         let mut ids: Vec<i64> = calls.iter().map(|call| call.facts).collect();
         ids.sort_unstable();
         ids.dedup();
-        let ids: Vec<_> = ids.into_iter().map(Some).collect();
         let mut facts = HashMap::default();
         for chunk in ids.chunks(LISTED_IDS) {
-            let select = list(sql!("SELECT id, facts FROM call_facts WHERE id IN"), chunk);
+            let select = sql!("SELECT id, facts FROM call_facts WHERE id IN").list(chunk);
             for (id, json) in self.db.all::<(i64, String)>(select).await? {
                 facts.insert(id, serde_json::from_str(&json).map_err(|_| Error::Damaged("audit row"))?);
             }
         }
         Ok(facts)
     }
-}
-
-/// Appends the ids in brackets, repeated to one of a few lengths so that few statements are prepared.
-fn list<'a>(query: Sql<'a>, ids: &'a [Option<i64>]) -> Sql<'a> {
-    let padded = ids.iter().cycle().take(ids.len().next_power_of_two()).enumerate();
-    padded.fold(query, |query, (place, id)| query.with(if place == 0 { "(" } else { "," }, id)).then(")")
 }

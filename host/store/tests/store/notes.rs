@@ -1,0 +1,199 @@
+use mews_store::*;
+
+use crate::{
+    runs::turn,
+    site::{Site, race},
+};
+
+on_both_engines!(
+    search_folds_and_takes_any_text,
+    search_ranks_and_counts,
+    old_notes_are_found_by_common_words,
+    scopes_are_kept_apart,
+    edits_and_deletions_reach_the_index,
+    imports_replace_and_roll_back_in_any_order,
+    racing_imports_add_nothing_twice,
+    budgets_hold_under_races_and_restarts,
+);
+
+fn draft(title: &str, content: &str) -> Draft {
+    Draft::new(NoteScope::GLOBAL, "test".into(), title.into(), content.into())
+}
+
+async fn titles(store: &Store, query: &str, scopes: Option<&[NoteScope]>) -> Vec<String> {
+    let found = store.search_notes(&Query::new(query), scopes, 10).await.unwrap();
+    found.hits.into_iter().map(|hit| hit.note.title).collect()
+}
+
+async fn import(store: &Store, drafts: &[Draft]) -> Import {
+    let preview = store.preview_import(drafts).await.unwrap();
+    let id = store.begin_import("test", 1).await.unwrap().id;
+    let import = store.import_notes(&id, drafts, 1).await.unwrap().unwrap();
+    assert_eq!(preview, ImportCounts { added: import.added, updated: import.updated, unchanged: import.unchanged });
+    import
+}
+
+async fn search_folds_and_takes_any_text(site: Site) {
+    let store = site.open().await;
+    let long = "x".repeat(5000);
+    let many: String = (0x4e00..0x9f00).cycle().step_by(7).take(87_000).filter_map(char::from_u32).collect();
+    for (title, content) in [
+        ("hu", "Árvíztűrő tükörfúrógép"),
+        ("fr", "Le cœur de l’e\u{301}te\u{301}"),
+        ("de", "Straße ΟΔΌΣ İstanbul"),
+        ("en", "We deployed near the ﬁrewall_rules"),
+        ("ja", "ホテルのパスワードはwifi"),
+        ("long", &long),
+        ("many", &many),
+    ] {
+        store.add_note(&draft(title, content), 1).await.unwrap();
+    }
+    for (query, expected) in [
+        ("ARVIZTURO", "hu"),
+        ("TÜKÖRFÚRÓGÉP?", "hu"),
+        ("coeur", "fr"),
+        ("Été", "fr"),
+        ("STRASSE", "de"),
+        ("οδος", "de"),
+        ("istanbul", "de"),
+        ("deploying", "en"),
+        ("where is the firewall", "en"),
+        ("the", "en"),
+        ("パスワード", "ja"),
+        ("WIFI", "ja"),
+        (&long, "long"),
+        ("\"rule", "en"),
+        ("NEAR(", "en"),
+        ("NOT rules* -x ^y terms:z {a} AND OR", "en"),
+        ("!rules & (b | c:*) <-> '\\", "en"),
+        ("'; DROP TABLE notes; -- rules\0", "en"),
+        ("", ""),
+        ("*%_\"'🙂\u{301}", ""),
+    ] {
+        assert_eq!(titles(&store, query, None).await.join(" "), expected, "{query:.40}");
+    }
+}
+
+async fn search_ranks_and_counts(site: Site) {
+    let store = site.open().await;
+    let mut drafts = vec![
+        draft("both", "staging backup"),
+        draft("Backup", "every night"),
+        draft("once", "one backup was made there"),
+    ];
+    drafts.extend((0..20).map(|n| draft("common", &format!("staging {n}"))));
+    import(&store, &drafts).await;
+    assert_eq!(titles(&store, "backup", None).await, ["Backup", "both", "once"]);
+    assert_eq!(titles(&store, "staging backup", None).await[..4], ["Backup", "both", "once", "common"]);
+    let found = store.search_notes(&Query::new("staging backup"), None, 5).await.unwrap();
+    assert_eq!((found.hits.len(), found.more, found.uncounted), (5, 18, false));
+}
+
+async fn old_notes_are_found_by_common_words(site: Site) {
+    let store = site.open().await;
+    let mut drafts = vec![draft("pair", "red green"), draft("Green", "a colour")];
+    drafts.extend((0..2200).map(|n| draft(&n.to_string(), ["red", "green"][n % 2])));
+    let all = import(&store, &drafts).await;
+    assert_eq!(titles(&store, "green", None).await[0], "Green");
+    assert!(titles(&store, "red green absent", Some(&[NoteScope::GLOBAL])).await[..2].contains(&"pair".into()));
+    assert!(store.search_notes(&Query::new("red"), None, 5).await.unwrap().uncounted);
+    assert_eq!(store.roll_back_import(&all.id, 2).await.unwrap().unwrap().1, 2202);
+    assert_eq!(store.search_notes(&Query::new("red"), None, 5).await.unwrap(), Found::default());
+}
+
+async fn scopes_are_kept_apart(site: Site) {
+    let store = site.open().await;
+    let mut notes = Vec::new();
+    for (title, project, kind) in
+        [("global", None, None), ("type", None, Some("a")), ("a", Some("a"), Some("a")), ("A", Some("A"), None)]
+    {
+        let draft = Draft::new(NoteScope::narrowest(project, kind), "test".into(), title.into(), "shared".into());
+        notes.push(store.add_note(&draft, 1).await.unwrap());
+    }
+    for (project, kind, expected) in [
+        (None, None, &["global"][..]),
+        (Some("a"), None, &["a", "global"]),
+        (Some("b"), Some("a"), &["type", "global"]),
+        (Some("A"), Some("a"), &["A", "type", "global"]),
+        (Some("%"), Some("\" OR \""), &["global"]),
+    ] {
+        let scopes = NoteScope::seen_from(project, kind);
+        let found = store.search_notes(&Query::new("shared"), Some(&scopes), 1).await.unwrap();
+        assert_eq!(found.more + 1, expected.len());
+        let listed = store.notes(Some(&scopes), None, 10).await.unwrap();
+        assert_eq!(listed.iter().map(|note| &note.title).collect::<Vec<_>>(), expected);
+        let searched = titles(&store, "shared", Some(&scopes)).await;
+        for note in &notes {
+            let seen = expected.contains(&&*note.title);
+            assert_eq!(
+                (store.note(&note.id, Some(&scopes)).await.unwrap().is_some(), searched.contains(&note.title)),
+                (seen, seen)
+            );
+        }
+    }
+    assert_eq!(store.notes(None, Some(notes[2].seq), 1).await.unwrap(), notes[1..2]);
+}
+
+async fn edits_and_deletions_reach_the_index(site: Site) {
+    let store = site.open().await;
+    let original = [draft("note", "apple").at_origin(Some("file"))];
+    let first = import(&store, &original).await;
+    let note = store.add_note(&draft("note", "apple"), 2).await.unwrap();
+    assert_eq!(note.import.as_ref(), Some(&first.id));
+    let edited = store.edit_note(&note.id, &draft("note", "pear"), 3).await.unwrap().unwrap();
+    assert_eq!((edited.import, edited.created_at, edited.updated_at), (None, 1, 3));
+    assert_eq!(import(&store, &original).await.unchanged, 1);
+    assert_eq!(store.roll_back_import(&first.id, 4).await.unwrap().unwrap().1, 0);
+    assert_eq!([titles(&store, "apple", None).await.len(), titles(&store, "pear", None).await.len()], [0, 1]);
+    assert!(store.delete_note(&note.id).await.unwrap() && !store.delete_note(&note.id).await.unwrap());
+    assert_eq!(store.search_notes(&Query::new("pear"), None, 5).await.unwrap(), Found::default());
+}
+
+async fn imports_replace_and_roll_back_in_any_order(site: Site) {
+    let store = site.open().await;
+    for order in [[2, 1, 0], [0, 1, 2], [1, 2, 0], [1, 0, 2]] {
+        let mut imports = Vec::new();
+        for version in 0..3 {
+            let done = import(&store, &[draft(&version.to_string(), "text").at_origin(Some("file"))]).await;
+            assert_eq!((done.added, done.updated), if version == 0 { (1, 0) } else { (0, 1) });
+            imports.push(done.id);
+        }
+        for step in 0..3 {
+            store.roll_back_import(&imports[order[step]], 2).await.unwrap().unwrap();
+            let newest_left = order[step + 1..].iter().max().map(usize::to_string);
+            assert_eq!(titles(&store, "text", None).await, Vec::from_iter(newest_left));
+        }
+        assert_eq!(store.import_notes(&imports[0], &[draft("late", "text")], 3).await.unwrap(), None);
+    }
+    assert_eq!(site.execute("SELECT id FROM notes").await, 0);
+    assert_eq!(store.imports(100).await.unwrap().len(), 12);
+
+    let record = |id, title| draft(title, "text").at_origin(Some(id));
+    import(&store, &[record("1", "a"), record("2", "b")]).await;
+    let renumbered = import(&store, &[record("1", "c"), record("2", "a"), record("3", "b")]).await;
+    assert_eq!((renumbered.added, titles(&store, "text", None).await.len()), (1, 3));
+}
+
+async fn racing_imports_add_nothing_twice(site: Site) {
+    let replicas = site.replicas(2).await;
+    let added = race(&replicas, |store, _| async move {
+        let id = store.begin_import("race", 1).await?.id;
+        Ok(store.import_notes(&id, &[draft("a", "x"), draft("b", "x"), draft("a", "x")], 1).await?.unwrap().added)
+    });
+    assert_eq!(added.await.iter().sum::<i64>(), 2);
+}
+
+async fn budgets_hold_under_races_and_restarts(site: Site) {
+    let replicas = site.replicas(2).await;
+    replicas[0].insert_turn(&turn("t", None)).await.unwrap();
+    let by_turn = race(&replicas, |store, _| async move { store.spend_turn_look_up("t", 3).await }).await;
+    let by_agent =
+        race(&replicas, |store, _| async move { Ok(store.spend_agent_look_up("a", 3, 90, 10).await?.is_ok()) }).await;
+    assert_eq!([by_turn, by_agent].map(|spent| spent.into_iter().filter(|spent| *spent).count()), [3, 3]);
+    let last = replicas.into_iter().last().unwrap();
+    let store = site.reopen(last).await;
+    assert!(!store.spend_turn_look_up("t", 3).await.unwrap());
+    for (agent, now, expected) in [("a", 99, Err(100)), ("b", 99, Ok(())), ("a", 100, Ok(()))] {
+        assert_eq!(store.spend_agent_look_up(agent, 3, 90, now).await.unwrap(), expected);
+    }
+}
