@@ -9,6 +9,7 @@ import {
   memoryGrowth,
   startTime,
 } from "./measures.mjs";
+import { memoryRows } from "./memory.mjs";
 import {
   cpuPerPolicy,
   cpuPerTimeCall,
@@ -117,6 +118,7 @@ export const rows = {
   first: { about: "time server, first answer", measure: firstAnswer(OUR_TIME), beside: "pyfirst", ratio: 0.05 },
   pytime: { about: "CPU, mcp-server-time", measure: cpuPerTimeCall(PYTHON_TIME), slow: true },
   time: { about: "CPU, time server", measure: cpuPerTimeCall(OUR_TIME), beside: "pytime", ratio: 0.05 },
+  ...memoryRows,
   start: { about: "Second start, until serving", measure: startTime, limit: 100 },
   memory: { about: "Idle memory after a second start", measure: idleMemory, beside: "nginx", limit: 40 },
   sessions: { about: "10,000 idle sessions", measure: memoryForSessions(10_000, { listening: false }), limit: 100 },

@@ -14,6 +14,7 @@ mod fixture;
 mod held_secrets;
 mod hosts;
 mod masking;
+mod memory;
 mod official_clients;
 mod plugins;
 mod protocol;

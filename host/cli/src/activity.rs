@@ -1,10 +1,8 @@
 //! `mews activity`.
 
-use std::io::IsTerminal;
-
 use anyhow::{Context, Result};
 use clap::Args;
-use futures_util::{StreamExt, TryStreamExt};
+use futures_util::StreamExt;
 use jiff::{Span, Timestamp, ZonedDateTime, civil::DateTime, tz::TimeZone};
 use mews_wire::{Object, Raw};
 use serde::{Deserialize, Serialize};
@@ -169,19 +167,7 @@ impl Activity {
     }
 
     async fn export(&self, client: &Client) -> Result<()> {
-        let mut body = client.download(&format!("{}/export", self.record()), &self.filter).await?;
-        let (is_terminal, mut unprinted) = (std::io::stdout().is_terminal(), Vec::new());
-        while let Some(chunk) = body.try_next().await?.filter(|_| !output::reader_left()) {
-            if !is_terminal {
-                output::write(&chunk)?;
-                continue;
-            }
-            unprinted.extend(chunk);
-            if let Some(end) = unprinted.iter().rposition(|byte| *byte == b'\n') {
-                output::payload(&String::from_utf8_lossy(unprinted.drain(..=end).as_slice()))?;
-            }
-        }
-        Ok(())
+        output::download(client.download(&format!("{}/export", self.record()), &self.filter).await?).await
     }
 }
 

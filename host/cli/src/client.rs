@@ -206,6 +206,8 @@ impl Refusal {
             "tool_not_found" | mews_gateway::UNKNOWN_TOOL => "`mews list --tools` shows the tools and their ids.",
             "approval_not_found" | "approval_not_pending" => "`mews approvals` shows what is waiting.",
             "approval_not_widenable" => "Leave out --scope.",
+            "note_not_found" => "`mews memory list` shows the notes.",
+            "import_not_found" => "`mews memory imports` shows the imports.",
             "name_taken" => "Choose another name, or remove what has this one.",
             "route_not_found" => "Check that this program and the running Mews are the same version.",
             code if code.ends_with("_blocked") => "A policy refuses this server, so nothing was changed.",

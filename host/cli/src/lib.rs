@@ -8,6 +8,7 @@ mod call;
 mod client;
 mod doctor;
 mod mask;
+mod memory;
 mod output;
 mod plugin;
 mod run;
@@ -81,6 +82,9 @@ enum Command {
     Agent(agents::Command),
     /// List and decide the calls that wait for a person
     Approvals(approvals::Approvals),
+    /// Search, edit, import and export the notes that agents remember
+    #[command(subcommand)]
+    Memory(memory::Command),
     /// Show the record of calls, or of changes
     Activity(Box<activity::Activity>),
     /// Write, try and manage plugins
@@ -138,6 +142,7 @@ fn run(place: &Place, out: Output, command: Command, embedded: &'static [Embedde
         Command::Call(call) => return block_on(call.run(&client()?, out)),
         Command::Agent(command) => block_on(command.run(&client()?, out))?,
         Command::Approvals(approvals) => block_on(approvals.run(&client()?, out))?,
+        Command::Memory(command) => block_on(command.run(&client()?, out))?,
         Command::Activity(activity) => block_on(activity.run(&client()?, out))?,
         Command::Plugin(command) => return command.run(place, out),
         Command::Mask(mask) => block_on(mask.run(&client()?, out))?,

@@ -8,8 +8,10 @@ use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, bail, ensure};
+use bytes::Bytes;
 use clap::Args;
 use comfy_table::{Table, presets};
+use futures_util::stream::{BoxStream, TryStreamExt};
 use jiff::{Timestamp, tz::TimeZone};
 use mews_gateway::visible;
 use mews_wire::json::Token;
@@ -96,6 +98,22 @@ pub fn say(text: impl Display) -> Result<()> {
 pub fn payload(text: &str) -> Result<()> {
     let text = text.strip_suffix('\n').unwrap_or(text);
     if io::stdout().is_terminal() { say(text) } else { write(text.as_bytes()).and_then(|()| write(b"\n")) }
+}
+
+/// Prints a body of lines as [`payload`] does, as it arrives.
+pub async fn download(mut body: BoxStream<'_, Result<Bytes>>) -> Result<()> {
+    let (is_terminal, mut unprinted) = (io::stdout().is_terminal(), Vec::new());
+    while let Some(chunk) = body.try_next().await?.filter(|_| !reader_left()) {
+        if !is_terminal {
+            write(&chunk)?;
+            continue;
+        }
+        unprinted.extend(chunk);
+        if let Some(end) = unprinted.iter().rposition(|byte| *byte == b'\n') {
+            payload(&String::from_utf8_lossy(unprinted.drain(..=end).as_slice()))?;
+        }
+    }
+    Ok(())
 }
 
 pub fn note(text: impl Display) {

@@ -31,7 +31,7 @@ pub use schema::json_schema;
 pub use secrets::{HIDDEN, is_secret_name};
 pub use server::{Grants, Isolation, Permission, Sandbox, ServerConfig, Start, Timeouts, Transport};
 pub use settings::{
-    AgentLoop, Approvals, Audit, Config, KeySource, Limits, PluginConfig, PluginMode, Secrets, Security,
+    AgentLoop, Approvals, Audit, Config, KeySource, Limits, Memory, PluginConfig, PluginMode, Secrets, Security,
 };
 pub use units::Interval;
 pub use variables::{OWN_SECRET_VARIABLES, Variables};

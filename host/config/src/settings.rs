@@ -27,6 +27,7 @@ pub struct Config {
     pub secrets: Secrets,
     pub limits: Limits,
     pub audit: Audit,
+    pub memory: Memory,
     /// What is worth logging about a file that still loaded, such as an agent whose token variable is unset.
     #[serde(skip)]
     pub warnings: Vec<String>,
@@ -223,5 +224,27 @@ pub struct Audit {
 impl Default for Audit {
     fn default() -> Self {
         Self { retention: Duration::from_secs(30 * 24 * 3600), max_size: 1 << 30 }
+    }
+}
+
+/// How often agents may search or read their memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Memory {
+    /// How many look-ups a turn has. Default: 3.
+    #[serde(deserialize_with = "units::positive")]
+    pub turn_lookups: usize,
+    /// How many look-ups an agent has outside turns, within `client_window`. Default: 3.
+    #[serde(deserialize_with = "units::positive")]
+    pub client_lookups: usize,
+    /// How long a look-up counts against `client_lookups`. Default: 90s.
+    #[serde(deserialize_with = "units::positive_duration")]
+    #[schemars(with = "Interval")]
+    pub client_window: Duration,
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        Self { turn_lookups: 3, client_lookups: 3, client_window: Duration::from_secs(90) }
     }
 }

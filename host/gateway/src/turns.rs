@@ -161,7 +161,7 @@ impl Turn {
 }
 
 /// An empty id is no id.
-fn optional_id(key: &str, id: Option<String>) -> Result<Option<Arc<str>>> {
+pub(crate) fn optional_id(key: &str, id: Option<String>) -> Result<Option<Arc<str>>> {
     match id.filter(|id| !id.is_empty()) {
         Some(id) if id.len() > MAX_ID_BYTES || id.contains('\0') => {
             Err(Error::invalid(format_args!("{key}: an id has at most {MAX_ID_BYTES} bytes, and no NUL")))

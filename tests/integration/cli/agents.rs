@@ -15,7 +15,7 @@ async fn an_agent_is_added_changed_and_removed() {
     fails(&mews, "call mcp_fx_echo --agent coder", "Denied").await;
     prints(&mews, "agent permit coder mcp_fx_echo default", "`always`").await;
     prints(&mews, "agent permit coder mcp_fx_* ask", "mcp_fx_*: ask").await;
-    prints(&mews, "agent show coder", "mcp_fx_echo  ask").await;
+    prints(&mews, "agent show coder", "mcp_fx_echo    ask").await;
     prints(&mews, "agent permit coder mcp_fx_raw always", "not on the agent's tool list").await;
     prints(&mews, "agent permit test mcp_fx_raw ask", "`ask` for test").await;
     fails(&mews, "agent token test", "declared in the config file").await;

@@ -5,6 +5,7 @@ mod agents;
 mod approvals;
 mod call;
 mod finding;
+mod memory;
 mod servers;
 mod terminal;
 

@@ -5,6 +5,7 @@ mod agents;
 mod approvals;
 mod input;
 mod mask;
+mod memory;
 mod plugins;
 mod registry;
 mod servers;
@@ -51,6 +52,7 @@ pub fn router() -> Routes {
         .merge(agents::router())
         .merge(approvals::router())
         .merge(turns::router())
+        .merge(memory::router())
         .merge(activity::router())
         .merge(mask::router())
         .merge(plain::router())

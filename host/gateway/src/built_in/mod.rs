@@ -1,6 +1,7 @@
 //! Mews's own tools. They are listed, scoped, judged and audited like any other; only who runs them differs.
 
 mod files;
+pub(crate) mod memory;
 
 use std::sync::{Arc, LazyLock};
 
@@ -9,7 +10,7 @@ use mews_plugins::ServerFacts;
 use mews_wire::{Json, Kind, Object, Reply, code};
 
 use crate::Gateway;
-use crate::call::{Call, Stop};
+use crate::call::{Call, Outlet, Stop};
 use crate::hosts::{Host, TurnScope};
 use crate::mcp::Client;
 use crate::offer::Tool;
@@ -28,6 +29,7 @@ pub(crate) static SERVER: LazyLock<(Arc<str>, Arc<ServerFacts>)> = LazyLock::new
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Family {
     Files,
+    Memory,
     Search,
 }
 
@@ -57,8 +59,10 @@ pub(crate) fn offered(
     static FILES: LazyLock<[Vec<Arc<Tool>>; 2]> =
         LazyLock::new(|| [false, true].map(|processes| tools(mews_tools::files::definitions(processes))));
     static SEARCH: LazyLock<Vec<Arc<Tool>>> = LazyLock::new(|| tools(mews_tools::search::definitions()));
+    static MEMORY: LazyLock<Vec<Arc<Tool>>> = LazyLock::new(|| tools(mews_tools::memory::definitions()));
     let families = [
         searches.then(|| (Family::Search, &*SEARCH)),
+        Some((Family::Memory, &*MEMORY)),
         has_folders.then(|| (Family::Files, &FILES[usize::from(may_start_processes)])),
     ];
     families.into_iter().flatten().flat_map(|(family, tools)| tools.iter().map(move |tool| (family, tool.clone())))
@@ -86,8 +90,14 @@ pub(crate) fn unwrapped(snapshot: &Snapshot, client: &Client, params: &Object) -
 
 impl Gateway {
     /// A failure is a result with `isError`.
-    pub(crate) async fn run_built_in(&self, family: Family, call: &Call<'_>) -> Object {
-        match family {
+    pub(crate) async fn run_built_in(
+        &self,
+        family: Family,
+        call: &Call<'_>,
+        outlet: &mut Outlet<'_>,
+    ) -> Result<Object, Stop> {
+        Ok(match family {
+            Family::Memory => self.run_memory_tool(call, outlet).await?,
             Family::Files => {
                 mews_tools::files::call(&self.workspace(call).await, &call.route.tool.name, call.arguments.json()).await
             }
@@ -98,6 +108,6 @@ impl Gateway {
                     definitions.get(position).map(Object::json)
                 })
             }
-        }
+        })
     }
 }

@@ -15,7 +15,7 @@ use mews_plugins::CallerFacts;
 use mews_wire::{Era, Json, Kind, Object, Raw, Reply, code, headers, method};
 
 pub(crate) use forward::{Permitted, unanswerable};
-pub(crate) use outlet::Cleared;
+pub(crate) use outlet::{Cleared, Outlet};
 pub use record::Outcome;
 
 use self::approval::{Asking, Decision};
@@ -47,6 +47,7 @@ impl Gateway {
             let unwrapped = built_in::unwrapped(&snapshot, client, params)?;
             let params = unwrapped.as_ref().unwrap_or(params);
             let (name, arguments) = name_and_arguments(params)?;
+            let name = built_in::memory::unaliased(&snapshot, client, name);
             // The audit row has its place before anything happens, and is written however the call ends.
             let mut record = self.record(&snapshot, client, record::CALL_TOOL.clone(), Some(arguments.clone())).await?;
             let called = self.judge_and_forward(snapshot, client, (&name, &arguments, params), link, &mut record).await;
@@ -120,8 +121,9 @@ impl Gateway {
     }
 
     async fn answer_built_in(&self, family: built_in::Family, call: &Call<'_>, view: &View) -> Result<Cleared, Stop> {
-        let result = Reply::Result(self.run_built_in(family, call).await);
-        let cleared = self.outlet(call.client, view, None, call.route.tool.is_memory).reply(result).await?;
+        let mut outlet = self.outlet(call.client, view, None, call.route.tool.is_memory);
+        let result = Reply::Result(self.run_built_in(family, call, &mut outlet).await?);
+        let cleared = outlet.reply(result).await?;
         Ok(cleared.adapted(|reply| adapt::reply(reply, method::CALL_TOOL, Era::Legacy, call.client.profile.revision)))
     }
 

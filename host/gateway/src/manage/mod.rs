@@ -4,6 +4,7 @@ pub mod activity;
 pub mod agents;
 pub mod catalog;
 pub mod definitions;
+pub mod memory;
 pub mod plugins;
 pub mod servers;
 mod starter;
@@ -26,15 +27,42 @@ impl Gateway {
         subject: &str,
         detail: Option<Value>,
     ) -> Result<()> {
+        let recorded = self.write_change(operator, action, subject, detail).await;
+        self.reconcile().await?;
+        self.announce_change(action, subject);
+        recorded
+    }
+
+    /// For a change that no snapshot holds.
+    async fn record_change(
+        &self,
+        operator: &Operator,
+        action: &str,
+        subject: &str,
+        detail: Option<Value>,
+    ) -> Result<()> {
+        let recorded = self.write_change(operator, action, subject, detail).await;
+        self.announce_change(action, subject);
+        recorded
+    }
+
+    async fn write_change(
+        &self,
+        operator: &Operator,
+        action: &str,
+        subject: &str,
+        detail: Option<Value>,
+    ) -> Result<()> {
         let (at, actor, detail) =
             (self.clock.now(), operator.name.to_string(), detail.map(|detail| detail.to_string()));
-        let recorded = self
+        Ok(self
             .store
             .record_change(&Change { at, actor, action: action.into(), subject: subject.into(), detail })
-            .await;
-        self.reconcile().await?;
+            .await?)
+    }
+
+    fn announce_change(&self, action: &str, subject: &str) {
         self.events.send("change", json!({"action": action, "subject": subject}));
-        Ok(recorded?)
     }
 }
 

@@ -164,8 +164,9 @@ impl Gateway {
     /// What `initialize` and `server/discover` have in common, after the members of their `own`.
     async fn introduction(&self, client: &Client, own: &[mews_wire::Patch<'_>]) -> Object {
         let view = self.full_view(client, None).await;
-        let (capabilities, instructions) =
-            (view.capabilities(client.era()), view.instructions().map(|text| quote(&text)));
+        let sections = crate::built_in::memory::instruction(client, &view).into_iter().chain(view.instructions());
+        let instructions = sections.reduce(|all, section| all + "\n\n" + &section).map(|text| quote(&text));
+        let capabilities = view.capabilities(client.era());
         Object::of(own)
             .patched(&[("capabilities", Some(capabilities.as_str())), ("instructions", instructions.as_deref())])
     }

@@ -1,0 +1,172 @@
+//! `/api/v1/memory`.
+
+use axum::body::Body;
+use axum::extract::Path;
+use axum::response::Response;
+use axum::{Extension, Json};
+use http::StatusCode;
+use mews_gateway::Operator;
+use mews_gateway::manage::memory::{
+    Batch, ImportInfo, Imported, NewNote, NoteChange, NoteInfo, Notes, Preview, RolledBack, ScopeFilter,
+};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::input::{Input, Params, page_size};
+use super::{App, DELETED, Deleted, Routes};
+use crate::body;
+use crate::error::Result;
+
+const SEARCH_RESULTS: u32 = 20;
+
+pub fn router() -> Routes {
+    Routes::new()
+        .routes(routes!(list_notes, add_note))
+        .routes(routes!(get_note, edit_note, delete_note))
+        .routes(routes!(export_notes))
+        .routes(routes!(list_imports, begin_import))
+        .routes(routes!(preview_import))
+        .routes(routes!(continue_import))
+        .routes(routes!(roll_back_import))
+}
+
+#[derive(Deserialize, IntoParams)]
+struct Which {
+    id: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Filter {
+    /// Searches for these words instead of listing.
+    #[serde(alias = "query")]
+    q: Option<String>,
+    /// Only this project's own notes.
+    project_id: Option<String>,
+    /// Only this project type's own notes.
+    project_type: Option<String>,
+    /// Only global notes.
+    global: Option<bool>,
+    /// Continues a list: the `next` of the page before.
+    before: Option<i64>,
+    /// 100 unless given (20 in a search), 1,000 at most.
+    limit: Option<u32>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Within {
+    project_id: Option<String>,
+    project_type: Option<String>,
+    global: Option<bool>,
+}
+
+impl From<Within> for ScopeFilter {
+    fn from(Within { project_id, project_type, global }: Within) -> Self {
+        Self { project_id, project_type, global: global.unwrap_or_default() }
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Latest {
+    /// 100 unless given, 1,000 at most.
+    limit: Option<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct OneNote {
+    note: NoteInfo,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Imports {
+    imports: Vec<ImportInfo>,
+}
+
+/// Notes, newest first, or the best matches of a search. Nothing is masked.
+#[utoipa::path(get, path = "/api/v1/memory", tag = "memory", params(Filter), responses((status = OK, body = Notes)))]
+async fn list_notes(api: App, filter: Params<Filter>) -> Result<Json<Notes>> {
+    let Filter { q, project_id, project_type, global, before, limit } = filter.0;
+    let scope = Within { project_id, project_type, global }.into();
+    Ok(Json(match q.filter(|query| !query.trim().is_empty()) {
+        Some(query) => api.gateway.search_notes(scope, &query, page_size(limit.or(Some(SEARCH_RESULTS)))).await?,
+        None => api.gateway.notes(scope, before, page_size(limit)).await?,
+    }))
+}
+
+/// Adds a note. If its scope has one with the same title and content, answers with that one.
+#[utoipa::path(post, path = "/api/v1/memory", tag = "memory", request_body = NewNote, responses((status = CREATED, body = OneNote)))]
+async fn add_note(api: App, by: Extension<Operator>, input: Input<NewNote>) -> Result<(StatusCode, Json<OneNote>)> {
+    Ok((StatusCode::CREATED, Json(OneNote { note: api.gateway.add_note(&by, input.0).await? })))
+}
+
+/// One note.
+#[utoipa::path(get, path = "/api/v1/memory/{id}", tag = "memory", params(Which), responses((status = OK, body = OneNote)))]
+async fn get_note(api: App, which: Path<Which>) -> Result<Json<OneNote>> {
+    Ok(Json(OneNote { note: api.gateway.note(&which.id).await? }))
+}
+
+/// Changes a note. From then on, imports and rollbacks leave it alone.
+#[utoipa::path(put, path = "/api/v1/memory/{id}", tag = "memory", params(Which), request_body = NoteChange, responses((status = OK, body = OneNote)))]
+async fn edit_note(
+    api: App,
+    by: Extension<Operator>,
+    which: Path<Which>,
+    input: Input<NoteChange>,
+) -> Result<Json<OneNote>> {
+    Ok(Json(OneNote { note: api.gateway.edit_note(&by, &which.id, input.0).await? }))
+}
+
+/// Deletes a note.
+#[utoipa::path(delete, path = "/api/v1/memory/{id}", tag = "memory", params(Which), responses((status = OK, body = Deleted)))]
+async fn delete_note(api: App, by: Extension<Operator>, which: Path<Which>) -> Result<Json<Deleted>> {
+    api.gateway.delete_note(&by, &which.id).await?;
+    Ok(DELETED)
+}
+
+/// The notes as one Markdown document, which can be imported again.
+#[utoipa::path(get, path = "/api/v1/memory/export", tag = "memory", params(Within), responses((status = OK, body = String, content_type = "text/markdown")))]
+async fn export_notes(api: App, within: Params<Within>) -> Result<Response> {
+    let pages = api.gateway.export_notes(within.0.into())?;
+    Ok(body::typed(StatusCode::OK, "text/markdown; charset=utf-8", Body::from_stream(pages)))
+}
+
+/// Imports, newest first.
+#[utoipa::path(get, path = "/api/v1/memory/imports", tag = "memory", params(Latest), responses((status = OK, body = Imports)))]
+async fn list_imports(api: App, latest: Params<Latest>) -> Result<Json<Imports>> {
+    Ok(Json(Imports { imports: api.gateway.imports(page_size(latest.0.limit)).await? }))
+}
+
+/// Says what importing a batch would do, and stores nothing.
+#[utoipa::path(post, path = "/api/v1/memory/imports/preview", tag = "memory", request_body = Batch, responses((status = OK, body = Preview)))]
+async fn preview_import(api: App, input: Input<Batch>) -> Result<Json<Preview>> {
+    Ok(Json(api.gateway.preview_import(input.0).await?))
+}
+
+/// Begins an import with its first batch.
+#[utoipa::path(post, path = "/api/v1/memory/imports", tag = "memory", request_body = Batch, responses((status = CREATED, body = Imported)))]
+async fn begin_import(api: App, by: Extension<Operator>, input: Input<Batch>) -> Result<(StatusCode, Json<Imported>)> {
+    Ok((StatusCode::CREATED, Json(api.gateway.import_notes(&by, None, input.0).await?)))
+}
+
+/// Adds a batch to an import.
+#[utoipa::path(post, path = "/api/v1/memory/imports/{id}", tag = "memory", params(Which), request_body = Batch, responses((status = OK, body = Imported)))]
+async fn continue_import(
+    api: App,
+    by: Extension<Operator>,
+    which: Path<Which>,
+    input: Input<Batch>,
+) -> Result<Json<Imported>> {
+    Ok(Json(api.gateway.import_notes(&by, Some(which.0.id), input.0).await?))
+}
+
+/// Removes an import's notes, except those edited since, and brings back the versions that they replaced.
+#[utoipa::path(post, path = "/api/v1/memory/imports/{id}/rollback", tag = "memory", params(Which), responses((status = OK, body = RolledBack)))]
+async fn roll_back_import(api: App, by: Extension<Operator>, which: Path<Which>) -> Result<Json<RolledBack>> {
+    Ok(Json(api.gateway.roll_back_import(&by, &which.id).await?))
+}

@@ -1,0 +1,345 @@
+//! The notes of the one memory, and their imports.
+
+use futures_util::{Stream, stream};
+use jiff::Timestamp;
+use mews_notes::{MAX_CONTENT_BYTES, MAX_SOURCE_CHARS, MAX_TITLE_CHARS, Reading, title_or_start};
+pub use mews_notes::{NewNote, Skipped};
+use mews_store::{Draft, Import, ImportCounts, Note, NoteScope, Query};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use crate::clock::timestamp;
+use crate::turns::optional_id;
+use crate::{Error, Gateway, Operator, Result};
+
+pub(crate) const EXCERPT_CHARS: usize = 300;
+const EXPORT_PAGE: u32 = 200;
+/// The most notes that one transaction stores.
+const NOTES_AT_ONCE: usize = 1024;
+const SAMPLE_SIZE: usize = 5;
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NoteInfo {
+    pub id: String,
+    pub title: String,
+    pub content: String,
+    pub source: String,
+    pub project_id: Option<String>,
+    pub project_type: Option<String>,
+    /// The import that brought it, unless it has been edited since.
+    pub import_id: Option<String>,
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
+    pub updated_at: Timestamp,
+    /// In a search.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub score: Option<f64>,
+    /// In a search.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub excerpt: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Notes {
+    pub notes: Vec<NoteInfo>,
+    /// In a list: the `before` of the next page, if this one is full.
+    pub next: Option<i64>,
+    /// In a search: at least this many more notes match.
+    pub more: Option<usize>,
+}
+
+/// Which notes: those of one scope, or with nothing set, all.
+#[derive(Default)]
+pub struct ScopeFilter {
+    pub project_id: Option<String>,
+    pub project_type: Option<String>,
+    pub global: bool,
+}
+
+/// What is left out stays. Naming either id sets the scope, and `null` or an empty one is none.
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct NoteChange {
+    pub title: Option<String>,
+    pub content: Option<String>,
+    #[serde(deserialize_with = "null_as_empty")]
+    pub project_id: Option<String>,
+    #[serde(deserialize_with = "null_as_empty")]
+    pub project_type: Option<String>,
+}
+
+fn null_as_empty<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(Some(Option::deserialize(deserializer)?.unwrap_or_default()))
+}
+
+/// One batch of an import: notes, files for Mews to read, or both.
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Batch {
+    /// What a new import is listed as.
+    pub name: Option<String>,
+    pub notes: Vec<NewNote>,
+    pub files: Vec<SourceFile>,
+    /// The scope of the notes that have none.
+    pub project_id: Option<String>,
+    pub project_type: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SourceFile {
+    /// A file's name, or its path from the chosen folder, that folder's name included.
+    pub path: String,
+    pub text: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Preview {
+    pub added: i64,
+    pub updated: i64,
+    pub unchanged: i64,
+    /// The first few titles.
+    pub sample: Vec<String>,
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ImportInfo {
+    pub id: String,
+    pub name: String,
+    pub added: i64,
+    pub updated: i64,
+    pub unchanged: i64,
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Timestamp,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub rolled_back_at: Option<Timestamp>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Imported {
+    /// With the totals of all its batches.
+    pub import: ImportInfo,
+    /// What this batch's files held that is no note.
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct RolledBack {
+    pub import: ImportInfo,
+    pub removed: usize,
+}
+
+impl From<Note> for NoteInfo {
+    fn from(note: Note) -> Self {
+        Self {
+            project_id: note.scope.project().map(String::from),
+            project_type: note.scope.project_type().map(String::from),
+            id: note.id,
+            title: note.title,
+            content: note.content,
+            source: note.source,
+            import_id: note.import,
+            created_at: timestamp(note.created_at),
+            updated_at: timestamp(note.updated_at),
+            score: None,
+            excerpt: None,
+        }
+    }
+}
+
+impl From<Import> for ImportInfo {
+    fn from(Import { id, name, added, updated, unchanged, created_at, rolled_back_at }: Import) -> Self {
+        Self {
+            id,
+            name,
+            added,
+            updated,
+            unchanged,
+            created_at: timestamp(created_at),
+            rolled_back_at: rolled_back_at.map(timestamp),
+        }
+    }
+}
+
+impl From<NoteInfo> for NewNote {
+    fn from(NoteInfo { title, content, source, project_id, project_type, .. }: NoteInfo) -> Self {
+        Self { title, content, source: Some(source), origin: None, project_id, project_type }
+    }
+}
+
+fn scope(project_id: Option<String>, project_type: Option<String>) -> Result<NoteScope> {
+    let (project, kind) = (optional_id("projectId", project_id)?, optional_id("projectType", project_type)?);
+    Ok(NoteScope::narrowest(project.as_deref(), kind.as_deref()))
+}
+
+impl ScopeFilter {
+    fn scopes(self) -> Result<Option<Vec<NoteScope>>> {
+        let scope = scope(self.project_id, self.project_type)?;
+        Ok((self.global || scope != NoteScope::GLOBAL).then(|| vec![scope]))
+    }
+}
+
+/// Few digits, so that no mask takes a score for a card number.
+pub(crate) fn rounded(score: f64) -> f64 {
+    (score * 1000.0).round() / 1000.0
+}
+
+pub(crate) fn draft(note: NewNote, default_source: &str) -> Result<Draft> {
+    let content = note.content.replace("\r\n", "\n").trim().to_owned();
+    let title = title_or_start(&note.title, &content).split_whitespace().collect::<Vec<_>>().join(" ");
+    let source = note.source.unwrap_or_else(|| default_source.into());
+    if content.is_empty() {
+        return Err(Error::invalid("content: required"));
+    }
+    for (key, text, length, limit, unit) in [
+        ("content", &content, content.len(), MAX_CONTENT_BYTES, "bytes"),
+        ("title", &title, title.chars().count(), MAX_TITLE_CHARS, "characters"),
+        ("source", &source, source.chars().count(), MAX_SOURCE_CHARS, "characters"),
+    ] {
+        if length > limit || text.contains('\0') {
+            return Err(Error::invalid(format_args!("{key}: at most {limit} {unit}, and no NUL")));
+        }
+    }
+    Ok(Draft::new(scope(note.project_id, note.project_type)?, source, title, content).at_origin(note.origin.as_deref()))
+}
+
+#[derive(Default)]
+struct Prepared {
+    drafts: Vec<Draft>,
+    sample: Vec<String>,
+    skipped: Vec<Skipped>,
+}
+
+impl Batch {
+    /// Reads and checks all of it before any is stored, away from the threads that serve calls.
+    async fn prepare(self) -> Result<Prepared> {
+        let prepare = move || -> Result<Prepared> {
+            let mut reading = Reading { notes: self.notes, skipped: Vec::new() };
+            for file in self.files.iter().filter(|file| mews_notes::holds_notes(&file.path)) {
+                reading.add_file(&file.path, &file.path, file.text.as_bytes());
+            }
+            let sample =
+                reading.notes.iter().take(SAMPLE_SIZE).map(|note| title_or_start(&note.title, &note.content)).collect();
+            let scoped = |(index, mut note): (usize, NewNote)| {
+                if note.project_id.is_none() && note.project_type.is_none() {
+                    (note.project_id, note.project_type) = (self.project_id.clone(), self.project_type.clone());
+                }
+                draft(note, "import").map_err(|error| Error::invalid(format_args!("notes[{index}].{error}")))
+            };
+            let drafts = reading.notes.into_iter().enumerate().map(scoped).collect::<Result<_>>()?;
+            Ok(Prepared { drafts, sample, skipped: reading.skipped })
+        };
+        tokio::task::spawn_blocking(prepare).await.map_err(Error::invalid)?
+    }
+}
+
+impl Gateway {
+    /// Newest first.
+    pub async fn notes(&self, filter: ScopeFilter, before: Option<i64>, limit: u32) -> Result<Notes> {
+        let notes = self.store.notes(filter.scopes()?.as_deref(), before, limit).await?;
+        let next = notes.last().filter(|_| notes.len() == limit as usize).map(|last| last.seq);
+        Ok(Notes { notes: notes.into_iter().map(NoteInfo::from).collect(), next, more: None })
+    }
+
+    /// Best first.
+    pub async fn search_notes(&self, filter: ScopeFilter, query: &str, limit: u32) -> Result<Notes> {
+        let query = Query::new(query);
+        let found = self.store.search_notes(&query, filter.scopes()?.as_deref(), limit as usize).await?;
+        let notes = found.hits.into_iter().map(|hit| NoteInfo {
+            score: Some(rounded(hit.score)),
+            excerpt: Some(query.excerpt(&hit.note.content, EXCERPT_CHARS)),
+            ..hit.note.into()
+        });
+        Ok(Notes { notes: notes.collect(), next: None, more: Some(found.more) })
+    }
+
+    pub async fn note(&self, id: &str) -> Result<NoteInfo> {
+        self.store.note(id, None).await?.map(NoteInfo::from).ok_or_else(|| Error::not_found("note_not_found", id))
+    }
+
+    pub async fn add_note(&self, operator: &Operator, note: NewNote) -> Result<NoteInfo> {
+        let draft = draft(NewNote { origin: None, ..note }, "operator")?;
+        let note = self.store.add_note(&draft, self.clock.now()).await?;
+        self.record_change(operator, "note.add", &note.id, None).await?;
+        Ok(note.into())
+    }
+
+    pub async fn edit_note(&self, operator: &Operator, id: &str, change: NoteChange) -> Result<NoteInfo> {
+        let _editing = self.editing.lock().await;
+        let mut note = NewNote::from(self.note(id).await?);
+        note.title = change.title.unwrap_or(note.title);
+        note.content = change.content.unwrap_or(note.content);
+        if change.project_id.is_some() || change.project_type.is_some() {
+            (note.project_id, note.project_type) = (change.project_id, change.project_type);
+        }
+        let note = self.store.edit_note(id, &draft(note, "")?, self.clock.now()).await?;
+        let note = note.ok_or_else(|| Error::not_found("note_not_found", id))?;
+        self.record_change(operator, "note.update", id, None).await?;
+        Ok(note.into())
+    }
+
+    pub async fn delete_note(&self, operator: &Operator, id: &str) -> Result<()> {
+        if !self.store.delete_note(id).await? {
+            return Err(Error::not_found("note_not_found", id));
+        }
+        self.record_change(operator, "note.delete", id, None).await
+    }
+
+    /// One Markdown document, a page of notes at a time.
+    pub fn export_notes(&self, filter: ScopeFilter) -> Result<impl Stream<Item = Result<String>> + Send + use<>> {
+        Ok(stream::try_unfold((self.store.clone(), filter.scopes()?, None), |(store, scopes, before)| async move {
+            let page = store.notes(scopes.as_deref(), before, EXPORT_PAGE).await?;
+            let Some(last) = page.last().map(|last| last.seq) else { return Ok(None) };
+            let text: String =
+                page.into_iter().map(|note| mews_notes::to_markdown(NoteInfo::from(note).into())).collect();
+            Ok(Some((text, (store, scopes, Some(last)))))
+        }))
+    }
+
+    pub async fn preview_import(&self, batch: Batch) -> Result<Preview> {
+        let Prepared { drafts, sample, skipped } = batch.prepare().await?;
+        let ImportCounts { added, updated, unchanged } = self.store.preview_import(&drafts).await?;
+        Ok(Preview { added, updated, unchanged, sample, skipped })
+    }
+
+    /// Stores a batch, in a new import unless `id` names one.
+    pub async fn import_notes(&self, operator: &Operator, id: Option<String>, batch: Batch) -> Result<Imported> {
+        let name: String = batch.name.as_deref().unwrap_or("import").chars().take(MAX_SOURCE_CHARS).collect();
+        let Prepared { drafts, skipped, .. } = batch.prepare().await?;
+        let id = match id {
+            Some(id) => id,
+            None => {
+                let id = self.store.begin_import(&name, self.clock.now()).await?.id;
+                self.record_change(operator, "memory.import", &id, Some(json!({"name": name}))).await?;
+                id
+            }
+        };
+        let mut rest = &drafts[..];
+        loop {
+            let chunk;
+            (chunk, rest) = rest.split_at(rest.len().min(NOTES_AT_ONCE));
+            let import = self.store.import_notes(&id, chunk, self.clock.now()).await?;
+            let import = import.ok_or_else(|| Error::not_found("import_not_found", &id))?;
+            if rest.is_empty() {
+                return Ok(Imported { import: import.into(), skipped });
+            }
+        }
+    }
+
+    /// Newest first.
+    pub async fn imports(&self, limit: u32) -> Result<Vec<ImportInfo>> {
+        Ok(self.store.imports(limit).await?.into_iter().map(ImportInfo::from).collect())
+    }
+
+    pub async fn roll_back_import(&self, operator: &Operator, id: &str) -> Result<RolledBack> {
+        let rolled_back = self.store.roll_back_import(id, self.clock.now()).await?;
+        let (import, removed) = rolled_back.ok_or_else(|| Error::not_found("import_not_found", id))?;
+        self.record_change(operator, "memory.rollback", id, Some(json!({"removed": removed}))).await?;
+        Ok(RolledBack { import: import.into(), removed })
+    }
+}
