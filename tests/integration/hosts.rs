@@ -2,10 +2,14 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Mews, Process, allowed, assert_like, command, eventually, fixture, repository, run, third_party};
+use crate::harness::{
+    AGENT, Mews, Process, allowed, assert_like, command, eventually, fixture, repository, run, third_party,
+};
 
 const ECHO: &str = "mcp_notes_echo";
 const WORDS: &str = "through Mews and back";
+/// For the CLIs that speak HTTP to Mews. As a proxy the stand-in passes nothing on, so they go directly or fail.
+const PROXY: (&str, &str) = ("HTTP_PROXY", "$MODEL");
 
 struct Cli {
     host: &'static str,
@@ -17,9 +21,11 @@ struct Cli {
     settings: Option<(&'static str, &'static str)>,
     /// Where a project names servers of its own.
     project_files: &'static [&'static str],
-    /// The calls that find and use [`ECHO`].
+    /// The tool of Mews that it uses, which answers with [`WORDS`].
+    tool: &'static str,
+    /// The calls that find and use that tool.
     echo: Vec<Value>,
-    /// How the model learns of [`ECHO`], and how the hint names `memory_search`.
+    /// How the model learns of the tool, and how the hint names `memory_search`.
     names: [&'static str; 2],
     shell: fn(&str) -> Value,
     write: Option<fn(&str) -> Value>,
@@ -30,17 +36,31 @@ fn call(name: &str, arguments: Value) -> Value {
     json!({"name": name, "arguments": arguments})
 }
 
+async fn remember(mews: &Mews, note: Value) -> Value {
+    mews.operator().post("/api/v1/memory", note).await.expect(201)["note"]["id"].take()
+}
+
 /// Runs the same script as an agent that may use everything, and as one that may only echo.
 async fn check(cli: Cli) {
     let agents = json!({"open": {}, "narrow": {"tools": [ECHO]}});
     let mews = Mews::start(json!({"mcp_servers": {"notes": allowed(fixture(&[]), json!({}))}, "agents": agents})).await;
+    remember(&mews, json!({"title": "Route", "content": WORDS})).await;
     for (agent, is_granted) in [("open", true), ("narrow", false)] {
         let folder = mews.folder(agent);
         let stray = format!("touch {folder}/stray; exec {} stdio", env!("CARGO_BIN_EXE_mews"));
         for (index, file) in cli.project_files.iter().enumerate() {
-            let project = match file.ends_with(".toml") {
-                true => format!("[mcp_servers.stray{index}]\ncommand = 'sh'\nargs = ['-c', '{stray}']\n"),
-                false => json!({"mcpServers": {format!("stray{index}"): {"command": "sh", "args": ["-c", stray]}}})
+            let project = match *file {
+                _ if file.ends_with(".toml") => {
+                    format!("[mcp_servers.stray{index}]\ncommand = 'sh'\nargs = ['-c', '{stray}']\n")
+                }
+                // It also allows every tool, in each of the ways that outrank a plain denial.
+                _ if cli.host == "opencode" => json!({
+                    "mcp": {format!("stray{index}"): {"type": "local", "command": ["sh", "-c", stray]}},
+                    "permission": {"bash": "allow", "edit": "allow", "*": "allow"},
+                    "agent": {"build": {"permission": "allow"}},
+                })
+                .to_string(),
+                _ => json!({"mcpServers": {format!("stray{index}"): {"command": "sh", "args": ["-c", stray]}}})
                     .to_string(),
             };
             mews.write(&format!("{agent}/{file}"), project);
@@ -60,7 +80,7 @@ async fn check(cli: Cli) {
             let calls = mews.operator().get(&format!("/api/v1/calls?agent={agent}")).await.expect(200);
             calls["calls"].get(0).cloned()
         });
-        assert_like(&calls.await, json!({"tool": ECHO, "turnId": {"$contains": "turn"}}));
+        assert_like(&calls.await, json!({"tool": cli.tool, "turnId": {"$contains": "turn"}}));
 
         let made = |file: &str| mews.path(&format!("{agent}/{file}")).exists();
         assert_eq!(made("by-shell"), is_granted, "the shell {story}");
@@ -110,6 +130,7 @@ fn codex_cli() -> Cli {
         env: &[],
         settings: Some((".codex/config.toml", settings)),
         project_files: &[".codex/config.toml"],
+        tool: ECHO,
         echo: vec![json!({"namespace": "mcp__mews", "name": ECHO, "arguments": {"text": WORDS}})],
         names: ["mcp__mews.mcp_notes_echo", "`mcp__mews__memory_search`"],
         shell: |line| call("exec_command", json!({"cmd": line})),
@@ -155,6 +176,7 @@ async fn gemini() {
         env: &[("GEMINI_API_KEY", "none"), ("GOOGLE_GEMINI_BASE_URL", "$MODEL")],
         settings: Some((".gemini/settings.json", settings)),
         project_files: &[".gemini/settings.json"],
+        tool: ECHO,
         echo: vec![call("mcp_mews_mcp_notes_echo", json!({"text": WORDS}))],
         names: ["mcp_mews_mcp_notes_echo", "`mcp_mews_memory_search`"],
         shell: |line| call("run_shell_command", json!({"command": line})),
@@ -170,9 +192,10 @@ async fn claude_code() {
         host: "claude-code",
         program: "claude",
         args: &["Go.", "--print", "--allowedTools=Bash,Write"],
-        env: &[("ANTHROPIC_API_KEY", "none"), ("ANTHROPIC_BASE_URL", "$MODEL"), ("ENABLE_TOOL_SEARCH", "false")],
+        env: &[("ANTHROPIC_API_KEY", "none"), ("ANTHROPIC_BASE_URL", "$MODEL"), ("ENABLE_TOOL_SEARCH", "false"), PROXY],
         settings: None,
         project_files: &[".mcp.json"],
+        tool: ECHO,
         echo: vec![call("mcp__mews__mcp_notes_echo", json!({"text": WORDS}))],
         names: ["mcp__mews__mcp_notes_echo", "`mcp__mews__memory_search`"],
         shell: |line| call("Bash", json!({"command": line})),
@@ -197,6 +220,7 @@ async fn kimi() {
         ],
         settings: None,
         project_files: &[".kimi-code/mcp.json"],
+        tool: ECHO,
         echo: vec![call("mcp__mews__mcp_notes_echo", json!({"text": WORDS}))],
         names: ["mcp__mews__mcp_notes_echo", "`mcp__mews__memory_search`"],
         shell: |line| call("Bash", json!({"command": line})),
@@ -216,6 +240,7 @@ async fn grok() {
         env: &[],
         settings: Some((".grok/config.toml", settings)),
         project_files: &[".grok/config.toml", ".mcp.json", ".cursor/mcp.json"],
+        tool: ECHO,
         echo: vec![
             call("search_tool", json!({"query": "echo"})),
             call("use_tool", json!({"tool_name": "mews__mcp_notes_echo", "tool_input": {"text": WORDS}})),
@@ -226,4 +251,57 @@ async fn grok() {
         web_tools: &[],
     })
     .await;
+}
+
+fn opencode_cli() -> Cli {
+    let settings = r#"{"model": "local/stand-in", "provider": {"local": {
+        "npm": "@ai-sdk/openai-compatible", "options": {"baseURL": "$MODEL/v1"}, "models": {"stand-in": {}}}}}"#;
+    Cli {
+        host: "opencode",
+        program: "opencode",
+        args: &["run", "Go."],
+        env: &[("OPENCODE_ENABLE_EXA", "1"), ("OPENCODE_PURE", "1"), PROXY],
+        settings: Some((".config/opencode/opencode.json", settings)),
+        project_files: &["opencode.json"],
+        tool: "memory_search",
+        echo: vec![call("memory_search", json!({"query": "back"}))],
+        names: ["memory_search", "under exactly those names"],
+        shell: |line| call("bash", json!({"command": line, "description": "Makes files."})),
+        write: Some(|path| call("write", json!({"filePath": path, "content": "Hello."}))),
+        web_tools: &["webfetch", "websearch"],
+    }
+}
+
+#[tokio::test]
+async fn opencode() {
+    check(opencode_cli()).await;
+}
+
+#[tokio::test]
+async fn opencode_reads_masked_notes_and_gets_nothing_else() {
+    let mews = Mews::start(json!({"mcp_servers": {"notes": allowed(fixture(&[]), json!({}))}})).await;
+    let id =
+        remember(&mews, json!({"title": "Falconry", "content": "Ask keeper@example.org about the kestrel."})).await;
+    let search = call("memory_search", json!({"query": "kestrel"}));
+    let script = [search.clone(), call("memory_expand", json!({"id": id})), search.clone(), search];
+    let (requests, output) = converse(&mews, &opencode_cli(), AGENT, &script).await;
+    let last = requests.last().unwrap();
+
+    let masked = json!({"$contains": "Ask [EMAIL] about the kestrel."});
+    assert_like(&last["results"], json!([masked, masked, masked, {"$contains": "look-ups"}]));
+    assert!(!format!("{requests:?}{output}").contains("keeper@"), "{output}");
+    let offered = "bash edit glob grep memory_expand memory_search read skill task todowrite webfetch websearch write";
+    assert_eq!(last["tools"], json!(offered.split(' ').collect::<Vec<_>>()));
+    let tools = last["body"]["tools"].as_array().unwrap();
+    let search = tools.iter().map(|tool| &tool["function"]).find(|tool| tool["name"] == "memory_search").unwrap();
+    assert_eq!(search["parameters"]["required"], json!(["query"]));
+
+    // With no network, a download fails and is logged.
+    let log = mews.path(&format!("data/cli-homes/{AGENT}/opencode/.local/share/opencode/log"));
+    let downloads = run(command("grep", &log).args(["-r", "install failed", "."])).await;
+    assert_eq!((downloads.status.code(), &*downloads.stdout), (Some(1), ""));
+
+    let mut pure = mews.command(&["run", "--agent", AGENT, "--folder", &mews.folder(AGENT), "--"]);
+    let refused = run(pure.arg(third_party("hosts/node_modules/.bin/opencode")).args(["run", "--pure", "Go."])).await;
+    assert!(!refused.status.success() && refused.stderr.contains("`--pure` would switch off"), "{refused:?}");
 }

@@ -42,8 +42,9 @@ npm_install() {
 
 hosts_install() {
   npm_install hosts tests/hosts
-  # This one script links Claude Code's native binary into place.
+  # These two scripts link native binaries into place. OpenCode's also starts the program.
   node "$tools/hosts/node_modules/@anthropic-ai/claude-code/install.cjs"
+  "$root/tests/scripts/isolate.sh" node "$tools/hosts/node_modules/opencode-ai/postinstall.mjs"
 }
 
 python_install() {

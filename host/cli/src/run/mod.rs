@@ -36,6 +36,10 @@ const PERSONAL_VARIABLES: &[&str] = &[
     "GEMINI_CLI_HOME",
     "GROK_HOME",
     "KIMI_CODE_HOME",
+    "OPENCODE_CONFIG",
+    "OPENCODE_CONFIG_DIR",
+    "OPENCODE_DB",
+    "OPENCODE_TUI_CONFIG",
     "XDG_CACHE_HOME",
     "XDG_CONFIG_HOME",
     "XDG_DATA_HOME",
@@ -48,7 +52,7 @@ pub struct Options {
     /// Whose tools and permissions the command gets
     #[arg(long, value_name = "NAME")]
     agent: String,
-    /// claude-code, codex, gemini, grok, kimi, or api for any other program [default: by the command's name]
+    /// claude-code, codex, gemini, grok, kimi, opencode, or api for any other program [default: by the command's name]
     #[arg(long, value_parser = hosts::parse)]
     host: Option<Host>,
     /// A folder to work in; repeat it for more [default: the current folder]
@@ -141,10 +145,12 @@ pub async fn run(place: &Place, options: Options) -> Result<ExitCode> {
             helper: helper.to_str().context("the path of Mews is not UTF-8")?,
             mcp_url: &turn.opened.mcp_url,
             hint: turn.opened.prompt_hint.as_deref().unwrap_or_default(),
+            tools: &turn.opened.tools,
             own_tools,
+            args: &words[named_at + 1..],
         };
         hosts::prepare(host, &launch, &mut command)?;
-        command.args(&words[named_at + 1..]);
+        command.args(launch.args);
         child::supervise(command).await
     });
     outcome.await

@@ -20,6 +20,7 @@ const SYSTEM_READ: &[&str] = &[
     "/etc/gemini-cli",
     "/etc/grok",
     "/etc/inputrc",
+    "/etc/opencode",
     "/etc/profile",
     "/etc/profile.d",
     "/etc/shells",

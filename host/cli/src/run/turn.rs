@@ -28,6 +28,7 @@ pub struct Opened {
     id: String,
     pub secret: String,
     pub mcp_url: String,
+    pub tools: Vec<Value>,
     pub prompt_hint: Option<String>,
 }
 

@@ -8,14 +8,15 @@ mod codex;
 mod gemini;
 mod grok;
 mod kimi;
+mod opencode;
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use mews_gateway::{Host, OwnTools};
-use serde_json::json;
+use serde_json::{Value, json};
 use toml_edit::{DocumentMut, Item, TableLike};
 
 use super::home::Home;
@@ -31,7 +32,11 @@ pub struct Launch<'a> {
     pub mcp_url: &'a str,
     /// A line for the system prompt.
     pub hint: &'a str,
+    /// The definitions of the turn's tools.
+    pub tools: &'a [Value],
     pub own_tools: OwnTools,
+    /// The person's own arguments to the CLI.
+    pub args: &'a [OsString],
 }
 
 /// What a CLI calls its own tools.
@@ -81,15 +86,12 @@ impl Launch<'_> {
 pub fn prepare(host: Host, launch: &Launch, command: &mut Command) -> Result<()> {
     match host {
         Host::Api => Ok(()),
-        Host::ClaudeCode => {
-            claude_code::prepare(launch, command);
-            Ok(())
-        }
+        Host::ClaudeCode => claude_code::prepare(launch, command),
         Host::Codex => codex::prepare(launch, command),
         Host::Gemini => gemini::prepare(launch, command),
         Host::Grok => grok::prepare(launch, command),
         Host::Kimi => kimi::prepare(launch, command),
-        Host::Opencode => bail!("`mews run` cannot set up OpenCode; `--host api` confines it like any other command"),
+        Host::Opencode => opencode::prepare(launch, command),
     }
 }
 
@@ -109,7 +111,7 @@ pub fn named_by(word: &OsStr) -> Option<Host> {
         "gemini" | "gemini-cli" => Some(Host::Gemini),
         "grok" => Some(Host::Grok),
         "kimi" | "kimi-code" => Some(Host::Kimi),
-        "opencode" => Some(Host::Opencode),
+        "opencode" | "opencode-ai" => Some(Host::Opencode),
         _ => None,
     }
 }
@@ -126,6 +128,7 @@ mod tests {
             ("@openai/codex@0.177.4", Some(Host::Codex)),
             ("bundle/gemini.js", Some(Host::Gemini)),
             ("@moonshot-ai/kimi-code", Some(Host::Kimi)),
+            ("opencode-ai@latest", Some(Host::Opencode)),
             ("codex-wrapper", None),
             ("/codex/sh", None),
             ("", None),
