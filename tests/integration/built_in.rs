@@ -16,6 +16,7 @@ async fn file_tools_belong_to_a_turn_with_folders_and_pass_the_policies() {
     mews.write("home/vault/.obsidian/app.json", "{}");
     mews.write("home/vault/diary.md", "needle in a vault\n");
     mews.write("home/id_rsa", "needle in a private key\n");
+    std::os::unix::fs::symlink("id_rsa", mews.path("home/innocent.txt")).unwrap();
     mews.write("outside.txt", "needle outside\n");
     assert!(!mews.client(LEGACY).await.tool_names().await.contains(&"read_file".into()));
     let bare = mews.operator().begin_turn(json!({"agent": AGENT})).await;
@@ -28,6 +29,8 @@ async fn file_tools_belong_to_a_turn_with_folders_and_pass_the_policies() {
         ("write_file", json!({"path": "new.txt", "content": ADMIN_TOKEN}), "ran"),
         ("read_file", json!({"path": ".claude/CLAUDE.md"}), "denied"),
         ("read_file", json!({"path": "../outside.txt"}), "failed"),
+        ("read_file", json!({"path": "innocent.txt"}), "failed"),
+        ("write_file", json!({"path": mews.path("config/mews.yaml"), "content": ""}), "denied"),
         ("read_file", json!({"path": ".env"}), "waiting_approval"),
         ("run_command", json!({"command": "true"}), "waiting_approval"),
     ] {

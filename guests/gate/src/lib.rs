@@ -34,12 +34,15 @@ impl Policy for Gate {
     const HOOKS: &[Hook] = &[Hook::JudgeCall];
 
     fn judge_call(&self, call: &Call) -> Verdict {
-        if let Some(verdict) = rules::judge(&self.rules, call) {
-            return verdict;
-        }
+        let ruled = match rules::judge(&self.rules, call) {
+            // A rule that asks about everything must not hide from a search which of its files hold keys.
+            ruled @ Some(Verdict::Ask(_)) if call.tool().name() == "files/visit" => ruled,
+            Some(verdict) => return verdict,
+            None => None,
+        };
         match hazard::find(Json::assume_valid(call.arguments()), &|| call.tool().name().into()).0 {
             Some((hazard, subject)) => Verdict::Ask(messages::of_hazard(hazard, &subject)),
-            None => Verdict::Allow,
+            None => ruled.unwrap_or(Verdict::Allow),
         }
     }
 }

@@ -116,6 +116,7 @@ pub struct Gateway {
     variables: Variables,
     admin_token: String,
     data_folder: PathBuf,
+    config_file: Option<PathBuf>,
     clock: Clock,
 
     turns: turns::Turns,
@@ -164,6 +165,7 @@ impl Gateway {
             variables: Variables::from_env(config_file.as_ref().map(|(file, _)| file.as_path())),
             admin_token: options.admin_token.map_or_else(|| folder.admin_token(), Ok)?,
             data_folder: folder.path().to_owned(),
+            config_file: config_file.as_ref().map(|(file, _)| file.clone()),
             clock: options.clock,
             turns: turns::Turns::default(),
             sessions: mcp::session::Sessions::new(store.sealer().clone()),

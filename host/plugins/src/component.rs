@@ -216,7 +216,7 @@ impl Component {
             let plugin = component.base.load(&mut store, &instance).map_err(LoadError::incompatible)?;
             let hooks = component.hooks.load(&mut store, &instance).map_err(LoadError::incompatible)?;
             let accepted = plugin.call_configure(&mut store, &settings).await.map_err(Fault::from)?;
-            accepted.map_err(|reason| LoadError::Settings(Box::new(reason.bounded())))?;
+            accepted.map_err(|reason| LoadError::Settings(Box::new(reason.without_keys_of(&settings).bounded())))?;
             Ok(Box::new(Instance { store, hooks }))
         });
         self.scheduler.run(set_up, Limits::SET_UP.patience()).await?

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
+use mews_wire::json::{Json, Token};
+
 pub use crate::bindings::mews::plugin::types::Reason;
 
 const MAX_TEXT_BYTES: usize = 2048;
@@ -56,6 +58,21 @@ impl Reason {
         let find = |tag: &str| self.translations.iter().find(|(known, _)| known.eq_ignore_ascii_case(tag));
         let translation = find(language).or_else(|| find(language.split('-').next()?));
         translation.map_or(&self.message, |(_, text)| text)
+    }
+
+    /// A refusal of settings is logged, and may quote them. Whatever in them looks like a key is taken out.
+    pub(crate) fn without_keys_of(mut self, settings: &str) -> Self {
+        let strings = Json::parse(settings).into_iter().flat_map(Json::tokens).filter_map(|token| match token {
+            Token::Scalar(value) => value.as_str(),
+            _ => None,
+        });
+        let looks_like_key =
+            |text: &str| text.len() >= 12 && !text.contains(' ') && text.contains(|c: char| c.is_ascii_digit());
+        for key in strings.filter(|text| looks_like_key(text)) {
+            let pairs = self.params.iter_mut().chain(&mut self.translations).map(|(_, text)| text);
+            pairs.chain([&mut self.message]).for_each(|text| *text = text.replace(&*key, "***"));
+        }
+        self
     }
 
     /// Cuts a guest's reason to a size that is fit to store with every call.

@@ -15,8 +15,8 @@ use crate::{Gateway, judge};
 /// The name under which policies see a path that a file tool has met.
 const VISIT: &str = "files/visit";
 
-/// These show what is in files that the call does not name.
-const READ_MANY: [&str; 2] = ["grep", "git_diff"];
+/// These read or change what is in a file.
+const OPEN_FILES: [&str; 5] = ["read_file", "write_file", "edit_file", "grep", "git_diff"];
 
 impl Gateway {
     pub(super) async fn workspace(&self, call: &Call<'_>) -> Workspace {
@@ -26,25 +26,27 @@ impl Gateway {
                 (plugins.clone(), judge::path_facts(caller.clone(), SERVER.1.clone(), VISIT, path, at));
             async move { plugins.judge_call(&facts).await.verdict }
         };
-        // A file that asks when it is read by name stays out of a search, unless the search names it. What asks about
-        // any path at all says nothing of a file.
-        let mut about_any_path = None;
-        if READ_MANY.contains(&&*call.route.tool.name) {
-            about_any_path = Some(visit(".").await.refusal().map(|refusal| refusal.reason.code.clone()));
+        // A file that would ask under its own name, such as a key that a search or a link leads to, is refused. The
+        // call has already passed what asks about any path at all, and what asks about the path that it names.
+        let code = |verdict: Verdict| verdict.refusal().map(|refusal| refusal.reason.code.clone());
+        let mut passed = None;
+        if OPEN_FILES.contains(&&*call.route.tool.name) {
+            let written = call.arguments.json().get("path").and_then(|path| path.as_str()).unwrap_or(".".into());
+            let named =
+                call.caller.folders.first().and_then(|first| real_path(&judge::text(Path::new(first).join(&*written))));
+            passed = Some(Arc::new((code(visit(".").await), code(visit(&written).await), named)));
         }
-        let named = call.arguments.json().get("path").and_then(|path| path.as_str());
-        let named = named
-            .zip(call.caller.folders.first())
-            .and_then(|(path, first)| real_path(&judge::text(Path::new(first).join(&*path))));
         let refuses = move |path: PathBuf| {
             let path = judge::text(path);
-            let (verdict, about_any_path) =
-                (visit(&path), about_any_path.clone().filter(|_| named.as_ref() != Some(&path)));
+            let (verdict, passed) = (visit(&path), passed.clone());
             async move {
-                match verdict.await {
-                    Verdict::Allow => false,
-                    Verdict::Ask(ask) => about_any_path.is_some_and(|code| code != Some(ask.reason.code)),
-                    Verdict::Deny(_) => true,
+                match (verdict.await, passed.as_deref()) {
+                    (Verdict::Allow, _) | (Verdict::Ask(_), None) => false,
+                    (ask @ Verdict::Ask(_), Some((for_any, for_named, named))) => {
+                        let asked = code(ask);
+                        asked != *for_any && (asked != *for_named || real_path(&path) != *named)
+                    }
+                    (Verdict::Deny(_), _) => true,
                 }
             }
             .boxed()

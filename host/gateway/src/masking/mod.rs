@@ -51,7 +51,7 @@ impl Masker {
     }
 
     pub async fn mask(&mut self, payload: Object) -> Result<Object, Stop> {
-        let (places, texts) = Places::of(payload.json());
+        let (places, texts) = Places::of(payload.json()).ok_or_else(|| self.withheld(None))?;
         let masking = self.plugins.mask(&texts.into()).await.map_err(|refusal| self.withheld(Some(*refusal)))?;
         count(&mut self.counts.masked, places.findings(&masking.findings.masked));
         count(&mut self.counts.warned, places.findings(&masking.findings.warned));

@@ -11,22 +11,13 @@ use mews_wire::{Json, Kind, quote};
 const STRUCTURE: [&str; 8] = ["content", "contents", "messages", "resource", "result", "error", "task", "completion"];
 /// There, these hold text to scan.
 const PROSE: [&str; 8] = ["text", "message", "uri", "name", "description", "data", "structuredContent", "_meta"];
-/// There, these hold binary data, opaque state or the protocol's own words.
-const OPAQUE: [&str; 13] = [
-    "type",
-    "mimeType",
-    "role",
-    "blob",
-    "resultType",
-    "requestState",
-    "taskId",
-    "progressToken",
-    "progress",
-    "total",
-    "code",
-    "level",
-    "status",
-];
+/// There, these hold binary data or opaque state.
+const OPAQUE: [&str; 4] = ["blob", "requestState", "taskId", "progressToken"];
+/// There, these hold one of the protocol's own words or numbers, unless a server has put something else in them.
+const WORDS: [&str; 6] = ["type", "mimeType", "role", "resultType", "level", "status"];
+const NUMBERS: [&str; 3] = ["code", "progress", "total"];
+/// Each place costs about a hundred bytes, however few it has.
+const MAX_PLACES: usize = 2_000_000;
 /// A short value is scanned behind its key, since `"phone": "…"` says what its digits are.
 const MAX_LABELLED: usize = 128;
 
@@ -77,6 +68,10 @@ impl<'a> Gathered<'a> {
     }
 
     fn value(&mut self, value: Json<'_>, end: usize, key: &str) {
+        // An empty string, or a number of two digits, tells nothing.
+        if value.text().len() <= 2 {
+            return;
+        }
         let text = value.as_str().unwrap_or(value.text().into());
         let is_labelled =
             !key.is_empty() && key.len() + text.len() <= MAX_LABELLED && text.bytes().any(|byte| byte.is_ascii_digit());
@@ -88,10 +83,13 @@ impl<'a> Gathered<'a> {
 }
 
 impl<'a> Places<'a> {
-    /// The places, and their texts with JSON's escapes undone.
-    pub fn of(payload: Json<'a>) -> (Self, Vec<String>) {
+    /// The places, and their texts with JSON's escapes undone. `None` if there are too many.
+    pub fn of(payload: Json<'a>) -> Option<(Self, Vec<String>)> {
         let (mut gathered, mut open, mut tokens) = (Gathered::default(), Vec::<Open<'a>>::new(), payload.tokens());
         while let Some(token) = tokens.next() {
+            if gathered.places.len() + open.len() > MAX_PLACES {
+                return None;
+            }
             let end = tokens.offset();
             match (token, open.last_mut()) {
                 (Token::Open(kind), parent) => {
@@ -110,7 +108,9 @@ impl<'a> Places<'a> {
                 (Token::Key(key), Some(object)) => {
                     object.key = key.as_str().unwrap_or_default();
                     let is_own = || {
-                        [&STRUCTURE[..], &PROSE, &OPAQUE, &["isError"]].iter().any(|keys| keys.contains(&&*object.key))
+                        [&STRUCTURE[..], &PROSE, &OPAQUE, &WORDS, &NUMBERS, &["isError"]]
+                            .iter()
+                            .any(|keys| keys.contains(&&*object.key))
                     };
                     if !(object.is_protocol && is_own()) {
                         gathered.key(key, end, object.start);
@@ -119,7 +119,9 @@ impl<'a> Places<'a> {
                 (Token::Scalar(value), Some(parent)) if matches!(value.kind(), Kind::String | Kind::Number) => {
                     match &*parent.key {
                         key if !parent.is_protocol => gathered.value(value, end, key),
-                        "type" => parent.is_binary = matches!(value.as_str().as_deref(), Some("image" | "audio")),
+                        "type" if matches!(value.text(), r#""image""# | r#""audio""#) => parent.is_binary = true,
+                        key if WORDS.contains(&key) && is_word(value) => {}
+                        key if NUMBERS.contains(&key) && value.kind() == Kind::Number && value.text().len() < 12 => {}
                         "data" if parent.data.is_none() => parent.data = Some((value, end)),
                         key if OPAQUE.contains(&key) => {}
                         key => gathered.value(value, end, if PROSE.contains(&key) { "" } else { key }),
@@ -129,7 +131,7 @@ impl<'a> Places<'a> {
             }
         }
         gathered.places.sort_by_key(|place| place.written.start);
-        (Self { payload, places: gathered.places }, gathered.texts)
+        Some((Self { payload, places: gathered.places }, gathered.texts))
     }
 
     /// The spans in each place, without what lies in its label. `spans` are in order.
@@ -173,6 +175,11 @@ impl<'a> Places<'a> {
     }
 }
 
+fn is_word(value: Json<'_>) -> bool {
+    value.text().len() <= 64
+        && value.text().bytes().all(|byte| byte.is_ascii_alphabetic() || b"\"_/+.-".contains(&byte))
+}
+
 fn name(literal: &str) -> String {
     Json::assume_valid(literal).as_str().unwrap_or_default().into_owned()
 }
@@ -204,7 +211,7 @@ mod tests {
 
     /// Masks each of `words` as an `x`.
     fn masked(payload: &str, words: &[&str]) -> String {
-        let (places, texts) = Places::of(Json::parse(payload).unwrap());
+        let (places, texts) = Places::of(Json::parse(payload).unwrap()).unwrap();
         let mut spans = Vec::new();
         for (text, content) in texts.iter().enumerate() {
             let found = words.iter().flat_map(|word| content.match_indices(word));
@@ -247,6 +254,7 @@ mod tests {
                 &["A", "B"],
                 r#"{"_meta":{"[X] (3)":1,"[X]":2,"[X] (4)":{"[X]":3},"[X] (2)":4}}"#,
             ),
+            (r#"{"status":"a@b","result":{"code":"a@b"}}"#, &["a@b"], r#"{"status":"[X]","result":{"code":"[X]"}}"#),
             (r#"{"code":7,"message":"7","data":"7"}"#, &["7"], r#"{"code":7,"message":"[X]","data":"[X]"}"#),
         ] {
             assert_eq!(masked(payload, words), expected);

@@ -217,7 +217,14 @@ impl Gateway {
         let places = Places {
             home: std::env::home_dir().map(text),
             data_folder: text(&self.data_folder),
-            foreign_memory_paths: config.security.foreign_memory_paths.iter().map(text).collect(),
+            // Whoever can write the config file can have Mews run any command.
+            foreign_memory_paths: config
+                .security
+                .foreign_memory_paths
+                .iter()
+                .chain(&self.config_file)
+                .map(text)
+                .collect(),
             allowed_paths: config.security.allowed_paths.iter().map(text).collect(),
             memory_store_packages: before.places.memory_store_packages.clone(),
         };

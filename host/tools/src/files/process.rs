@@ -15,6 +15,7 @@ use tempfile::TempDir;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::time::{sleep, timeout};
 
+use super::output;
 use super::workspace::Job;
 use crate::tool::Outcome;
 
@@ -87,7 +88,11 @@ impl Capture {
 
     pub fn text(mut self) -> String {
         if self.dropped > 0 {
-            self.head.extend(format!("\n[Truncated: {} bytes left out]\n", self.dropped).bytes());
+            let (head, tail) =
+                (String::from_utf8_lossy(&self.head), String::from_utf8_lossy(self.tail.make_contiguous()));
+            let (kept_head, kept_tail) = (output::before_cut(&head), output::after_cut(&tail));
+            let dropped = self.dropped + head.len() + tail.len() - kept_head.len() - kept_tail.len();
+            return format!("{kept_head}\n[Truncated: {dropped} bytes left out]\n{kept_tail}");
         }
         self.head.extend(self.tail);
         String::from_utf8_lossy(&self.head).into_owned()

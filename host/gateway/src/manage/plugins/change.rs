@@ -255,6 +255,9 @@ impl Gateway {
         if let Some(new) = &change.settings {
             let mut new = Value::Object(new.clone());
             settings::restore(&mut new, &serde_json::from_str(&options.settings).unwrap_or_default());
+            if settings::holds_hidden(&new) {
+                return Err(Error::invalid("settings: write the secret again in place of ***"));
+            }
             options.settings = new.to_string();
         }
         let (_, secrets) = settings::shown(&options.settings, Some(component.manifest()));
