@@ -127,8 +127,7 @@ async fn what_cannot_be_run_is_refused_with_the_cause() {
         (["--folder", "../link"], "data, a protected place"),
         (["--folder", "/"], "a protected place"),
         (["--read", "../data"], "data, a protected place"),
-        #[cfg(target_os = "linux")]
-        (["--folder", "../config"], "holds the config file"),
+        (["--folder", "../config"], "mews.yaml, a protected place"),
         (["--folder", "../missing"], "cannot open ../missing"),
         (["--folder", "../config/mews.yaml"], "is not a folder"),
         (["--host", "emacs"], "claude-code"),

@@ -1,6 +1,16 @@
 """An awkward MCP server: mock.py stdio|json|events|sse legacy|modern [QUIRK[=VALUE]...]"""
 
-import itertools, json, os, queue, signal, socket, ssl, subprocess, sys, threading, time
+import itertools
+import json
+import os
+import queue
+import signal
+import socket
+import ssl
+import subprocess
+import sys
+import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 transport, era, *rest = sys.argv[1:]
@@ -8,12 +18,15 @@ quirks = dict((quirk.split("=", 1) + [""])[:2] for quirk in rest)
 modern = era == "modern"
 P = "io.modelcontextprotocol/"
 ids, answers, seen, sessions, listens, subscribed, broken_off = itertools.count(1), {}, [], {}, {}, set(), {}
-tools = [{"name": f"t{n}", "title": "T", "inputSchema": {"$defs": {"X": {}}}} for n in range(int(quirks.get("tools", 5)))]
+tools = [
+    {"name": f"t{n}", "title": "T", "inputSchema": {"$defs": {"X": {}}}} for n in range(int(quirks.get("tools", 5)))
+]
 if "bad-header" in quirks:
     tools.append({"name": "bad", "inputSchema": {"properties": {"a": {"type": "number", "x-mcp-header": "A"}}}})
 if "pids" in quirks:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    open(quirks["pids"], "w").write(f"{os.getpid()} {subprocess.Popen(['sleep', '600']).pid}")
+    with open(quirks["pids"], "w") as pids:
+        pids.write(f"{os.getpid()} {subprocess.Popen(['sleep', '600']).pid}")
 
 
 def note(method, **params):
@@ -22,7 +35,11 @@ def note(method, **params):
 
 def announce(outside, method, **params):
     for id, (send, wanted) in list(listens.items()):
-        if params.get("uri") in wanted.get("resourceSubscriptions", []) or not params and wanted.get("toolsListChanged"):
+        if (
+            params.get("uri") in wanted.get("resourceSubscriptions", [])
+            or not params
+            and wanted.get("toolsListChanged")
+        ):
             send(note(method, **params, _meta={P + "subscriptionId": id}))
     if not modern and (not params or params["uri"] in subscribed):
         outside(note(method, **params))
@@ -42,9 +59,12 @@ def call(id, params, raw, send, outside, headers):
     if name == "echo":
         return {"raw": raw, "headers": headers, "pid": os.getpid(), "cwd": os.getcwd(), "env": dict(os.environ)}
     if name == "seen":
-        return {"seen": seen, "uris": sorted(subscribed | {u for _, w in listens.values() for u in w.get("resourceSubscriptions", [])})}
+        return {
+            "seen": seen,
+            "uris": sorted(subscribed | {u for _, w in listens.values() for u in w.get("resourceSubscriptions", [])}),
+        }
     if name == "verbatim":
-        return send('{"result":%s,"jsonrpc":"2.0","id":%d}' % (args["text"], id))
+        return send(f'{{"result":{args["text"]},"jsonrpc":"2.0","id":{id}}}')
     if name == "big":
         return send(json.dumps({"result": {"text": "x" * args["size"]}, "jsonrpc": "2.0", "id": id}))
     if name == "progress":
@@ -62,9 +82,15 @@ def call(id, params, raw, send, outside, headers):
         if "requestState" not in params:
             return {"resultType": "input_required", "requestState": "first"}
         question = {"method": "elicitation/create", "params": {"message": "Name?"}}
-        return {"resultType": "input_required", "requestState": params["requestState"] + " é", "inputRequests": {"name": question}}
+        return {
+            "resultType": "input_required",
+            "requestState": params["requestState"] + " é",
+            "inputRequests": {"name": question},
+        }
     if name == "ask":
-        answer = ask(outside if args.get("outside") else send, args.get("method", "elicitation/create"), args.get("withdraw"))
+        answer = ask(
+            outside if args.get("outside") else send, args.get("method", "elicitation/create"), args.get("withdraw")
+        )
         return {"answer": answer and answer.get("result", "refused")}
     if name == "ask-later":
         threading.Timer(0.3, lambda: seen.append(ask(outside, "roots/list"))).start()
@@ -92,14 +118,19 @@ def call(id, params, raw, send, outside, headers):
         broken_off["e1"] = {"jsonrpc": "2.0", "id": id, "result": {"resumed": True}}
         return send(None)
     if name == "reach":
+
         def works(action):
             try:
                 action()
                 return True
             except PermissionError:
                 return False
-        return {"read": works(lambda: open(args["path"]).close()), "write": works(lambda: open(args["path"], "a").close()),
-                "socket": works(lambda: socket.socket().close())}
+
+        return {
+            "read": works(lambda: open(args["path"]).close()),
+            "write": works(lambda: open(args["path"], "a").close()),
+            "socket": works(lambda: socket.socket().close()),
+        }
     return {"content": []}
 
 
@@ -123,7 +154,11 @@ def handle(raw, send, outside, headers):
     if method == "server/discover":
         result = {"supportedVersions": ["2026-07-28"], "capabilities": capabilities, "instructions": "Be kind."}
     elif method == "initialize":
-        result = {"protocolVersion": quirks.get("revision", params["protocolVersion"]), "capabilities": capabilities, "instructions": "Be kind."}
+        result = {
+            "protocolVersion": quirks.get("revision", params["protocolVersion"]),
+            "capabilities": capabilities,
+            "instructions": "Be kind.",
+        }
     elif method == "tools/list":
         start = {None: 0, "": 2}.get(params.get("cursor")) if not params.get("cursor") else int(params["cursor"])
         result = {"tools": tools[start : start + 2] + ([{"name": headers["x-org"]}] if "x-org" in headers else [])}
@@ -160,14 +195,22 @@ class Handler(BaseHTTPRequestHandler):
 
     def whole(self, status, body="", **headers):
         self.send_response(status)
-        for name, value in {"content-type": "application/json", "content-length": len(body.encode()), **headers}.items():
+        for name, value in {
+            "content-type": "application/json",
+            "content-length": len(body.encode()),
+            **headers,
+        }.items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body.encode())
 
     def stream(self, **headers):
         self.send_response(200)
-        for name, value in {"content-type": "text/event-stream; charset=utf-8", "transfer-encoding": "chunked", **headers}.items():
+        for name, value in {
+            "content-type": "text/event-stream; charset=utf-8",
+            "transfer-encoding": "chunked",
+            **headers,
+        }.items():
             self.send_header(name, value)
         self.end_headers()
         self.chunk(": ping\r\n\r\n")
@@ -176,7 +219,11 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(b"%x\r\n%s\r\n" % (len(data.encode()), data.encode()))
 
     def event(self, message):
-        self.chunk("id: e1\r\nretry: 30\r\ndata:\r\n\r\n" if message is None else f"event: message\r\ndata: {text(message)}\r\n\r\n")
+        self.chunk(
+            "id: e1\r\nretry: 30\r\ndata:\r\n\r\n"
+            if message is None
+            else f"event: message\r\ndata: {text(message)}\r\n\r\n"
+        )
 
     def until_closed(self):
         self.rfile.read(1)
@@ -219,7 +266,10 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["content-length"])).decode()
         message, session = json.loads(raw), self.headers.get("mcp-session-id")
-        headers = {name.lower(): value for name, value in self.headers.items()} | {"port": self.client_address[1], "path": self.path}
+        headers = {name.lower(): value for name, value in self.headers.items()} | {
+            "port": self.client_address[1],
+            "path": self.path,
+        }
         if "needs" in quirks and quirks["needs"] not in headers:
             return self.whole(401)
         if "redirect" in quirks and self.path == "/mcp":
@@ -236,7 +286,9 @@ class Handler(BaseHTTPRequestHandler):
             sessions[session] = None
         elif not modern and session not in sessions:
             status = int(quirks.get("expired", 404)) if session else 400
-            return self.whole(status, json.dumps({"jsonrpc": "2.0", "error": {"code": -32000, "message": "No valid session ID"}}))
+            return self.whole(
+                status, json.dumps({"jsonrpc": "2.0", "error": {"code": -32000, "message": "No valid session ID"}})
+            )
         outside = lambda message: sessions[session](message)
         if "method" not in message or "id" not in message:
             handle(raw, None, outside, headers)
