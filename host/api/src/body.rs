@@ -1,7 +1,8 @@
 //! Request bodies within their limits, and the kinds of response body.
 
 use std::convert::Infallible;
-use std::pin::Pin;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ use http_body::{Frame, SizeHint};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use mews_gateway::{Error, ErrorKind};
 use mews_wire::{Id, Object, Reply};
+use tokio::time::error::Elapsed;
 use tokio::time::timeout;
 
 const UPLOAD_PATIENCE: Duration = Duration::from_secs(120);
@@ -36,10 +38,27 @@ where
     if body.size_hint().lower() > limit as u64 {
         return Err(too_large(body));
     }
-    match timeout(UPLOAD_PATIENCE, Limited::new(&mut body, limit).collect()).await {
+    match patiently(Limited::new(&mut body, limit).collect()).await {
         Ok(Ok(collected)) => Ok(collected.to_bytes()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large(body)),
         Ok(Err(_)) | Err(_) => Err(Error::invalid("the request's body did not arrive whole")),
+    }
+}
+
+/// A small body has come with its head, and is there at the second poll. Only a slower one is worth a timer.
+async fn patiently<F: Future>(upload: F) -> Result<F::Output, Elapsed> {
+    let (mut upload, mut is_first) = (pin!(upload), true);
+    let at_once = poll_fn(|context| match upload.as_mut().poll(context) {
+        Poll::Ready(output) => Poll::Ready(Some(output)),
+        Poll::Pending if std::mem::take(&mut is_first) => {
+            context.waker().wake_by_ref();
+            Poll::Pending
+        }
+        Poll::Pending => Poll::Ready(None),
+    });
+    match at_once.await {
+        Some(output) => Ok(output),
+        None => Box::pin(timeout(UPLOAD_PATIENCE, upload)).await,
     }
 }
 

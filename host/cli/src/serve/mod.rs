@@ -25,7 +25,10 @@ pub fn run(place: &Place, embedded: &'static [Embedded]) -> Result<()> {
     // Each client and each server takes a few, and the usual soft limit is low. The hard one may be no higher.
     let _ = rlimit::increase_nofile_limit(1 << 16);
 
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads()?).enable_all().build()?;
+    let runtime = match threads()? {
+        1 => tokio::runtime::Builder::new_current_thread().enable_all().build()?,
+        threads => tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?,
+    };
     // On a worker, so that accepting a connection wakes no other thread.
     let served = runtime.block_on(runtime.spawn(serve(place.clone(), embedded)));
     runtime.shutdown_background();
