@@ -143,7 +143,14 @@ impl Entry {
     fn info(&self, snapshot: &Snapshot, tests: &[ServerTest], language: &str) -> ServerInfo {
         let Declared { name, config, record } = &self.declared;
         let live = self.server().map(|server| (server, server.upstream.status()));
+        let offer = snapshot.source(name).and_then(|source| source.offer.as_deref());
         let (status, error) = match (&self.standing, &live) {
+            // It has connected since this snapshot was made, so its tools are not served yet.
+            (_, Some((server, status)))
+                if status.state == State::Connected && offer.is_none() && server.upstream.listing().is_some() =>
+            {
+                (State::Connecting.as_str(), None)
+            }
             (_, Some((server, status))) => {
                 (status.state.as_str(), status.error.as_ref().map(|error| server.error(error)))
             }
@@ -154,7 +161,6 @@ impl Entry {
         let code = error.as_ref().map(Error::code);
         let has_key =
             config.api_key.is_some() || config.headers.keys().any(|header| mews_config::is_secret_name(header));
-        let offer = snapshot.source(name).and_then(|source| source.offer.as_deref());
         ServerInfo {
             id: self.declared.id().to_owned(),
             name: name.to_string(),
