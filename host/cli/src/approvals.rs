@@ -203,8 +203,9 @@ impl Watch<'_> {
         output::note(format_args!("\n{}", approval.in_full()));
         let wider = if approval.widenable { "[c]onversation, [a]lways, " } else { "" };
         let scope = loop {
-            output::prompt(format_args!("Allow? [y]es once, {wider}[n]o, [s]kip, [q]uit:"));
+            // Before the question shows, or a quick answer would be dropped too.
             while self.typed.try_recv().is_ok() {}
+            output::prompt(format_args!("Allow? [y]es once, {wider}[n]o, [s]kip, [q]uit:"));
             let answer = loop {
                 match self.next().await? {
                     Input::Line(line) => break line.trim().to_lowercase(),
