@@ -42,7 +42,8 @@ fn tools_are_sorted() {
     ];
     for (expected, annotations, names) in cases {
         for name in names.split(' ') {
-            assert_eq!(Category::of(&call(name, annotations)).map_or("none", Category::name), expected, "{name}");
+            let call = call(name, annotations);
+            assert_eq!(Category::of(call.tool(), call.server()).map_or("none", Category::name), expected, "{name}");
         }
     }
 }
