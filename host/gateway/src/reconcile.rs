@@ -62,15 +62,6 @@ impl Stored {
                 record: Some(record),
             })
         });
-        let accepted = Accepted {
-            pins: store.pins().await?.into_iter().map(|pin| ((pin.server, pin.tool), pin.digest)).collect(),
-            screenings: store
-                .accepted_screenings()
-                .await?
-                .into_iter()
-                .map(|one| ((one.server, one.tool), one.digest))
-                .collect(),
-        };
         let sign_ins = store.sign_ins().await?;
         *self = Self {
             generation,
@@ -78,7 +69,8 @@ impl Stored {
             seniority: decode(store.setting(SENIORITY).await?.as_deref().unwrap_or("[]"))?,
             agents: store.agents().await?,
             grants: store.permission_grants().await?,
-            accepted: if accepted == *self.accepted { self.accepted.clone() } else { Arc::new(accepted) },
+            // After the grants, so that no `always` is in effect before a rejection that preceded it.
+            accepted: self.accepted.reloaded(store).await?,
             sign_ins: if sign_ins == *self.sign_ins { self.sign_ins.clone() } else { Arc::new(sign_ins) },
         };
         Ok(())

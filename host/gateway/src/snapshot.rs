@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use indexmap::IndexMap;
 use mews_config::Config;
 use mews_plugins::PluginSet;
-use mews_store::{Digest, Pin, digest_parts};
+use mews_store::{Digest, Pin, Store, digest_parts};
 use mews_upstream::Upstream;
 use parking_lot::RwLock;
 
@@ -59,6 +59,16 @@ pub(crate) struct Accepted {
 }
 
 impl Accepted {
+    /// What the store holds now: `self` again, if that is the same.
+    pub async fn reloaded(self: &Arc<Self>, store: &Store) -> Result<Arc<Self>> {
+        let (pins, screenings) = (store.pins().await?, store.accepted_screenings().await?);
+        let loaded = Self {
+            pins: pins.into_iter().map(|pin| ((pin.server, pin.tool), pin.digest)).collect(),
+            screenings: screenings.into_iter().map(|one| ((one.server, one.tool), one.digest)).collect(),
+        };
+        Ok(if loaded == **self { self.clone() } else { Arc::new(loaded) })
+    }
+
     fn key(offer: &Offer, tool: &Tool) -> (String, String) {
         (offer.server.name.to_string(), offer.pin_name(tool))
     }
