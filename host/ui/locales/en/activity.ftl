@@ -83,6 +83,7 @@ activity-none-hint = Once an agent calls a tool, it shows here at once, with the
 activity-none-recent = Nothing in this stretch
 activity-none-recent-hint = A long record is searched a stretch at a time. Older calls may still match.
 activity-change = Change
+activity-whole-change = Whole change
 activity-subject = Subject
 activity-by = Person
 activity-area-agent = Agent

@@ -137,6 +137,7 @@ plugins-finding-ip_address = IP address
 plugins-replay = Replay
 plugins-replay-hint = See what enforcing this would have changed in the last 7 days.
 plugins-replay-same = No verdict would change
+plugins-replay-nothing = No call was replayed, so this says nothing of the policy
 plugins-replay-changed =
     { $count ->
         [one] { $count } verdict would change

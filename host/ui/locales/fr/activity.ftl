@@ -83,6 +83,7 @@ activity-none-hint = Dès qu’un agent appelle un outil, l’appel apparaît ic
 activity-none-recent = Rien sur cette portion
 activity-none-recent-hint = Un long journal se parcourt par portions. Des appels plus anciens peuvent correspondre.
 activity-change = Modification
+activity-whole-change = Modification complète
 activity-subject = Objet
 activity-by = Personne
 activity-area-agent = Agent

@@ -137,6 +137,7 @@ plugins-finding-ip_address = Adresse IP
 plugins-replay = Rejouer
 plugins-replay-hint = Voyez ce que son application aurait changé ces 7 derniers jours.
 plugins-replay-same = Aucun verdict ne changerait
+plugins-replay-nothing = Aucun appel n’a été rejoué : cela ne dit rien de la politique
 plugins-replay-changed =
     { $count ->
         [one] { $count } verdict changerait

@@ -63,6 +63,7 @@ activity-none-hint = Amint egy ügynök meghív egy eszközt, a hívás megjelen
 activity-none-recent = Ebben a szakaszban nincs találat
 activity-none-recent-hint = A hosszú naplóban szakaszonként keresünk. A régebbi hívások között még lehet találat.
 activity-change = Módosítás
+activity-whole-change = A teljes módosítás
 activity-subject = Tárgy
 activity-by = Személy
 activity-area-agent = Ügynök

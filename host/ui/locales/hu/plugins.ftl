@@ -137,6 +137,7 @@ plugins-finding-ip_address = IP-cím
 plugins-replay = Visszajátszás
 plugins-replay-hint = Megmutatja, min változtatott volna élesben az elmúlt 7 napban.
 plugins-replay-same = Egy döntés sem változna
+plugins-replay-nothing = Egy hívást sem játszottunk vissza, így ez semmit sem mond a szabályzatról
 plugins-replay-changed = { $count } döntés változna
 plugins-replayed = { $count } hívást játszottunk vissza.
 plugins-not-replayable = { $count } kimaradt, mert az argumentumai hiányosak, vagy az eszközét egy szerver sem kínálja.
