@@ -6,7 +6,7 @@ use std::fs::{File, TryLockError};
 use std::io::{self, Write};
 use std::path::Path;
 
-const FILE: &str = "address";
+use mews_store::ADDRESS_FILE as FILE;
 
 /// The record stands until the returned file is dropped.
 pub fn record(data_folder: &Path, url: &str) -> io::Result<File> {

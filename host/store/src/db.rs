@@ -16,6 +16,7 @@ use tokio::{
 use crate::{
     DataFolder, Error, Result, Sealer, digest, folder,
     record::{Bind, FromRow, RawRow, Row, Value},
+    reserve::Reserve,
 };
 
 pub(crate) const CONNECTION_WAIT: Duration = Duration::from_secs(10);
@@ -118,7 +119,7 @@ enum Engine {
         readers: SqlitePool,
         durable: SqlitePool,
         behind: SqlitePool,
-        turn: Arc<Mutex<()>>,
+        turn: Arc<Mutex<Reserve>>,
     },
     Postgres(PgPool),
 }
@@ -126,7 +127,7 @@ enum Engine {
 pub(crate) struct Db {
     engine: Engine,
     pub sealer: Sealer,
-    _folder: DataFolder,
+    pub folder: DataFolder,
 }
 
 impl Db {
@@ -135,7 +136,7 @@ impl Db {
             Some(url) => connect_postgres(url).await?,
             None => connect_sqlite(folder)?,
         };
-        Ok(Self { engine, sealer, _folder: folder.clone() })
+        Ok(Self { engine, sealer, folder: folder.clone() })
     }
 
     pub fn is_sqlite(&self) -> bool {
@@ -192,6 +193,13 @@ impl Db {
         self.begin_on(true).await
     }
 
+    /// For taking access away: on SQLite, a small transaction of this kind succeeds on a full disk.
+    pub async fn begin_reserved(&self) -> Result<Tx<'_>> {
+        let mut tx = self.begin().await?;
+        tx.turn.iter_mut().for_each(|Turn(reserve)| reserve.lend());
+        Ok(tx)
+    }
+
     /// A transaction that survives the death of the process, but perhaps not a power cut.
     pub async fn begin_behind(&self) -> Result<Tx<'_>> {
         self.begin_on(false).await
@@ -200,15 +208,16 @@ impl Db {
     async fn begin_on(&self, sync: bool) -> Result<Tx<'_>> {
         let (engine, turn) = match &self.engine {
             Engine::Sqlite { durable, behind, turn, .. } => {
-                let turn = turn.clone().lock_owned().await;
+                let mut turn = turn.clone().lock_owned().await;
+                turn.top_up();
                 let pool = if sync { durable } else { behind };
-                (EngineTx::Sqlite(pool.begin_with("BEGIN IMMEDIATE").await?), Some(turn))
+                (EngineTx::Sqlite(pool.begin_with("BEGIN IMMEDIATE").await?), Some(Turn(turn)))
             }
             Engine::Postgres(pool) => {
                 (EngineTx::Postgres(in_time(pool.begin_with(if sync { BEGIN } else { BEGIN_BEHIND })).await?), None)
             }
         };
-        Ok(Tx { engine, sealer: &self.sealer, _turn: turn })
+        Ok(Tx { engine, sealer: &self.sealer, turn })
     }
 }
 
@@ -231,7 +240,7 @@ fn connect_sqlite(folder: &DataFolder) -> Result<Engine> {
         // On macOS a plain fsync leaves the data in the drive's cache.
         durable: pool(1, writer.clone().synchronous(SqliteSynchronous::Full).pragma("fullfsync", "on")),
         behind: pool(1, writer.synchronous(SqliteSynchronous::Normal)),
-        turn: Arc::default(),
+        turn: Arc::new(Mutex::new(Reserve::open(folder.path())?)),
     })
 }
 
@@ -263,7 +272,16 @@ pub(crate) enum EngineTx {
 pub(crate) struct Tx<'a> {
     pub engine: EngineTx,
     sealer: &'a Sealer,
-    _turn: Option<OwnedMutexGuard<()>>,
+    turn: Option<Turn>,
+}
+
+/// The right to write to SQLite.
+struct Turn(OwnedMutexGuard<Reserve>);
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        self.0.take_back();
+    }
 }
 
 impl Tx<'_> {

@@ -11,8 +11,14 @@ pub enum Error {
     FolderInUse(PathBuf),
     #[error("{} is shared between users; give --data a folder of its own", .0.display())]
     SharedFolder(PathBuf),
-    #[error("{} is empty; delete it to have a new admin token generated", .0.display())]
-    EmptyAdminToken(PathBuf),
+    #[error("{} is empty or damaged; delete it to have a new admin token generated", .0.display())]
+    DamagedAdminToken(PathBuf),
+    #[error(
+        "{} is missing or empty, although Mews has used this folder; bring it back with `mews restore`, or set \
+         MEWS_DATABASE_URL if the data is in PostgreSQL. To start afresh, move everything out of the folder",
+        .0.display()
+    )]
+    LostDatabase(PathBuf),
     #[error("the sealing key in {0} must be 64 hex digits")]
     MalformedKey(String),
     #[error(

@@ -11,6 +11,9 @@ use std::{
 use crate::{Error, Result, new_token};
 
 const ADMIN_TOKEN: &str = "admin-token";
+const ADMIN_TOKEN_PREFIX: &str = "mews_admin";
+/// Where the running Mews listens. It stays behind, and so also tells that one has served from this folder.
+pub const ADDRESS_FILE: &str = "address";
 const STICKY: u32 = 0o1000;
 
 /// The locked data folder. The lock ends with the last clone, or with the process.
@@ -61,7 +64,7 @@ impl DataFolder {
         if let Some(token) = Self::read_admin_token(&self.path)? {
             return Ok(token);
         }
-        let token = new_token("mews_admin");
+        let token = new_token(ADMIN_TOKEN_PREFIX);
         create_private(&self.path.join(ADMIN_TOKEN), &token)?;
         Ok(token)
     }
@@ -70,10 +73,18 @@ impl DataFolder {
     pub fn read_admin_token(folder: &Path) -> Result<Option<String>> {
         let path = folder.join(ADMIN_TOKEN);
         match read_line(&path)? {
-            Some(token) if token.is_empty() => Err(Error::EmptyAdminToken(path)),
+            Some(token) if is_damaged(&token) => Err(Error::DamagedAdminToken(path)),
             token => Ok(token),
         }
     }
+}
+
+/// The start of a generated token would be easy to guess.
+fn is_damaged(token: &str) -> bool {
+    let whole = new_token(ADMIN_TOKEN_PREFIX);
+    let (prefix, _) = whole.split_at(ADMIN_TOKEN_PREFIX.len() + 1);
+    let is_cut = |digits: &str| token.len() < whole.len() && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
+    token.contains(char::is_control) || prefix.starts_with(token) || token.strip_prefix(prefix).is_some_and(is_cut)
 }
 
 pub(crate) fn touch_private(path: &Path) -> Result<File> {

@@ -56,7 +56,11 @@ impl Key {
 
     /// What a database keeps to recognise its key.
     pub fn fingerprint(&self) -> [u8; 32] {
-        self.sealer.tag("key fingerprint", b"")
+        Self::fingerprint_of(&self.sealer)
+    }
+
+    pub fn fingerprint_of(sealer: &Sealer) -> [u8; 32] {
+        sealer.tag("key fingerprint", b"")
     }
 
     pub fn verified(self, fingerprint: [u8; 32]) -> Result<Sealer> {

@@ -9,6 +9,7 @@ mod audit;
 mod backup;
 mod compiled;
 mod connections;
+mod damage;
 mod db;
 mod error;
 mod folder;
@@ -24,6 +25,7 @@ mod pins;
 mod plugins;
 mod record;
 mod replicas;
+mod reserve;
 mod restore;
 mod retention;
 mod sealer;
@@ -47,7 +49,7 @@ pub use backup::{BackupSecrets, back_up};
 pub use connections::Connection;
 pub use db::SQLITE_FILE;
 pub use error::{Error, Result};
-pub use folder::DataFolder;
+pub use folder::{ADDRESS_FILE, DataFolder};
 pub use key::KeySource;
 pub use ledger::LedgerState;
 pub use login::{LoginLimit, Ticket};
@@ -78,10 +80,15 @@ impl Store {
     pub async fn open(folder: &DataFolder, database_url: Option<&str>, key: KeySource) -> Result<Self> {
         if database_url.is_none() {
             Restore::complete(folder, &key).await?;
+            damage::refuse_lost_file(folder.path())?;
         }
         let key = key::Key::load(key, folder.path()).await?;
         let store = Self { db: Arc::new(db::Db::connect(folder, database_url, key.sealer.clone()).await?) };
-        if let Err(error) = migrate::run(&store.db, key).await {
+        let prepare = async {
+            damage::refuse_lost_tables(&store.db, folder.path()).await?;
+            migrate::run(&store.db, key).await
+        };
+        if let Err(error) = prepare.await {
             store.close().await;
             return Err(error);
         }

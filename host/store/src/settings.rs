@@ -21,7 +21,7 @@ impl Store {
 
     /// Begins a change of configuration. The generation's row lock puts such changes in one order.
     pub(crate) async fn begin_change(&self) -> Result<Tx<'_>> {
-        let mut tx = self.db.begin().await?;
+        let mut tx = self.db.begin_reserved().await?;
         tx.bump_generation().await?;
         Ok(tx)
     }

@@ -1,7 +1,7 @@
 //! What operators changed. These rows are few, and committed at once.
 
 use crate::{
-    Result, Store,
+    Result, Secret, Store,
     db::sql,
     record::{Record, record},
 };
@@ -26,7 +26,32 @@ pub struct StoredChange {
 
 impl Store {
     pub async fn record_change(&self, change: &Change) -> Result<()> {
-        self.db.write(change.insert()).await.map(drop)
+        let mut tx = self.db.begin_reserved().await?;
+        tx.run(change.insert()).await?;
+        tx.commit().await
+    }
+
+    /// Replaces a setting, and records what `compare` makes of its earlier value. Of replicas that bring the same
+    /// value, one records the difference. Says whether the value was new.
+    pub async fn record_difference(
+        &self,
+        setting: &str,
+        value: &str,
+        compare: impl FnOnce(&str) -> Vec<Change>,
+    ) -> Result<bool> {
+        let mut tx = self.db.begin_reserved().await?;
+        tx.lock(setting).await?;
+        let earlier = tx.first::<Secret>(sql!("SELECT value FROM settings WHERE name = $1", setting)).await?;
+        let value = Secret::from(value);
+        if earlier.as_ref() == Some(&value) {
+            return Ok(false);
+        }
+        for change in earlier.map(|earlier| compare(&earlier.0)).unwrap_or_default() {
+            tx.run(change.insert()).await?;
+        }
+        let replace = "INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value";
+        tx.run(sql!(replace, setting, value)).await?;
+        tx.commit().await.map(|()| true)
     }
 
     /// Newest first, below the id `before`.

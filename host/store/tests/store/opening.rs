@@ -90,9 +90,13 @@ fn the_admin_token_is_generated_once() {
     let folder = DataFolder::open(&site.path()).unwrap();
     let token = folder.admin_token().unwrap();
     assert_eq!(folder.admin_token().unwrap(), token);
-    assert_eq!(DataFolder::read_admin_token(&site.path()).unwrap(), Some(token));
-    fs::write(site.path().join("admin-token"), "\n").unwrap();
-    assert!(matches!(folder.admin_token(), Err(Error::EmptyAdminToken(_))));
+    assert_eq!(DataFolder::read_admin_token(&site.path()).unwrap(), Some(token.clone()));
+    for damaged in ["\n", &"\0".repeat(60), "mews_ad", &token[..14], &token[..token.len() - 1]] {
+        fs::write(site.path().join("admin-token"), damaged).unwrap();
+        assert!(matches!(folder.admin_token(), Err(Error::DamagedAdminToken(_))), "{damaged:?}");
+    }
+    fs::write(site.path().join("admin-token"), "\u{feff}mews_admin_of-my-own\r\n").unwrap();
+    assert_eq!(folder.admin_token().unwrap(), "mews_admin_of-my-own");
 }
 
 #[tokio::test]
