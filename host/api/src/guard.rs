@@ -69,6 +69,7 @@ pub fn preflight<B>(request: &Request<B>) -> Option<Response> {
 pub fn share_with(origin: HeaderValue, headers: &mut HeaderMap) {
     headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
     headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static(mews_wire::headers::SESSION_ID));
+    headers.append(header::ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("etag"));
     headers.append(header::VARY, HeaderValue::from_static("origin"));
 }
 

@@ -97,7 +97,7 @@ struct Change {
     actor: String,
     action: String,
     subject: String,
-    detail: Option<Raw>,
+    summary: Vec<String>,
 }
 
 impl Activity {
@@ -112,7 +112,9 @@ impl Activity {
         let answer = Answer(Object::of(&[(self.record(), Some(&serde_json::to_string(&rows)?))]));
         out.show(&answer, || match self.changes {
             _ if rows.is_empty() => Ok(format!("No {}.", self.record())),
-            true => Ok(table(["TIME", "WHO", "ACTION", "SUBJECT", "DETAIL"], oldest_first(&rows, change_cells)?)),
+            true => {
+                Ok(table(["TIME", "WHO", "ACTION", "SUBJECT", "DETAIL"], oldest_first(&rows, change_rows)?.concat()))
+            }
             false => {
                 Ok(table(["TIME", "AGENT", "TOOL", "OUTCOME", "TOOK", "DETAIL"], oldest_first(&rows, call_cells)?))
             }
@@ -150,7 +152,7 @@ impl Activity {
             for row in rows.iter().rev() {
                 match self.changes {
                     _ if out.json => output::payload(row.as_str())?,
-                    true => output::say(line(&change_cells(row)?))?,
+                    true => change_rows(row)?.iter().try_for_each(|cells| output::say(line(cells)))?,
                     false => output::say(line(&call_cells(row)?))?,
                 }
             }
@@ -194,9 +196,13 @@ fn call_cells(row: &Object) -> Result<[String; 6]> {
     Ok([local_time(call.at), call.agent, brief(&call.tool, 60), call.outcome, took, detail])
 }
 
-fn change_cells(row: &Object) -> Result<[String; 5]> {
-    let Change { at, actor, action, subject, detail } = decode(row.as_str())?;
-    Ok([local_time(at), actor, action, subject, brief(detail.as_ref().map_or("", Raw::as_str), 80)])
+/// One for each line of its summary.
+fn change_rows(row: &Object) -> Result<Vec<[String; 5]>> {
+    let Change { at, actor, action, subject, summary } = decode(row.as_str())?;
+    let mut lines = summary.iter().map(|line| brief(line, 200));
+    let first = [local_time(at), actor, action, subject, lines.next().unwrap_or_default()];
+    let further = lines.map(|line| [String::new(), String::new(), String::new(), String::new(), line]);
+    Ok([first].into_iter().chain(further).collect())
 }
 
 fn moment(text: &str) -> Result<Timestamp> {

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{ArgGroup, Subcommand};
 use indexmap::IndexMap;
 use mews_wire::Object;
+use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -73,6 +74,7 @@ pub enum Command {
 pub struct Agent {
     pub name: String,
     pub enabled: bool,
+    etag: String,
     attended: bool,
     tools: Vec<String>,
     permissions: IndexMap<String, String>,
@@ -116,20 +118,22 @@ impl Command {
                     agent.confirm_list(out, &tools, !add_tools.is_empty())?;
                     change["tools"] = json!(tools);
                 }
-                update(client, out, &name, &change).await
+                update(client, out, &agent, &change).await
             }
             Self::Permit { name, tool, permission } => {
                 permit(client, out, &name, &tool, Some(permission).filter(|permission| permission != "default")).await
             }
             Self::Token { name } => {
                 let question = format!("Replace the token of {name}? Clients with the old one stop working at once.");
-                one(client, &name).await?.confirm(out, &question)?;
-                show_token(client, out, &client.post(&format!("{}/token", path(&name)), &Object::EMPTY).await?)
+                let (agent, path) = (one(client, &name).await?, format!("{}/token", path(&name)));
+                agent.confirm(out, &question)?;
+                show_token(client, out, &client.edit(Method::POST, &path, &agent.etag, &Object::EMPTY).await?)
             }
             Self::Remove { name } => {
                 let question = format!("Remove {name}, with its token and its permissions?");
-                one(client, &name).await?.confirm(out, &question)?;
-                out.show(&client.delete(&path(&name)).await?, || Ok(format!("Removed {name}.")))
+                let agent = one(client, &name).await?;
+                agent.confirm(out, &question)?;
+                out.show(&client.delete_if(&path(&name), &agent.etag).await?, || Ok(format!("Removed {name}.")))
             }
         }
     }
@@ -252,15 +256,15 @@ async fn show(client: &Client, out: Output, name: &str) -> Result<()> {
     })
 }
 
-async fn update(client: &Client, out: Output, name: &str, change: &serde_json::Value) -> Result<()> {
-    let answer = client.put(&path(name), change).await?;
+async fn update(client: &Client, out: Output, agent: &Agent, change: &serde_json::Value) -> Result<()> {
+    let answer = client.edit(Method::PUT, &path(&agent.name), &agent.etag, change).await?;
     out.show(&answer, || Ok(answer.part::<Agent>("agent")?.summary()))
 }
 
 /// A pattern becomes part of the agent. One tool's permission is kept on top of it, so it works for any agent.
 async fn permit(client: &Client, out: Output, name: &str, tool: &str, permission: Option<String>) -> Result<()> {
     if tool.contains('*') {
-        return update(client, out, name, &json!({"permissions": {tool: permission}})).await;
+        return update(client, out, &one(client, name).await?, &json!({"permissions": {tool: permission}})).await;
     }
     let path = format!("{}/tools/{}", path(name), segment(tool));
     let answer = client.put(&path, &json!({"permission": permission})).await?;

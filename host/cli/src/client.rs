@@ -11,7 +11,7 @@ use mews_store::DataFolder;
 use mews_upstream::is_loopback;
 use mews_wire::{Object, Rules};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::header::{ACCEPT_LANGUAGE, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::header::{ACCEPT_LANGUAGE, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, IF_MATCH};
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url, redirect};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -110,6 +110,15 @@ impl Client {
 
     pub async fn delete(&self, path: &str) -> Result<Answer> {
         self.answer(self.request(Method::DELETE, path)).await
+    }
+
+    /// A change that Mews refuses unless what it changes still has this `etag`.
+    pub async fn edit(&self, method: Method, path: &str, etag: &str, body: &impl Serialize) -> Result<Answer> {
+        self.answer(self.request(method, path).header(IF_MATCH, etag).json(body)).await
+    }
+
+    pub async fn delete_if(&self, path: &str, etag: &str) -> Result<Answer> {
+        self.answer(self.request(Method::DELETE, path).header(IF_MATCH, etag)).await
     }
 
     /// A body that is too large to hold.
@@ -211,6 +220,7 @@ impl Refusal {
             "approval_not_widenable" => "Leave out --scope.",
             "note_not_found" => "`mews memory list` shows the notes.",
             "import_not_found" => "`mews memory imports` shows the imports.",
+            "edit_conflict" => "To make your change on top of that one, run the command again.",
             "name_taken" => "Choose another name, or remove what has this one.",
             "route_not_found" => "Check that this program and the running Mews are the same version.",
             code if code.ends_with("_blocked") => "A policy refuses this server, so nothing was changed.",

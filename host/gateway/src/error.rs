@@ -27,6 +27,8 @@ pub enum ErrorKind {
     NotFound,
     WrongMethod,
     Conflict,
+    /// An edit of a version that is no longer the current one.
+    Stale,
     TooLarge,
     TooMany,
     /// Forwarded, but not by a replica to this one.

@@ -127,7 +127,9 @@ impl Gateway {
     fn register_servers(&self, all: &mut Registry) {
         let (statuses, tools) = (Labelled::<2, Gauge>::default(), Labelled::<1, Gauge>::default());
         let snapshot = self.snapshot.load();
-        for server in snapshot.listed_entries().map(|entry| entry.info(&snapshot, &[], LANGUAGES[0])) {
+        for server in
+            snapshot.listed_entries().map(|entry| entry.info(&snapshot, &[], self.store.sealer(), LANGUAGES[0]))
+        {
             statuses.of([("server", &server.name), ("status", server.status)]).inc();
             tools.of([("server", &server.name)]).inc_by(server.tool_count as i64);
         }

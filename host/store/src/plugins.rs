@@ -47,6 +47,11 @@ impl Store {
         self.db.all(sql!(PluginRecord::select("ORDER BY name"))).await
     }
 
+    /// When a plugin that has stored settings was last changed.
+    pub async fn plugin_configured_at(&self, name: &str) -> Result<Option<i64>> {
+        self.db.first(sql!("SELECT updated_at FROM plugins WHERE name = $1 AND settings IS NOT NULL", name)).await
+    }
+
     pub async fn component(&self, digest: &Digest) -> Result<Option<Vec<u8>>> {
         self.db.first(sql!("SELECT content FROM components WHERE digest = $1", digest)).await
     }

@@ -4,9 +4,13 @@ import { all, dialog, language, load, openDialog, refresh, toast, word } from ".
 
 /** @typedef {import("./fields.js").Json} Json */
 
-/** Throws a refusal's own words. @param {string} method @param {string} path @param {Json} [body] */
-export async function request(method, path, body) {
-  const headers = { "accept-language": language, "content-type": "application/json" };
+/**
+ * Throws a refusal's own words.
+ * @param {string} method @param {string} path @param {Json} [body] @param {string} [ifMatch]
+ */
+export async function request(method, path, body, ifMatch) {
+  const headers = new Headers({ "accept-language": language, "content-type": "application/json" });
+  if (ifMatch) headers.set("if-match", ifMatch);
   const response = await fetch(`/api/v1${path}`, { method, headers, body: JSON.stringify(body) }).catch(() => {
     throw new Error(word("unreachable"));
   });
@@ -15,7 +19,7 @@ export async function request(method, path, body) {
   /** @type {Json} */
   const answer = response.headers.get("content-type")?.includes("json") ? JSON.parse(text) : {};
   if (!response.ok) throw new Error(answer.error?.message ?? answer.error ?? word("failed"));
-  return { text, answer };
+  return { text, answer, etag: response.headers.get("etag") };
 }
 
 /** @param {string} question @param {string} detail @param {string} action @returns {Promise<boolean>} */
@@ -110,7 +114,10 @@ async function send(source, form, options) {
     delete detail.body[name];
     return encodeURIComponent(value);
   });
-  const { text, answer } = await request(method, path, ["GET", "DELETE"].includes(method) ? undefined : detail.body);
+  const body = ["GET", "DELETE"].includes(method) ? undefined : detail.body;
+  const { text, answer, etag } = await request(method, path, body, options.ifMatch);
+  // Its next change builds on this one, whether or not the page has followed by then.
+  if (etag && options.ifMatch && "submit" in options) source.dataset.ifMatch = etag;
   source.dispatchEvent(new CustomEvent("mews:done", { bubbles: true, detail: { answer } }));
 
   if (options.go) return go(options.go, answer);

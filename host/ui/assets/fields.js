@@ -79,9 +79,8 @@ async function valueIn(field) {
     if (field.type === "checkbox" && !field.name.endsWith("[]")) return field.checked;
     if (["checkbox", "radio"].includes(field.type) && !field.checked) return undefined;
   }
-  // What was shown in the place of a secret.
-  if (field instanceof HTMLInputElement && field.type === "password" && field.defaultValue) {
-    if (field.value === field.defaultValue) return undefined;
+  if (field.dataset.unchanged === "omit" && "defaultValue" in field && field.value === field.defaultValue) {
+    return undefined;
   }
   if (field.value.trim() === "" && empty !== "keep") return empty === "null" ? null : undefined;
   try {

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::input::{Input, Params};
+use super::input::{Condition, Input, Params, Tagged};
 use super::{App, DELETED, Deleted, Routes};
 use crate::error::Result;
 
@@ -74,6 +74,14 @@ struct PermissionInput {
     permission: Option<Permission>,
 }
 
+fn one_agent(agent: AgentInfo) -> Tagged<OneAgent> {
+    Tagged(agent.etag.clone(), OneAgent { agent })
+}
+
+fn one_tool(tool: AgentTool) -> Tagged<OneAgentTool> {
+    Tagged(tool.etag.clone(), OneAgentTool { tool })
+}
+
 /// Every agent.
 #[utoipa::path(get, path = "/api/v1/agents", tag = "agents", responses((status = OK, body = Agents)))]
 async fn list_agents(api: App) -> Json<Agents> {
@@ -93,32 +101,43 @@ async fn add_agent(
 
 /// One agent.
 #[utoipa::path(get, path = "/api/v1/agents/{name}", tag = "agents", params(Which), responses((status = OK, body = OneAgent)))]
-async fn get_agent(api: App, which: Path<Which>) -> Result<Json<OneAgent>> {
-    Ok(Json(OneAgent { agent: api.gateway.agent(&which.name)? }))
+async fn get_agent(api: App, which: Path<Which>) -> Result<Tagged<OneAgent>> {
+    Ok(one_agent(api.gateway.agent(&which.name)?))
 }
 
 /// Changes the keys that are given.
-#[utoipa::path(put, path = "/api/v1/agents/{name}", tag = "agents", params(Which), request_body = NamedAgent, responses((status = OK, body = OneAgent)))]
+#[utoipa::path(put, path = "/api/v1/agents/{name}", tag = "agents", params(Which, Condition), request_body = NamedAgent, responses((status = OK, body = OneAgent)))]
 async fn update_agent(
     api: App,
     by: Extension<Operator>,
+    condition: Condition,
     which: Path<Which>,
     input: Input<JsonObject>,
-) -> Result<Json<OneAgent>> {
-    Ok(Json(OneAgent { agent: api.gateway.update_agent(&by, &which.name, input.0).await? }))
+) -> Result<Tagged<OneAgent>> {
+    Ok(one_agent(api.gateway.update_agent(&by, &which.name, input.0, &condition.0).await?))
 }
 
 /// Removes an agent, ends its turns and lapses its approvals.
-#[utoipa::path(delete, path = "/api/v1/agents/{name}", tag = "agents", params(Which), responses((status = OK, body = Deleted)))]
-async fn delete_agent(api: App, by: Extension<Operator>, which: Path<Which>) -> Result<Json<Deleted>> {
-    api.gateway.delete_agent(&by, &which.name).await?;
+#[utoipa::path(delete, path = "/api/v1/agents/{name}", tag = "agents", params(Which, Condition), responses((status = OK, body = Deleted)))]
+async fn delete_agent(
+    api: App,
+    by: Extension<Operator>,
+    condition: Condition,
+    which: Path<Which>,
+) -> Result<Json<Deleted>> {
+    api.gateway.delete_agent(&by, &which.name, &condition.0).await?;
     Ok(DELETED)
 }
 
 /// Replaces the agent's token. The old one stops working at once.
-#[utoipa::path(post, path = "/api/v1/agents/{name}/token", tag = "agents", params(Which), responses((status = OK, body = AgentWithToken)))]
-async fn rotate_token(api: App, by: Extension<Operator>, which: Path<Which>) -> Result<Json<AgentWithToken>> {
-    let token = api.gateway.rotate_token(&by, &which.name).await?;
+#[utoipa::path(post, path = "/api/v1/agents/{name}/token", tag = "agents", params(Which, Condition), responses((status = OK, body = AgentWithToken)))]
+async fn rotate_token(
+    api: App,
+    by: Extension<Operator>,
+    condition: Condition,
+    which: Path<Which>,
+) -> Result<Json<AgentWithToken>> {
+    let token = api.gateway.rotate_token(&by, &which.name, &condition.0).await?;
     Ok(Json(AgentWithToken { agent: api.gateway.agent(&which.name)?, token }))
 }
 
@@ -129,14 +148,13 @@ async fn agent_tools(api: App, which: Path<Which>, filter: Params<ToolFilter>) -
 }
 
 /// Sets one tool to always, ask or never, also for an agent of the config file.
-#[utoipa::path(put, path = "/api/v1/agents/{name}/tools/{tool}", tag = "agents", params(WhichTool), request_body = PermissionInput, responses((status = OK, body = OneAgentTool)))]
+#[utoipa::path(put, path = "/api/v1/agents/{name}/tools/{tool}", tag = "agents", params(WhichTool, Condition), request_body = PermissionInput, responses((status = OK, body = OneAgentTool)))]
 async fn set_permission(
     api: App,
     by: Extension<Operator>,
+    condition: Condition,
     which: Path<WhichTool>,
     input: Input<PermissionInput>,
-) -> Result<Json<OneAgentTool>> {
-    Ok(Json(OneAgentTool {
-        tool: api.gateway.set_permission(&by, &which.name, &which.tool, input.0.permission).await?,
-    }))
+) -> Result<Tagged<OneAgentTool>> {
+    Ok(one_tool(api.gateway.set_permission(&by, &which.name, &which.tool, input.0.permission, &condition.0).await?))
 }

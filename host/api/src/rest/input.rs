@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::response::{IntoResponse, Response};
+use http::header;
 use http::request::Parts;
 use mews_gateway::Error;
+use mews_gateway::manage::etag::IfMatch;
 use mews_wire::{Object, Rules};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
 use crate::error::{Refused, Result};
@@ -51,6 +54,35 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Params<T> {
         Ok(Self(
             axum::extract::Query::try_from_uri(&parts.uri).map_err(|rejection| Error::invalid(cause(&rejection)))?.0,
         ))
+    }
+}
+
+/// The `If-Match` header of an edit.
+#[derive(IntoParams)]
+#[into_params(names("If-Match"), parameter_in = Header)]
+pub struct Condition(
+    /// The `etag` that was read. If that is no longer the current one, the answer is 412 and nothing changes.
+    #[param(value_type = Option<String>)]
+    pub IfMatch,
+);
+
+impl<S: Sync> FromRequestParts<S> for Condition {
+    type Rejection = Refused;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let values = parts.headers.get_all(header::IF_MATCH).iter();
+        let values: Vec<_> = values.map(|value| String::from_utf8_lossy(value.as_bytes())).collect();
+        Ok(Self(if values.is_empty() { IfMatch::ANY } else { IfMatch::parse(&values.join(",")) }))
+    }
+}
+
+/// A JSON answer with its `ETag`. That tells edits apart, and not such things as a server's status, so it must not
+/// serve a cache.
+pub struct Tagged<T>(pub String, pub T);
+
+impl<T: Serialize> IntoResponse for Tagged<T> {
+    fn into_response(self) -> Response {
+        ([(header::ETAG, &*self.0), (header::CACHE_CONTROL, "no-store")], axum::Json(self.1)).into_response()
     }
 }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::input::{Input, Params, Which, page_size};
+use super::input::{Condition, Input, Params, Tagged, Which, page_size};
 use super::{App, DELETED, Deleted, Routes};
 use crate::error::{Language, Result};
 
@@ -78,6 +78,10 @@ struct Jobs {
     jobs: Vec<JobInfo>,
 }
 
+fn one_provider(provider: ProviderInfo) -> Tagged<OneProvider> {
+    Tagged(provider.etag.clone(), OneProvider { provider })
+}
+
 /// Every provider, set up or not.
 #[utoipa::path(get, path = "/api/v1/media/providers", tag = "media", responses((status = OK, body = Providers)))]
 async fn list_providers(api: App, language: Language) -> Result<Json<Providers>> {
@@ -86,8 +90,8 @@ async fn list_providers(api: App, language: Language) -> Result<Json<Providers>>
 
 /// One provider.
 #[utoipa::path(get, path = "/api/v1/media/providers/{id}", tag = "media", params(Which), responses((status = OK, body = OneProvider)))]
-async fn get_provider(api: App, which: Path<Which>, language: Language) -> Result<Json<OneProvider>> {
-    Ok(Json(OneProvider { provider: api.gateway.media_provider(&which.id, language.0).await? }))
+async fn get_provider(api: App, which: Path<Which>, language: Language) -> Result<Tagged<OneProvider>> {
+    Ok(one_provider(api.gateway.media_provider(&which.id, language.0).await?))
 }
 
 /// Adds the provider's server and connects to it. One that needs a sign-in is then `awaiting_sign_in`.
@@ -98,21 +102,22 @@ async fn set_up_provider(
     which: Path<Which>,
     language: Language,
     input: Input<Installation>,
-) -> Result<(StatusCode, Json<OneProvider>)> {
+) -> Result<(StatusCode, Tagged<OneProvider>)> {
     let provider = api.gateway.set_up_media_provider(&by, &which.id, input.0, language.0).await?;
-    Ok((StatusCode::CREATED, Json(OneProvider { provider })))
+    Ok((StatusCode::CREATED, one_provider(provider)))
 }
 
 /// Sets or lifts the provider's daily cap.
-#[utoipa::path(put, path = "/api/v1/media/providers/{id}", tag = "media", params(Which), request_body = Cap, responses((status = OK, body = OneProvider)))]
+#[utoipa::path(put, path = "/api/v1/media/providers/{id}", tag = "media", params(Which, Condition), request_body = Cap, responses((status = OK, body = OneProvider)))]
 async fn set_cap(
     api: App,
     by: Extension<Operator>,
+    condition: Condition,
     which: Path<Which>,
     language: Language,
     input: Input<Cap>,
-) -> Result<Json<OneProvider>> {
-    api.gateway.set_media_cap(&by, &which.id, input.0.daily_cap).await?;
+) -> Result<Tagged<OneProvider>> {
+    api.gateway.set_media_cap(&by, &which.id, input.0.daily_cap, &condition.0).await?;
     get_provider(api, which, language).await
 }
 
@@ -130,9 +135,14 @@ async fn get_defaults(api: App) -> Result<Json<Defaults>> {
 }
 
 /// Chooses the default provider of the kinds that are given.
-#[utoipa::path(put, path = "/api/v1/media/defaults", tag = "media", request_body = Choices, responses((status = OK, body = Defaults)))]
-async fn set_defaults(api: App, by: Extension<Operator>, input: Input<Choices>) -> Result<Json<Defaults>> {
-    api.gateway.set_media_defaults(&by, &input.0.0).await?;
+#[utoipa::path(put, path = "/api/v1/media/defaults", tag = "media", params(Condition), request_body = Choices, responses((status = OK, body = Defaults)))]
+async fn set_defaults(
+    api: App,
+    by: Extension<Operator>,
+    condition: Condition,
+    input: Input<Choices>,
+) -> Result<Json<Defaults>> {
+    api.gateway.set_media_defaults(&by, &input.0.0, &condition.0).await?;
     get_defaults(api).await
 }
 

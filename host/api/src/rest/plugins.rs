@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::input::{Input, Params};
+use super::input::{Condition, Input, Params, Tagged};
 use super::{App, DELETED, Deleted, Routes};
 use crate::error::{Language, Refused, Result};
 use crate::{Api, body};
@@ -121,6 +121,10 @@ impl FromRequest<Arc<Api>> for Uploaded {
     }
 }
 
+fn one_plugin(plugin: PluginInfo) -> Tagged<OnePlugin> {
+    Tagged(plugin.etag.clone(), OnePlugin { plugin })
+}
+
 /// Every plugin, loaded or not.
 #[utoipa::path(get, path = "/api/v1/plugins", tag = "plugins", responses((status = OK, body = Plugins)))]
 async fn list_plugins(api: App, language: Language) -> Result<Json<Plugins>> {
@@ -128,54 +132,63 @@ async fn list_plugins(api: App, language: Language) -> Result<Json<Plugins>> {
 }
 
 /// Adds a component, or replaces the plugin of its name, on every replica. One that does not load is not stored.
-#[utoipa::path(post, path = "/api/v1/plugins", tag = "plugins", params(Labels),
+#[utoipa::path(post, path = "/api/v1/plugins", tag = "plugins", params(Labels, Condition),
     request_body(content((ComponentUpload = "application/json"), ("application/wasm"))),
     responses((status = CREATED, body = OnePlugin)))]
 async fn add_plugin(
     api: App,
     by: Extension<Operator>,
+    condition: Condition,
     language: Language,
     upload: Uploaded,
-) -> Result<(StatusCode, Json<OnePlugin>)> {
-    Ok((StatusCode::CREATED, Json(OnePlugin { plugin: api.gateway.add_plugin(&by, upload.0, language.0).await? })))
+) -> Result<(StatusCode, Tagged<OnePlugin>)> {
+    Ok((StatusCode::CREATED, one_plugin(api.gateway.add_plugin(&by, upload.0, &condition.0, language.0).await?)))
 }
 
 /// One plugin.
 #[utoipa::path(get, path = "/api/v1/plugins/{name}", tag = "plugins", params(Which), responses((status = OK, body = OnePlugin)))]
-async fn get_plugin(api: App, which: Path<Which>, language: Language) -> Result<Json<OnePlugin>> {
-    Ok(Json(OnePlugin { plugin: api.gateway.plugin(&which.name, language.0).await? }))
+async fn get_plugin(api: App, which: Path<Which>, language: Language) -> Result<Tagged<OnePlugin>> {
+    Ok(one_plugin(api.gateway.plugin(&which.name, language.0).await?))
 }
 
 /// Sets its mode or its settings. Settings that the component refuses are not stored.
-#[utoipa::path(put, path = "/api/v1/plugins/{name}", tag = "plugins", params(Which), request_body = PluginChange, responses((status = OK, body = OnePlugin)))]
+#[utoipa::path(put, path = "/api/v1/plugins/{name}", tag = "plugins", params(Which, Condition), request_body = PluginChange, responses((status = OK, body = OnePlugin)))]
 async fn update_plugin(
     api: App,
     by: Extension<Operator>,
+    condition: Condition,
     which: Path<Which>,
     language: Language,
     input: Input<PluginChange>,
-) -> Result<Json<OnePlugin>> {
-    Ok(Json(OnePlugin { plugin: api.gateway.update_plugin(&by, &which.name, input.0, language.0).await? }))
+) -> Result<Tagged<OnePlugin>> {
+    Ok(one_plugin(api.gateway.update_plugin(&by, &which.name, input.0, &condition.0, language.0).await?))
 }
 
 /// Removes its file, versions and stored settings. A built-in plugin of its name is in use again.
-#[utoipa::path(delete, path = "/api/v1/plugins/{name}", tag = "plugins", params(Which), responses((status = OK, body = Deleted)))]
-async fn remove_plugin(api: App, by: Extension<Operator>, which: Path<Which>) -> Result<Json<Deleted>> {
-    api.gateway.remove_plugin(&by, &which.name).await?;
+#[utoipa::path(delete, path = "/api/v1/plugins/{name}", tag = "plugins", params(Which, Condition), responses((status = OK, body = Deleted)))]
+async fn remove_plugin(
+    api: App,
+    by: Extension<Operator>,
+    condition: Condition,
+    which: Path<Which>,
+) -> Result<Json<Deleted>> {
+    api.gateway.remove_plugin(&by, &which.name, &condition.0).await?;
     Ok(DELETED)
 }
 
 /// Puts an earlier version in use.
-#[utoipa::path(post, path = "/api/v1/plugins/{name}/rollback", tag = "plugins", params(Which), request_body = Rollback, responses((status = OK, body = OnePlugin)))]
+#[utoipa::path(post, path = "/api/v1/plugins/{name}/rollback", tag = "plugins", params(Which, Condition), request_body = Rollback, responses((status = OK, body = OnePlugin)))]
 async fn roll_back_plugin(
     api: App,
     by: Extension<Operator>,
+    condition: Condition,
     which: Path<Which>,
     language: Language,
     input: Input<Rollback>,
-) -> Result<Json<OnePlugin>> {
-    let plugin = api.gateway.roll_back_plugin(&by, &which.name, input.0.to.as_deref(), language.0).await?;
-    Ok(Json(OnePlugin { plugin }))
+) -> Result<Tagged<OnePlugin>> {
+    let plugin =
+        api.gateway.roll_back_plugin(&by, &which.name, input.0.to.as_deref(), &condition.0, language.0).await?;
+    Ok(one_plugin(plugin))
 }
 
 /// Lists the recorded calls whose verdict would change if this policy enforced these settings. Stores nothing.
@@ -198,7 +211,7 @@ async fn inspect_candidate(api: App, upload: Uploaded) -> Result<Json<Candidate>
     Ok(Json(api.gateway.inspect_plugin(upload.0).await?))
 }
 
-/// Runs a policy beside the current one of its name over the recorded calls, and lists the verdicts that differ.
+/// Runs a policy beside the enforced one of its name over the recorded calls, and lists the verdicts that differ.
 #[utoipa::path(post, path = "/api/v1/plugin-candidates/replay", tag = "plugins", params(Labels, ReplayScope),
     request_body(content((ComponentUpload = "application/json"), ("application/wasm"))),
     responses((status = OK, body = Replay)))]

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::input::{Input, Which};
+use super::input::{Condition, Input, Tagged, Which};
 use super::{App, DELETED, Deleted, Routes};
 use crate::error::{Language, Result};
 
@@ -82,6 +82,10 @@ struct Accepted {
     accepted: usize,
 }
 
+fn one_server(server: ServerInfo) -> Tagged<OneServer> {
+    Tagged(server.etag.clone(), OneServer { server })
+}
+
 /// Every server, with its status.
 #[utoipa::path(get, path = "/api/v1/mcp/servers", tag = "servers", responses((status = OK, body = Servers)))]
 async fn list_servers(api: App, language: Language) -> Result<Json<Servers>> {
@@ -95,32 +99,38 @@ async fn add_server(
     by: Extension<Operator>,
     language: Language,
     input: Input<JsonObject>,
-) -> Result<(StatusCode, Json<OneServer>)> {
-    Ok((StatusCode::CREATED, Json(OneServer { server: api.gateway.add_server(&by, input.0, language.0).await? })))
+) -> Result<(StatusCode, Tagged<OneServer>)> {
+    Ok((StatusCode::CREATED, one_server(api.gateway.add_server(&by, input.0, language.0).await?)))
 }
 
 /// One server.
 #[utoipa::path(get, path = "/api/v1/mcp/servers/{id}", tag = "servers", params(Which), responses((status = OK, body = OneServer)))]
-async fn get_server(api: App, which: Path<Which>, language: Language) -> Result<Json<OneServer>> {
-    Ok(Json(OneServer { server: api.gateway.server(&which.id, language.0).await? }))
+async fn get_server(api: App, which: Path<Which>, language: Language) -> Result<Tagged<OneServer>> {
+    Ok(one_server(api.gateway.server(&which.id, language.0).await?))
 }
 
 /// Changes the keys that are given, and reconnects. An omitted secret is kept; null clears a key.
-#[utoipa::path(put, path = "/api/v1/mcp/servers/{id}", tag = "servers", params(Which), request_body = NamedServer, responses((status = OK, body = OneServer)))]
+#[utoipa::path(put, path = "/api/v1/mcp/servers/{id}", tag = "servers", params(Which, Condition), request_body = NamedServer, responses((status = OK, body = OneServer)))]
 async fn update_server(
     api: App,
     by: Extension<Operator>,
+    condition: Condition,
     which: Path<Which>,
     language: Language,
     input: Input<JsonObject>,
-) -> Result<Json<OneServer>> {
-    Ok(Json(OneServer { server: api.gateway.update_server(&by, &which.id, input.0, language.0).await? }))
+) -> Result<Tagged<OneServer>> {
+    Ok(one_server(api.gateway.update_server(&by, &which.id, input.0, &condition.0, language.0).await?))
 }
 
 /// Stops and removes a server, with its grants and accepted definitions.
-#[utoipa::path(delete, path = "/api/v1/mcp/servers/{id}", tag = "servers", params(Which), responses((status = OK, body = Deleted)))]
-async fn delete_server(api: App, by: Extension<Operator>, which: Path<Which>) -> Result<Json<Deleted>> {
-    api.gateway.delete_server(&by, &which.id).await?;
+#[utoipa::path(delete, path = "/api/v1/mcp/servers/{id}", tag = "servers", params(Which, Condition), responses((status = OK, body = Deleted)))]
+async fn delete_server(
+    api: App,
+    by: Extension<Operator>,
+    condition: Condition,
+    which: Path<Which>,
+) -> Result<Json<Deleted>> {
+    api.gateway.delete_server(&by, &which.id, &condition.0).await?;
     Ok(DELETED)
 }
 

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Subcommand;
+use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -59,6 +60,7 @@ pub enum Command {
 #[serde(rename_all = "camelCase")]
 pub struct Plugin {
     pub name: String,
+    etag: String,
     world: Option<String>,
     origin: Option<String>,
     sha256: Option<String>,
@@ -113,23 +115,23 @@ struct Candidate {
     sha256: String,
     manifest: Manifest,
     replaces: Option<String>,
+    etag: String,
 }
 
 impl Command {
     pub async fn run(self, client: &Client, out: Output) -> Result<ExitCode> {
-        let path = |name: &str| format!("plugins/{}", segment(name));
         match self {
             Self::Add { source, mode } => {
                 let mut upload = source.upload().await?;
                 upload["mode"] = json!(mode);
-                let Candidate { name, sha256, manifest, replaces } =
+                let Candidate { name, sha256, manifest, replaces, etag } =
                     client.post("plugin-candidates/inspect", &upload).await?.read()?;
                 note(manifest.describe(&name, &sha256));
                 out.confirm(match replaces {
                     Some(old) => format!("Replace the version {}?", short(&old)),
                     None => "Add it?".to_owned(),
                 })?;
-                show_change(&client.post("plugins", &upload).await?, out)?;
+                show_change(&client.edit(Method::POST, "plugins", &etag, &upload).await?, out)?;
             }
             Self::List { name: None } => {
                 let answer = client.get("plugins").await?;
@@ -141,8 +143,9 @@ impl Command {
             }
             Self::Set { name, changes, mode, settings } => {
                 let mut settings = settings.as_deref().map(source::settings).transpose()?;
+                let plugin = one(client, &name).await?;
                 if settings.is_none() && !changes.is_empty() {
-                    settings = Some(client.get(&path(&name)).await?.part::<Plugin>("plugin")?.settings);
+                    settings = Some(plugin.settings);
                 }
                 for change in &changes {
                     let settings = settings.get_or_insert_default();
@@ -153,22 +156,34 @@ impl Command {
                         }
                     };
                 }
-                show_change(&client.put(&path(&name), &json!({"mode": mode, "settings": settings})).await?, out)?;
+                let change = json!({"mode": mode, "settings": settings});
+                show_change(&client.edit(Method::PUT, &path(&name), &plugin.etag, &change).await?, out)?;
             }
             Self::Remove { name } => {
-                let plugin: Plugin = client.get(&path(&name)).await?.part("plugin")?;
+                let plugin = one(client, &name).await?;
                 out.confirm(format_args!("Remove the plugin {name} with its file, versions and settings?"))?;
                 let is_built_in = plugin.versions.iter().any(|version| version.embedded);
                 let rest = if is_built_in { " The built-in one is in use again." } else { "" };
-                out.show(&client.delete(&path(&name)).await?, || Ok(format!("Removed {name}.{rest}")))?;
+                out.show(&client.delete_if(&path(&name), &plugin.etag).await?, || {
+                    Ok(format!("Removed {name}.{rest}"))
+                })?;
             }
             Self::Rollback { name, to } => {
-                show_change(&client.post(&format!("{}/rollback", path(&name)), &json!({"to": to})).await?, out)?;
+                let (etag, path) = (one(client, &name).await?.etag, format!("{}/rollback", path(&name)));
+                show_change(&client.edit(Method::POST, &path, &etag, &json!({"to": to})).await?, out)?;
             }
             Self::Replay(replay) => return replay.run(client, out).await,
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn path(name: &str) -> String {
+    format!("plugins/{}", segment(name))
+}
+
+async fn one(client: &Client, name: &str) -> Result<Plugin> {
+    client.get(&path(name)).await?.part("plugin")
 }
 
 fn short(sha256: &str) -> &str {

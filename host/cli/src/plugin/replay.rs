@@ -90,8 +90,10 @@ impl Report {
             let row = |it: Group| [it.calls.to_string(), it.tool, format!("{} → {}", it.from, it.to), it.code];
             parts.push(table(["CALLS", "TOOL", "VERDICT", "CODE"], self.groups.into_iter().map(row)));
         }
-        let mut summary =
-            format!("{} would change among {}.", count(self.changed, "verdict"), count(self.replayed, "call"));
+        let mut summary = match self.replayed {
+            0 => "No call was replayed, so this says nothing of the policy.".to_owned(),
+            calls => format!("{} would change among {}.", count(self.changed, "verdict"), count(calls, "call")),
+        };
         let NotReplayable { cut, altered, unknown_tool } = self.not_replayable;
         for (calls, why) in [
             (cut, "the arguments were too long to record"),

@@ -57,6 +57,7 @@ pub struct Server {
     pub error: Option<String>,
     pub tool_count: usize,
     pub needs_review: usize,
+    etag: String,
     command: Option<String>,
     target: String,
     permission: String,
@@ -263,5 +264,5 @@ async fn remove(client: &Client, out: Output, name: &str) -> Result<()> {
     if !server.read_only {
         out.confirm(format_args!("Remove {}, with its keys and the permissions given for its tools?", server.name))?;
     }
-    out.show(&client.delete(&path(name)).await?, || Ok(format!("Removed {}.", server.name)))
+    out.show(&client.delete_if(&path(name), &server.etag).await?, || Ok(format!("Removed {}.", server.name)))
 }

@@ -64,8 +64,11 @@ pub struct ChangeInfo {
     /// Such as `server.add`.
     pub action: String,
     pub subject: String,
+    /// For an edit, `before` and `after` with the keys that differ and `***` for each secret.
     #[schema(value_type = Option<Object>)]
     pub detail: Option<Raw>,
+    /// The detail as lines for people.
+    pub summary: Vec<String>,
 }
 
 fn raw(json: Option<&str>) -> Option<Raw> {
@@ -112,6 +115,7 @@ impl From<StoredCall> for CallInfo {
 impl From<StoredChange> for ChangeInfo {
     fn from(StoredChange { id, change }: StoredChange) -> Self {
         let detail = raw(change.detail.as_deref());
+        let parsed = detail.as_ref().and_then(|detail| serde_json::from_str(detail.as_str()).ok());
         Self {
             id,
             at: timestamp(change.at),
@@ -119,6 +123,7 @@ impl From<StoredChange> for ChangeInfo {
             action: change.action,
             subject: change.subject,
             detail,
+            summary: super::changes::lines(&parsed.unwrap_or_default()),
         }
     }
 }

@@ -96,7 +96,7 @@ impl Gateway {
         }
         servers.sort_by(|_, one, _, other| other.tokens.cmp(&one.tokens));
         Ok(AgentTools {
-            tools: page.map(|route| AgentTool::new(agent, route)).collect(),
+            tools: page.map(|route| AgentTool::new(agent, route, self.store.sealer())).collect(),
             total: matching.len(),
             cost: total,
             servers: servers.into_iter().map(|(name, cost)| ServerCost { name: name.into(), cost }).collect(),

@@ -1,14 +1,17 @@
 //! Agents, their tokens and their permissions.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use mews_config::{AgentConfig, Permission, ToolMode};
-use mews_store::{AgentRecord, PermissionGrant, hash_token, new_token};
+use mews_store::{AgentRecord, PermissionGrant, Sealer, hash_token, new_token};
 use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::{JsonObject, declared_in_file, keys_of, name_taken, take_name};
+use super::changes::{Redacted, difference};
+use super::etag::{IfMatch, etag};
+use super::{Editing, JsonObject, declared_in_file, name_taken, take_name};
 use crate::built_in::Family;
 use crate::identity::Agent;
 use crate::route::{Access, Route};
@@ -16,13 +19,15 @@ use crate::{Error, ErrorKind, Gateway, Operator, Result};
 
 pub(super) const TOKEN_PREFIX: &str = "mews_agent";
 const MIN_TOKEN_LENGTH: usize = 16;
-const OUTPUT_ONLY: [&str; 3] = ["id", "enabled", "readOnly"];
+const OUTPUT_ONLY: [&str; 4] = ["id", "etag", "enabled", "readOnly"];
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AgentInfo {
     /// The same as `name`.
     pub id: String,
+    /// Its version, for `If-Match`. It also covers the permissions that were set for single tools.
+    pub etag: String,
     pub name: String,
     pub attended: bool,
     pub mask: bool,
@@ -41,6 +46,8 @@ pub struct AgentInfo {
 #[serde(rename_all = "camelCase")]
 pub struct AgentTool {
     pub id: String,
+    /// The version of its permission, for `If-Match`.
+    pub etag: String,
     pub server: String,
     pub name: String,
     pub description: Option<String>,
@@ -60,10 +67,27 @@ pub struct AgentTool {
     pub tokens: usize,
 }
 
-impl From<&Agent> for AgentInfo {
-    fn from(agent: &Agent) -> Self {
+impl Agent {
+    /// By server, and by the server's name for the tool.
+    fn sorted_grants(&self) -> BTreeMap<&String, BTreeMap<&String, &Permission>> {
+        self.grants.iter().map(|(server, tools)| (server, tools.iter().collect())).collect()
+    }
+
+    fn etag(&self, sealer: &Sealer) -> String {
+        etag(sealer, &json!(["agent", self.name, self.config, self.token_hash.is_some(), self.sorted_grants()]))
+    }
+
+    fn redacted(&self) -> Option<Redacted> {
+        let token = self.token_hash.map(hex::encode);
+        Some(Redacted::agent(&AgentConfig { token, ..self.config.clone() }).with("grants", json!(self.sorted_grants())))
+    }
+}
+
+impl AgentInfo {
+    fn new(agent: &Agent, sealer: &Sealer) -> Self {
         Self {
             id: agent.name.to_string(),
+            etag: agent.etag(sealer),
             name: agent.name.to_string(),
             attended: agent.config.attended,
             mask: agent.config.mask,
@@ -83,9 +107,11 @@ impl From<&Agent> for AgentInfo {
 }
 
 impl AgentTool {
-    pub(super) fn new(agent: &Agent, route: &Route) -> Self {
+    pub(super) fn new(agent: &Agent, route: &Route, sealer: &Sealer) -> Self {
+        let state = json!(["permission", agent.name, route.server_name(), route.tool.name, route.permission]);
         Self {
             id: route.tool.id.to_string(),
+            etag: etag(sealer, &state),
             server: route.server_name().to_string(),
             name: route.tool.name.to_string(),
             description: route.tool.definition.string("description").map(String::from),
@@ -107,16 +133,21 @@ impl AgentTool {
 
 impl Gateway {
     pub fn agents(&self) -> Vec<AgentInfo> {
-        self.snapshot.load().agents.values().map(|agent| AgentInfo::from(&**agent)).collect()
+        self.snapshot.load().agents.values().map(|agent| AgentInfo::new(agent, self.store.sealer())).collect()
     }
 
     pub fn agent(&self, name: &str) -> Result<AgentInfo> {
-        Ok(AgentInfo::from(&**self.snapshot.load().agent(name)?))
+        Ok(AgentInfo::new(self.snapshot.load().agent(name)?, self.store.sealer()))
     }
 
     /// Returns its token too, which cannot be read again.
-    pub async fn add_agent(
+    pub async fn add_agent(self: &Arc<Self>, operator: &Operator, input: JsonObject) -> Result<(AgentInfo, String)> {
+        self.add_agent_within(&self.begin_edit().await?, operator, input).await
+    }
+
+    pub(super) async fn add_agent_within(
         self: &Arc<Self>,
+        _: &Editing<'_>,
         operator: &Operator,
         mut input: JsonObject,
     ) -> Result<(AgentInfo, String)> {
@@ -128,7 +159,7 @@ impl Gateway {
         let token = self.usable_token(config.token())?;
         self.store_agent(&name, config, &token).await?;
         self.forget_turns(|turn| *turn.agent == *name);
-        self.changed(operator, "agent.add", &name, keys_of(&input)).await?;
+        self.agent_changed(operator, "agent.add", &name, None).await?;
         Ok((self.agent(&name)?, token))
     }
 
@@ -170,8 +201,35 @@ impl Gateway {
             .ok_or_else(|| declared_in_file(name))
     }
 
+    /// Puts a change in effect, and records how the agent then differs from what it was.
+    async fn agent_changed(
+        self: &Arc<Self>,
+        operator: &Operator,
+        action: &str,
+        name: &str,
+        before: Option<&Agent>,
+    ) -> Result<()> {
+        let reconciled = self.reconcile().await;
+        let after = self.snapshot.load().agents.get(name).and_then(|agent| agent.redacted());
+        let detail = difference(before.and_then(Agent::redacted), after).filter(|_| reconciled.is_ok());
+        self.record_change(operator, action, name, detail).await.and(reconciled)
+    }
+
     pub async fn update_agent(
         self: &Arc<Self>,
+        operator: &Operator,
+        name: &str,
+        input: JsonObject,
+        if_match: &IfMatch,
+    ) -> Result<AgentInfo> {
+        let editing = self.begin_edit().await?;
+        if_match.check(&self.stored_agent(name)?.etag(self.store.sealer()), name)?;
+        self.update_agent_within(&editing, operator, name, input).await
+    }
+
+    pub(super) async fn update_agent_within(
+        self: &Arc<Self>,
+        _: &Editing<'_>,
         operator: &Operator,
         name: &str,
         mut input: JsonObject,
@@ -180,17 +238,20 @@ impl Gateway {
         if take_name(&mut input, &OUTPUT_ONLY)?.is_some_and(|given| given != name) {
             return Err(Error::invalid("name: an agent cannot be renamed"));
         }
-        let _editing = self.begin_edit().await?;
         let agent = self.stored_agent(name)?;
         let config = agent.config.updated(&input).map_err(Error::invalid)?;
         let token = config.token().map(|token| self.usable_token(Some(token))).transpose()?;
         let changes_token = config.token.is_some() || switches_off;
 
-        // An earlier grant must not outweigh the permission that is set now.
+        // An earlier grant must not outweigh the permission that is set now. A tool's own `never` yields only to an
+        // entry that names that tool.
         let view = self.snapshot.load().widest_view(&agent);
         for route in view.routes() {
             let named = route.named();
-            if route.grant(&agent).is_some() && config.permission_for(named) != agent.config.permission_for(named) {
+            let is_named = || config.permissions.keys().any(|pattern| pattern.is_exact() && pattern.matches(named));
+            if route.grant(&agent).is_some_and(|grant| grant != Permission::Never || is_named())
+                && config.permission_for(named) != agent.config.permission_for(named)
+            {
                 self.store.delete_permission_grant(name, route.server_name(), &route.tool.name).await?;
             }
         }
@@ -199,24 +260,30 @@ impl Gateway {
         if changes_token {
             self.store.set_agent_token(name, token.as_deref().map(hash_token), now).await?;
         }
-        self.changed(operator, "agent.update", name, keys_of(&input)).await?;
+        self.agent_changed(operator, "agent.update", name, Some(&agent)).await?;
         self.agent(name)
     }
 
-    pub async fn delete_agent(self: &Arc<Self>, operator: &Operator, name: &str) -> Result<()> {
+    pub async fn delete_agent(self: &Arc<Self>, operator: &Operator, name: &str, if_match: &IfMatch) -> Result<()> {
+        let editing = self.begin_edit().await?;
+        let agent = self.stored_agent(name)?;
+        if_match.check(&agent.etag(self.store.sealer()), name)?;
         let deletion = async {
-            self.store.delete_agent(&self.stored_agent(name)?.name, self.clock.now()).await?;
+            let _editing = editing;
+            self.store.delete_agent(name, self.clock.now()).await?;
             self.forget_turns(|turn| *turn.agent == *name);
-            self.changed(operator, "agent.delete", name, None).await
+            self.agent_changed(operator, "agent.delete", name, Some(&agent)).await
         };
         self.revoking(|sign_in| sign_in.agent == name, deletion).await
     }
 
     /// The old token is dead when this returns.
-    pub async fn rotate_token(self: &Arc<Self>, operator: &Operator, name: &str) -> Result<String> {
-        let token = new_token(TOKEN_PREFIX);
-        self.store.set_agent_token(&self.stored_agent(name)?.name, Some(hash_token(&token)), self.clock.now()).await?;
-        self.changed(operator, "agent.rotate", name, None).await?;
+    pub async fn rotate_token(self: &Arc<Self>, operator: &Operator, name: &str, if_match: &IfMatch) -> Result<String> {
+        let _editing = self.begin_edit().await?;
+        let (agent, token) = (self.stored_agent(name)?, new_token(TOKEN_PREFIX));
+        if_match.check(&agent.etag(self.store.sealer()), name)?;
+        self.store.set_agent_token(name, Some(hash_token(&token)), self.clock.now()).await?;
+        self.agent_changed(operator, "agent.rotate", name, Some(&agent)).await?;
         Ok(token)
     }
 
@@ -227,12 +294,15 @@ impl Gateway {
         name: &str,
         tool_id: &str,
         permission: Option<Permission>,
+        if_match: &IfMatch,
     ) -> Result<AgentTool> {
+        let (_editing, sealer) = (self.begin_edit().await?, self.store.sealer());
         let not_found = || Error::not_found("tool_not_found", tool_id);
         let snapshot = self.snapshot.load_full();
         let agent = snapshot.agent(name)?;
         let view = snapshot.widest_view(agent);
         let route = view.tool(tool_id).ok_or_else(not_found)?;
+        if_match.check(&AgentTool::new(agent, route, sealer).etag, tool_id)?;
         let (server, tool) = (&**route.server_name(), &route.tool);
         let granted = match permission {
             Some(Permission::Never) => Some(mews_store::Permission::Never),
@@ -256,10 +326,16 @@ impl Gateway {
             }
             None => drop(self.store.delete_permission_grant(name, server, &tool.name).await?),
         }
-        self.changed(operator, "agent.permission", name, Some(json!({"tool": tool_id, "permission": permission})))
-            .await?;
-        let snapshot = self.snapshot.load();
-        let agent = snapshot.agent(name)?;
-        snapshot.widest_view(agent).tool(tool_id).map(|route| AgentTool::new(agent, route)).ok_or_else(not_found)
+        let reconciled = self.reconcile().await;
+        let snapshot = self.snapshot.load_full();
+        let now = reconciled.and_then(|()| {
+            let agent = snapshot.agent(name)?;
+            let view = snapshot.widest_view(agent);
+            view.tool(tool_id).map(|route| AgentTool::new(agent, route, sealer)).ok_or_else(not_found)
+        });
+        let after = now.as_ref().map_or(permission, |tool| Some(tool.permission));
+        let detail = json!({"tool": tool_id, "permission": permission,
+            "before": {tool_id: route.permission}, "after": {tool_id: after}});
+        self.record_change(operator, "agent.permission", name, Some(detail)).await.and(now)
     }
 }

@@ -14,6 +14,8 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::catalog::{EntryInfo, Installation};
+use super::changes::{Redacted, difference};
+use super::etag::{IfMatch, etag};
 use super::servers::ServerInfo;
 use crate::clock::timestamp;
 use crate::media::{Provider, cap_setting, check_kind, default_setting};
@@ -25,6 +27,8 @@ pub struct ProviderInfo {
     /// Its catalog entry: `id`, `name`, `description`, `setupGuide`, `inputs` and so on.
     #[serde(flatten)]
     pub entry: EntryInfo,
+    /// The version of its cap, for `If-Match`.
+    pub etag: String,
     pub kinds: Vec<String>,
     /// Null until it is set up. Signing in, changing the key and switching it off go by the server's routes.
     pub server: Option<ServerInfo>,
@@ -40,6 +44,8 @@ pub struct ProviderInfo {
 #[derive(Serialize, ToSchema)]
 pub struct DefaultInfo {
     pub kind: &'static str,
+    /// The version of this choice, for `If-Match`.
+    pub etag: String,
     /// The operator's choice.
     pub chosen: Option<String>,
     /// Who gets a request that names none: the chosen one if it is set up, else the first that offers this kind.
@@ -119,7 +125,9 @@ impl Gateway {
     async fn provider_info(self: &Arc<Self>, mapping: Mapping, language: &str) -> Result<ProviderInfo> {
         let id = &mapping.provider.id;
         let set_up = self.snapshot.load_full().media_provider(id).await.ok();
+        let daily_cap = self.daily_cap(id).await?;
         Ok(ProviderInfo {
+            etag: etag(self.store.sealer(), &json!(["media cap", id, daily_cap])),
             entry: self.catalog_entry(id, language).await?,
             server: match &set_up {
                 Some(provider) => Some(self.server(provider.entry.declared.id(), language).await?),
@@ -127,7 +135,7 @@ impl Gateway {
             },
             missing_tools: set_up.iter().flat_map(Provider::missing_tools).map(String::from).collect(),
             mismatch: set_up.and_then(|provider| provider.mismatch()).map(|error| error.message(language)),
-            daily_cap: self.daily_cap(id).await?,
+            daily_cap,
             used_today: self.store.media_used(id, self.clock.now()).await?,
             kinds: mapping.provider.kinds,
         })
@@ -149,20 +157,32 @@ impl Gateway {
     /// Its cap and its jobs stay, and the open ones go on if it is set up again.
     pub async fn remove_media_provider(self: &Arc<Self>, operator: &Operator, id: &str) -> Result<()> {
         let provider = self.snapshot.load_full().media_provider(id).await?;
-        self.delete_server(operator, provider.entry.declared.id()).await
+        self.delete_server(operator, provider.entry.declared.id(), &IfMatch::ANY).await
     }
 
-    pub async fn set_media_cap(&self, operator: &Operator, id: &str, cap: Option<u32>) -> Result<()> {
+    pub async fn set_media_cap(
+        &self,
+        operator: &Operator,
+        id: &str,
+        cap: Option<u32>,
+        if_match: &IfMatch,
+    ) -> Result<()> {
+        let _editing = self.begin_edit().await?;
         self.snapshot.load_full().media_mapping(id).await?;
+        let before = self.daily_cap(id).await?;
+        if_match.check(&etag(self.store.sealer(), &json!(["media cap", id, before])), id)?;
         self.set_or_delete(&cap_setting(id), cap.map(|cap| cap.to_string()).as_deref()).await?;
-        self.record_change(operator, "media.cap", id, Some(json!({"dailyCap": cap}))).await
+        let [before, after] = [before, cap.map(i64::from)].map(|cap| Some(Redacted::plain(json!({"dailyCap": cap}))));
+        self.record_change(operator, "media.cap", id, difference(before, after)).await
     }
 
     pub async fn media_defaults(&self) -> Result<Vec<DefaultInfo>> {
         let (all, mut defaults) = (self.snapshot.load_full().media_providers().await?, Vec::new());
         for kind in KINDS {
             let provider = self.default_provider(&all, kind).await?.map(|provider| provider.id().to_owned());
-            defaults.push(DefaultInfo { kind, chosen: self.store.setting(&default_setting(kind)).await?, provider });
+            let chosen = self.store.setting(&default_setting(kind)).await?;
+            let etag = etag(self.store.sealer(), &json!(["media default", kind, chosen]));
+            defaults.push(DefaultInfo { kind, etag, chosen, provider });
         }
         Ok(defaults)
     }
@@ -172,7 +192,14 @@ impl Gateway {
         &self,
         operator: &Operator,
         chosen: &BTreeMap<String, Option<String>>,
+        if_match: &IfMatch,
     ) -> Result<()> {
+        let _editing = self.begin_edit().await?;
+        let mut before = BTreeMap::new();
+        for default in self.media_defaults().await?.into_iter().filter(|default| chosen.contains_key(default.kind)) {
+            if_match.check(&default.etag, default.kind)?;
+            before.insert(default.kind, default.chosen);
+        }
         let snapshot = self.snapshot.load_full();
         for (kind, provider) in chosen {
             check_kind(kind)?;
@@ -183,7 +210,8 @@ impl Gateway {
         for (kind, provider) in chosen {
             self.set_or_delete(&default_setting(kind), provider.as_deref()).await?;
         }
-        self.record_change(operator, "media.defaults", "", Some(json!(chosen))).await
+        let [before, after] = [json!(before), json!(chosen)].map(|choices| Some(Redacted::plain(choices)));
+        self.record_change(operator, "media.defaults", "", difference(before, after)).await
     }
 
     async fn set_or_delete(&self, setting: &str, value: Option<&str>) -> Result<()> {

@@ -4,9 +4,11 @@ pub mod activity;
 pub mod agent_tools;
 pub mod agents;
 pub mod catalog;
+pub mod changes;
 pub mod clients;
 pub mod connections;
 pub mod definitions;
+pub mod etag;
 pub mod login;
 pub mod media;
 pub mod memory;
@@ -26,6 +28,9 @@ use crate::{Error, ErrorKind, Gateway, Operator, Result};
 
 pub type JsonObject = Map<String, Value>;
 
+/// Held while something is read, changed and written back.
+type Editing<'a> = (tokio::sync::MutexGuard<'a, ()>, mews_store::EditLock);
+
 impl Gateway {
     /// `detail` holds no secret.
     pub(crate) async fn changed(
@@ -35,7 +40,7 @@ impl Gateway {
         subject: &str,
         detail: Option<Value>,
     ) -> Result<()> {
-        let recorded = self.write_change(operator, action, subject, detail).await;
+        let recorded = self.write_change(&operator.name, action, subject, detail).await;
         self.reconcile().await?;
         self.announce_change(action, subject);
         recorded
@@ -49,27 +54,26 @@ impl Gateway {
         subject: &str,
         detail: Option<Value>,
     ) -> Result<()> {
-        let recorded = self.write_change(operator, action, subject, detail).await;
+        let recorded = self.write_change(&operator.name, action, subject, detail).await;
         self.announce_change(action, subject);
         recorded
     }
 
-    async fn write_change(
+    pub(crate) async fn write_change(
         &self,
-        operator: &Operator,
+        actor: &str,
         action: &str,
         subject: &str,
         detail: Option<Value>,
     ) -> Result<()> {
-        let (at, actor, detail) =
-            (self.clock.now(), operator.name.to_string(), detail.map(|detail| detail.to_string()));
+        let (at, actor, detail) = (self.clock.now(), actor.to_owned(), detail.map(|detail| detail.to_string()));
         Ok(self
             .store
             .record_change(&Change { at, actor, action: action.into(), subject: subject.into(), detail })
             .await?)
     }
 
-    fn announce_change(&self, action: &str, subject: &str) {
+    pub(crate) fn announce_change(&self, action: &str, subject: &str) {
         self.events.send("change", json!({"action": action, "subject": subject}));
     }
 }
@@ -89,11 +93,6 @@ fn check_name(name: &str) -> Result<()> {
 /// The `before` of the next page, if this one is full.
 pub fn next_page<T>(page: &[T], limit: u32, id: impl Fn(&T) -> i64) -> Option<i64> {
     page.last().filter(|_| page.len() == limit as usize).map(id)
-}
-
-/// Which keys were given. Their values may be secrets.
-fn keys_of(input: &JsonObject) -> Option<Value> {
-    Some(json!({"keys": input.keys().collect::<Vec<_>>()}))
 }
 
 fn name_taken(name: &str) -> Error {

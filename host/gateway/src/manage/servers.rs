@@ -4,23 +4,26 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use mews_config::{HIDDEN, OAuth, ServerConfig, Transport};
-use mews_store::{ServerRecord, ServerTest, new_id};
+use mews_store::{Sealer, ServerRecord, ServerTest, new_id};
 use mews_upstream::State;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 use utoipa::ToSchema;
 
+use super::changes::{Redacted, difference};
 use super::definitions::ToolInfo;
+use super::etag::{IfMatch, etag};
 use super::sign_ins::SignInInfo;
-use super::{JsonObject, declared_in_file, keys_of, name_taken, take_name};
+use super::{JsonObject, declared_in_file, name_taken, take_name};
 use crate::clock::timestamp;
 use crate::server::{Declared, Entry, FIRST_CONNECTION, Server, Standing};
 use crate::snapshot::Snapshot;
 use crate::{Error, ErrorKind, Gateway, Operator, Result};
 
-const OUTPUT_ONLY: [&str; 17] = [
+const OUTPUT_ONLY: [&str; 18] = [
     "id",
+    "etag",
     "status",
     "error",
     "errorCode",
@@ -43,6 +46,8 @@ const OUTPUT_ONLY: [&str; 17] = [
 #[serde(rename_all = "camelCase")]
 pub struct ServerInfo {
     pub id: String,
+    /// Its version, for `If-Match`.
+    pub etag: String,
     pub name: String,
     pub transport: Transport,
     /// Its keys, with `***` for each secret and for every value of `env` and `headers`.
@@ -114,7 +119,7 @@ pub struct Refreshed {
     pub code: Option<String>,
 }
 
-fn shown_config(config: &ServerConfig) -> JsonObject {
+pub(super) fn shown_config(config: &ServerConfig) -> JsonObject {
     let hidden = |values: &indexmap::IndexMap<String, String>| {
         values.keys().map(|key| (key.clone(), HIDDEN.to_owned())).collect()
     };
@@ -141,6 +146,17 @@ impl Server {
     }
 }
 
+impl Declared {
+    fn etag(&self, sealer: &Sealer) -> String {
+        let stored = self.record.as_ref().map(|record| (&record.config.0, record.updated_at));
+        etag(sealer, &json!(["server", self.id(), self.name, stored]))
+    }
+
+    fn redacted(&self) -> Option<Redacted> {
+        Some(Redacted::server(&self.name, &self.config))
+    }
+}
+
 impl Entry {
     /// The running server, or why there is none.
     pub(crate) fn running(&self) -> Result<&Arc<Server>> {
@@ -153,7 +169,13 @@ impl Entry {
         }
     }
 
-    pub(crate) fn info(&self, snapshot: &Snapshot, tests: &[ServerTest], language: &str) -> ServerInfo {
+    pub(crate) fn info(
+        &self,
+        snapshot: &Snapshot,
+        tests: &[ServerTest],
+        sealer: &Sealer,
+        language: &str,
+    ) -> ServerInfo {
         let Declared { name, config, record } = &self.declared;
         let live = self.server().map(|server| (server, server.upstream.status()));
         let offer = snapshot.source(name).and_then(|source| source.offer.as_deref());
@@ -176,6 +198,7 @@ impl Entry {
             config.api_key.is_some() || config.headers.keys().any(|header| mews_config::is_secret_name(header));
         ServerInfo {
             id: self.declared.id().to_owned(),
+            etag: self.declared.etag(sealer),
             name: name.to_string(),
             transport: config.transport(),
             config: shown_config(config),
@@ -205,8 +228,10 @@ impl Entry {
 impl Gateway {
     pub async fn servers(self: &Arc<Self>, language: &str) -> Result<Vec<ServerInfo>> {
         let (tests, snapshot) = (self.store.server_tests().await?, self.settled_snapshot().await);
-        let mut servers: Vec<_> =
-            snapshot.listed_entries().map(|entry| entry.info(&snapshot, &tests, language)).collect();
+        let mut servers: Vec<_> = snapshot
+            .listed_entries()
+            .map(|entry| entry.info(&snapshot, &tests, self.store.sealer(), language))
+            .collect();
         self.add_sign_ins(&snapshot, &mut servers, language).await?;
         Ok(servers)
     }
@@ -220,7 +245,7 @@ impl Gateway {
 
     pub async fn server(self: &Arc<Self>, id: &str, language: &str) -> Result<ServerInfo> {
         let (tests, snapshot) = (self.store.server_tests().await?, self.settled_snapshot().await);
-        let mut server = snapshot.entry(id)?.info(&snapshot, &tests, language);
+        let mut server = snapshot.entry(id)?.info(&snapshot, &tests, self.store.sealer(), language);
         self.add_sign_ins(&snapshot, std::slice::from_mut(&mut server), language).await?;
         Ok(server)
     }
@@ -254,11 +279,13 @@ impl Gateway {
             created_at: now,
             updated_at: now,
         };
-        self.check(&record, config).await?;
+        let editing = self.begin_edit().await?;
+        let added = self.checked(&record, config).await?;
         // A server of the config file may have had this name, and left its grants behind.
         self.store.forget_server(&record.name).await?;
         self.store.insert_server(&record).await?;
-        self.changed(operator, "server.add", &record.name, keys_of(&input)).await?;
+        self.changed(operator, "server.add", &record.name, difference(None, added.redacted())).await?;
+        drop(editing);
         self.once_connected(&record.id, language).await
     }
 
@@ -267,18 +294,26 @@ impl Gateway {
         operator: &Operator,
         id: &str,
         mut input: JsonObject,
+        if_match: &IfMatch,
         language: &str,
     ) -> Result<ServerInfo> {
         let name = take_name(&mut input, &OUTPUT_ONLY)?;
         let editing = self.begin_edit().await?;
         let before = self.snapshot.load().entry(id)?.clone();
         let old = before.declared.record.clone().ok_or_else(|| declared_in_file(&before.declared.name))?;
+        if_match.check(&before.declared.etag(self.store.sealer()), &old.name)?;
         let config = before.declared.config.updated(&input).map_err(Error::invalid)?;
         let (name, stored) = (name.unwrap_or_else(|| old.name.clone()), json!(config).to_string().into());
         let record = ServerRecord { name, config: stored, updated_at: self.clock.now(), ..old };
-        self.check(&record, config).await?;
+        let updated = self.checked(&record, config).await?;
         self.store.update_server(&record).await?;
-        self.changed(operator, "server.update", &record.name, keys_of(&input)).await?;
+        self.changed(
+            operator,
+            "server.update",
+            &record.name,
+            difference(before.declared.redacted(), updated.redacted()),
+        )
+        .await?;
         drop(editing);
 
         let after = self.snapshot.load().entry(&record.id)?.clone();
@@ -291,19 +326,22 @@ impl Gateway {
         self.once_connected(&record.id, language).await
     }
 
-    pub async fn delete_server(self: &Arc<Self>, operator: &Operator, id: &str) -> Result<()> {
+    pub async fn delete_server(self: &Arc<Self>, operator: &Operator, id: &str, if_match: &IfMatch) -> Result<()> {
+        let editing = self.begin_edit().await?;
         let declared = self.snapshot.load().entry(id)?.declared.clone();
-        let record = declared.record.ok_or_else(|| declared_in_file(&declared.name))?;
+        let record = declared.record.as_ref().ok_or_else(|| declared_in_file(&declared.name))?;
+        if_match.check(&declared.etag(self.store.sealer()), &record.name)?;
         let deletion = async {
             self.store.delete_server(&record.id).await?;
-            self.changed(operator, "server.delete", &record.name, None).await?;
+            self.changed(operator, "server.delete", &record.name, difference(declared.redacted(), None)).await?;
+            drop(editing);
             Ok(self.settle_runs().await?)
         };
         self.revoking(|sign_in| sign_in.server == record.name, deletion).await
     }
 
     /// Refuses what must not be saved. An unset variable is not that: it may be set at the next start.
-    async fn check(&self, record: &ServerRecord, config: ServerConfig) -> Result<()> {
+    async fn checked(&self, record: &ServerRecord, config: ServerConfig) -> Result<Declared> {
         let snapshot = self.snapshot.load_full();
         let declared = Declared { name: record.name.as_str().into(), config, record: Some(record.clone()) };
         match self.admit(&declared, &snapshot.config, &snapshot.plugins).await {
@@ -315,7 +353,7 @@ impl Gateway {
             {
                 Err(name_taken(&record.name))
             }
-            _ => Ok(()),
+            _ => Ok(declared),
         }
     }
 

@@ -14,6 +14,7 @@ use utoipa::ToSchema;
 use super::{Client, Gate, Places, blocking, unusable_file};
 use crate::manage::JsonObject;
 use crate::manage::agents::TOKEN_PREFIX;
+use crate::manage::etag::IfMatch;
 use crate::offer::Offer;
 use crate::server::{Entry, Standing};
 use crate::{Error, ErrorKind, Gateway, Operator, Result};
@@ -332,6 +333,7 @@ impl Gateway {
         }
 
         // Recorded first: what is taken out of a file must never be nowhere.
+        let editing = self.begin_edit().await?;
         let agents = self.agents();
         let own_agent = earlier
             .as_ref()
@@ -358,11 +360,12 @@ impl Gateway {
         let mut keys =
             JsonObject::from_iter([("token".into(), json!(token)), ("permissions".into(), json!(hidden_tools))]);
         if own_agent.is_some() {
-            self.update_agent(operator, &agent, keys).await?;
+            self.update_agent_within(&editing, operator, &agent, keys).await?;
         } else {
             keys.extend([("name".into(), json!(agent)), ("attended".into(), json!(true))]);
-            self.add_agent(operator, keys).await?;
+            self.add_agent_within(&editing, operator, keys).await?;
         }
+        drop(editing);
         self.record_change(operator, "client.connect", client.id(), Some(json!({"agent": agent}))).await?;
         let client = self.client_info(client, &places, language).await?;
         Ok(Connected { client, backups, exposed: file::is_exposed(&first_file) })
@@ -386,7 +389,7 @@ impl Gateway {
         let restore = |opened: &Opened| opened.restore().map_err(|cause| unusable_file(&opened.file, &cause));
         blocking(move || files.iter().try_for_each(restore)).await?;
         if self.agent(agent).is_ok_and(|agent| !agent.read_only) {
-            self.delete_agent(operator, agent).await?;
+            self.delete_agent(operator, agent, &IfMatch::ANY).await?;
         }
         self.store.delete_setting(&name).await?;
         self.record_change(operator, "client.disconnect", client.id(), None).await?;

@@ -8,12 +8,14 @@ use bytes::Bytes;
 use mews_config::PluginMode;
 use mews_plugins::{Component, Digest, LoadError, Manifest, Origin, Plugin};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::MutexGuard;
 use utoipa::ToSchema;
 
 use super::{PluginInfo, load_error, settings};
-use crate::manage::{JsonObject, check_name, declared_in_file};
+use crate::manage::changes::{Redacted, difference};
+use crate::manage::etag::IfMatch;
+use crate::manage::{Editing, JsonObject, check_name, declared_in_file};
 use crate::plugins::{Loader, folder_error};
 use crate::secrets::Secrets;
 use crate::{Error, ErrorKind, Gateway, Operator, Result};
@@ -46,6 +48,8 @@ pub struct Candidate {
     pub manifest: Manifest,
     /// The SHA-256 of the version that it would replace.
     pub replaces: Option<String>,
+    /// For the `If-Match` of its upload: the version of the plugin of that name, or of its absence.
+    pub etag: String,
 }
 
 impl PluginChange {
@@ -56,14 +60,13 @@ impl PluginChange {
             PluginMode::Off => mews_store::PluginMode::Off,
         })
     }
+}
 
-    /// Names the settings only, since their values may be secrets.
-    fn detail(&self, digest: Option<Digest>) -> Value {
-        let keys = self.settings.as_ref().map(|settings| settings.keys().collect::<Vec<_>>());
-        let mut detail = json!({"sha256": digest.map(|it| it.to_string()), "mode": self.mode, "settings": keys});
-        detail.as_object_mut().into_iter().for_each(|detail| detail.retain(|_, value| !value.is_null()));
-        detail
-    }
+/// A change of one plugin that is under way.
+struct PluginEdit<'a> {
+    _editing: Editing<'a>,
+    loader: MutexGuard<'a, Loader>,
+    before: Option<Redacted>,
 }
 
 fn unwritable(path: &Path, cause: std::io::Error) -> Error {
@@ -75,25 +78,32 @@ impl Gateway {
     pub async fn inspect_plugin(&self, upload: Upload) -> Result<Candidate> {
         let (name, component) = self.compile(&upload).await?;
         self.try_plugin(&name, component.clone(), &upload.change).await?;
-        let replaces = self.plugins.loaded().set.slot(&name).and_then(|slot| Some(slot.digest?.to_string()));
-        Ok(Candidate { name, sha256: component.digest().to_string(), manifest: component.manifest().clone(), replaces })
+        let loaded = self.plugins.loaded();
+        Ok(Candidate {
+            sha256: component.digest().to_string(),
+            manifest: component.manifest().clone(),
+            replaces: loaded.set.slot(&name).and_then(|slot| Some(slot.digest?.to_string())),
+            etag: self.plugin_etag(&loaded, &name).await?,
+            name,
+        })
     }
 
     pub async fn add_plugin(
         self: &Arc<Self>,
         operator: &Operator,
         upload: Upload,
+        if_match: &IfMatch,
         language: &str,
     ) -> Result<PluginInfo> {
         let (name, component) = self.compile(&upload).await?;
-        let (change, loader) = (&upload.change, self.current_loader().await?);
+        let (change, edit) = (&upload.change, self.begin_plugin_edit(&name, if_match).await?);
         self.check_writable(&name, change)?;
         let plugin = self.try_plugin(&name, component.clone(), change).await?;
         let options = (change.stored_mode(), change.settings.as_ref().map(|_| plugin.settings()));
         let version = &component.manifest().version;
         self.share_compiled(component.digest()).await?;
         self.store.install_plugin(&name, version, &upload.component, options, self.clock.now()).await?;
-        self.plugin_changed(loader, operator, "plugin.add", &name, change.detail(Some(component.digest()))).await?;
+        self.plugin_changed(edit, operator, "plugin.add", &name).await?;
         self.plugin(&name, language).await
     }
 
@@ -102,9 +112,10 @@ impl Gateway {
         operator: &Operator,
         name: &str,
         change: PluginChange,
+        if_match: &IfMatch,
         language: &str,
     ) -> Result<PluginInfo> {
-        let loader = self.current_loader().await?;
+        let edit = self.begin_plugin_edit(name, if_match).await?;
         let slot = self.plugins.loaded().slot(name)?.clone();
         self.check_writable(name, &change)?;
         // A plugin that is broken can still be switched off.
@@ -118,7 +129,7 @@ impl Gateway {
             settings = Some(self.try_plugin(name, component, &change).await?.settings().to_owned());
         }
         self.store.configure_plugin(name, change.stored_mode(), settings.as_deref(), self.clock.now()).await?;
-        self.plugin_changed(loader, operator, "plugin.update", name, change.detail(None)).await?;
+        self.plugin_changed(edit, operator, "plugin.update", name).await?;
         self.plugin(name, language).await
     }
 
@@ -129,9 +140,10 @@ impl Gateway {
         operator: &Operator,
         name: &str,
         to: Option<&str>,
+        if_match: &IfMatch,
         language: &str,
     ) -> Result<PluginInfo> {
-        let loader = self.current_loader().await?;
+        let edit = self.begin_plugin_edit(name, if_match).await?;
         let slot = self.plugins.loaded().slot(name)?.clone();
         let mut versions = self.versions_of(&slot).await?;
         versions.retain(|version| match to {
@@ -163,14 +175,13 @@ impl Gateway {
             }
             _ => _ = self.store.install_plugin(name, &component.manifest().version, &bytes, (None, None), now).await?,
         }
-        self.plugin_changed(loader, operator, "plugin.rollback", name, unchanged.detail(Some(component.digest())))
-            .await?;
+        self.plugin_changed(edit, operator, "plugin.rollback", name).await?;
         self.plugin(name, language).await
     }
 
     /// Removes its file, versions and stored settings. A built-in plugin of its name is in use again.
-    pub async fn remove_plugin(self: &Arc<Self>, operator: &Operator, name: &str) -> Result<()> {
-        let loader = self.current_loader().await?;
+    pub async fn remove_plugin(self: &Arc<Self>, operator: &Operator, name: &str, if_match: &IfMatch) -> Result<()> {
+        let edit = self.begin_plugin_edit(name, if_match).await?;
         let slot = self.plugins.loaded().slot(name)?.clone();
         if slot.origin == Some(Origin::Embedded) {
             return Err(Error::new(ErrorKind::Conflict, "plugin_built_in").with("name", name));
@@ -180,28 +191,29 @@ impl Gateway {
         }
         self.remove_plugin_file(name)?;
         self.store.delete_plugin(name).await?;
-        self.plugin_changed(loader, operator, "plugin.remove", name, PluginChange::default().detail(slot.digest)).await
+        self.plugin_changed(edit, operator, "plugin.remove", name).await
     }
 
     /// With what other replicas have stored taken in.
-    async fn current_loader(&self) -> Result<MutexGuard<'_, Loader>> {
-        let mut loader = self.plugins.loader.lock().await;
+    async fn begin_plugin_edit(&self, name: &str, if_match: &IfMatch) -> Result<PluginEdit<'_>> {
+        let (editing, mut loader) = (self.begin_edit().await?, self.plugins.loader.lock().await);
         self.load_plugins(&mut loader).await?;
-        Ok(loader)
+        if_match.check(&self.plugin_etag(&self.plugins.loaded(), name).await?, name)?;
+        Ok(PluginEdit { _editing: editing, loader, before: self.redacted_plugin(name).await })
     }
 
     async fn plugin_changed(
         self: &Arc<Self>,
-        mut loader: MutexGuard<'_, Loader>,
+        PluginEdit { _editing, mut loader, before }: PluginEdit<'_>,
         operator: &Operator,
         action: &str,
         name: &str,
-        detail: Value,
     ) -> Result<()> {
         loader.folders_changed();
         let loaded = self.load_plugins(&mut loader).await;
+        let detail = difference(before, self.redacted_plugin(name).await);
         drop(loader);
-        self.changed(operator, action, name, Some(detail)).await.and(loaded)
+        self.changed(operator, action, name, detail).await.and(loaded)
     }
 
     fn check_writable(&self, name: &str, change: &PluginChange) -> Result<()> {
@@ -229,7 +241,7 @@ impl Gateway {
     }
 
     /// The code of a plugin that has never run, perhaps for want of settings.
-    async fn refused_component(&self, name: &str) -> Result<Option<Arc<Component>>> {
+    pub(super) async fn refused_component(&self, name: &str) -> Result<Option<Arc<Component>>> {
         let stored = self.store.plugins().await?.into_iter().find(|record| record.name == name);
         let bytes = match (stored.and_then(|record| record.digest), self.plugin_file(name)?) {
             (Some(digest), _) => self.store.component(&digest).await?.map(Bytes::from),
@@ -251,15 +263,16 @@ impl Gateway {
     ) -> Result<Plugin> {
         let loaded = self.plugins.loaded();
         let mut options = loaded.options.get(name).cloned().unwrap_or_default();
+        let mut settings = loaded.settings(name);
         if let Some(new) = &change.settings {
-            let mut new = Value::Object(new.clone());
-            settings::restore(&mut new, &serde_json::from_str(&options.settings).unwrap_or_default());
-            if settings::holds_hidden(&new) {
-                return Err(Error::invalid("settings: write the secret again in place of ***"));
-            }
-            options.settings = new.to_string();
+            let shown_by = match loaded.set.slot(name) {
+                Some(slot) => self.manifest_of(slot).await,
+                None => Some(component.manifest().clone()),
+            };
+            settings = settings::restored(Value::Object(new.clone()), &settings, shown_by.as_ref())?;
+            options.settings = settings.to_string();
         }
-        let (_, secrets) = settings::shown(&options.settings, Some(component.manifest()));
+        let (_, secrets) = settings::shown(&settings, Some(component.manifest()));
         let running = loaded.set.slot(name).and_then(|slot| Some(slot.plugin.as_ref()?.component().world()));
         let tried = match (self.plugins.registry.embedded(name).map(|it| it.world).or(running), component.world()) {
             (Some(expected), found) if expected != found => Err(LoadError::WrongWorld { found, expected }),

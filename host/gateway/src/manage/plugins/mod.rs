@@ -2,18 +2,21 @@
 
 mod change;
 mod replay;
-mod settings;
+pub mod schema;
+pub(super) mod settings;
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use mews_plugins::{Digest, LoadError, Manifest, Mode, Origin, Refusal, Slot, Stats, World};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 pub use self::change::{Candidate, PluginChange, Upload};
 pub use self::replay::{Replay, ReplayScope};
+use super::changes::Redacted;
+use super::etag::etag;
 use crate::clock::timestamp;
 use crate::plugins::Loaded;
 use crate::secrets::Secrets;
@@ -25,6 +28,8 @@ pub use mews_plugins::MAX_COMPONENT_BYTES;
 #[serde(rename_all = "camelCase")]
 pub struct PluginInfo {
     pub name: String,
+    /// The version of its component, mode and settings together, for `If-Match`.
+    pub etag: String,
     /// `policy`, `mask`, `catalog` or `server`.
     #[schema(value_type = Option<String>)]
     pub world: Option<World>,
@@ -75,6 +80,10 @@ impl Loaded {
     fn slot(&self, name: &str) -> Result<&Slot> {
         self.set.slot(name).ok_or_else(|| Error::not_found("plugin_not_found", name))
     }
+
+    fn settings(&self, name: &str) -> Value {
+        self.options.get(name).and_then(|options| serde_json::from_str(&options.settings).ok()).unwrap_or(json!({}))
+    }
 }
 
 pub fn too_large() -> Error {
@@ -110,7 +119,12 @@ impl Gateway {
     pub async fn plugins(self: &Arc<Self>, language: &str) -> Result<Vec<PluginInfo>> {
         let (loaded, mut all) = (self.plugins_in_effect().await, Vec::new());
         for slot in loaded.set.slots() {
-            all.push(self.plugin_info(&loaded, slot, None, language).await?);
+            // Only its manifest tells which of its settings may be shown.
+            let manifest = match loaded.settings(&slot.name) == json!({}) {
+                true => slot.plugin.as_ref().map(|plugin| plugin.component().manifest().clone()),
+                false => self.manifest_of(slot).await,
+            };
+            all.push(self.plugin_info(&loaded, slot, manifest.as_ref(), language).await?);
         }
         Ok(all)
     }
@@ -118,8 +132,7 @@ impl Gateway {
     pub async fn plugin(self: &Arc<Self>, name: &str, language: &str) -> Result<PluginInfo> {
         let loaded = self.plugins_in_effect().await;
         let slot = loaded.slot(name)?;
-        let component = self.component_of(slot).await;
-        self.plugin_info(&loaded, slot, component.as_deref().map(|component| component.manifest()), language).await
+        self.plugin_info(&loaded, slot, self.manifest_of(slot).await.as_ref(), language).await
     }
 
     /// A plugin is not shown before calls are judged by it.
@@ -142,6 +155,35 @@ impl Gateway {
         }
     }
 
+    /// The code that its settings are for, also if that has refused them.
+    async fn configured_component(&self, slot: &Slot) -> Option<Arc<mews_plugins::Component>> {
+        match self.component_of(slot).await {
+            None if matches!(slot.error, Some(LoadError::Settings(_))) => {
+                self.refused_component(&slot.name).await.ok()?
+            }
+            None => self.plugins.running.of(&slot.name).last().map(|server| server.component().clone()),
+            found => found,
+        }
+    }
+
+    pub(crate) async fn manifest_of(&self, slot: &Slot) -> Option<Manifest> {
+        Some(self.configured_component(slot).await?.manifest().clone())
+    }
+
+    /// A name that no plugin has yet has one too.
+    async fn plugin_etag(&self, loaded: &Loaded, name: &str) -> Result<String> {
+        let slot = loaded.set.slot(name).map(|slot| (slot.digest.map(|digest| digest.to_string()), slot.mode));
+        let configured_at = self.store.plugin_configured_at(name).await?;
+        Ok(etag(self.store.sealer(), &json!(["plugin", name, slot, loaded.settings(name), configured_at])))
+    }
+
+    async fn redacted_plugin(&self, name: &str) -> Option<Redacted> {
+        let loaded = self.plugins.loaded();
+        let slot = loaded.set.slot(name)?;
+        let options = json!({"sha256": slot.digest.map(|digest| digest.to_string()), "mode": slot.mode});
+        Some(Redacted::plugin(options, &loaded.settings(name), self.manifest_of(slot).await.as_ref()))
+    }
+
     async fn plugin_info(
         &self,
         loaded: &Loaded,
@@ -150,11 +192,9 @@ impl Gateway {
         language: &str,
     ) -> Result<PluginInfo> {
         let (name, servers) = (&*slot.name, self.plugins.running.of(&slot.name));
-        let component =
-            slot.plugin.as_ref().map(|plugin| plugin.component()).or(servers.last().map(|server| server.component()));
-        let manifest = manifest.or(component.map(|component| component.manifest()));
+        let manifest = manifest.or(servers.last().map(|server| server.component().manifest()));
         let options = loaded.options.get(name).cloned().unwrap_or_default();
-        let (settings, secrets) = settings::shown(&options.settings, manifest);
+        let (settings, secrets) = settings::shown(&loaded.settings(name), manifest);
         let error = slot.error.clone().map(|error| load_error(name, error, &secrets));
         let mut versions = self.versions_of(slot).await?;
         for version in versions.iter_mut().filter(|version| version.in_use) {
@@ -162,6 +202,7 @@ impl Gateway {
         }
         Ok(PluginInfo {
             name: name.to_owned(),
+            etag: self.plugin_etag(loaded, name).await?,
             world: slot.world,
             origin: slot.origin,
             sha256: slot.digest.map(|digest| digest.to_string()),

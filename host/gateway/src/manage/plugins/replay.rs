@@ -1,4 +1,4 @@
-//! Runs a candidate policy beside the current one, over the recorded calls.
+//! Runs a candidate policy beside the one that is enforced, over the recorded calls.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -7,7 +7,9 @@ use foldhash::HashMap;
 use futures_util::TryStreamExt;
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use mews_plugins::{CallFacts, CallerFacts, Component, Hook, Mode, Plugin, ServerFacts, ToolFacts, Verdict};
+use mews_plugins::{
+    CallFacts, CallerFacts, Component, Hook, Mode, Plugin, Reason, Refusal, ServerFacts, Slot, ToolFacts, Verdict,
+};
 use mews_store::{CallFilter, StoredCall};
 use mews_wire::method;
 use serde::{Deserialize, Serialize};
@@ -17,7 +19,7 @@ use super::{PluginChange, Upload};
 use crate::clock::timestamp;
 use crate::manage::JsonObject;
 use crate::snapshot::Snapshot;
-use crate::{Error, ErrorKind, Gateway, Result};
+use crate::{Error, ErrorKind, Gateway, Result, built_in};
 
 const DEFAULT_LISTED: usize = 100;
 const MAX_LISTED: usize = 100_000;
@@ -41,7 +43,7 @@ pub struct ReplayScope {
 #[serde(rename_all = "camelCase")]
 pub struct Replay {
     pub name: String,
-    /// The SHA-256 of the policy that the candidate was compared with. Null if none runs, which is as if it allowed all.
+    /// The SHA-256 of the policy that the candidate was compared with. Null if none of that name is enforced.
     pub current: Option<String>,
     pub replayed: u64,
     pub changed: u64,
@@ -102,6 +104,8 @@ struct Replayer {
     snapshot: Arc<Snapshot>,
     tools: Tools,
     current: Option<Plugin>,
+    /// Without one: every call is allowed, or refused if an enforced policy cannot be loaded.
+    otherwise: Verdict,
     candidate: Plugin,
     limit: usize,
     language: &'static str,
@@ -113,7 +117,7 @@ impl Gateway {
     /// Changes nothing. Tools and servers are taken as they are defined today.
     pub async fn replay_plugin(&self, upload: Upload, scope: ReplayScope, language: &'static str) -> Result<Replay> {
         let (name, component) = self.compile(&upload).await?;
-        self.replay(name, component, &upload.change, &[Mode::Enforce, Mode::Monitor], scope, language).await
+        self.replay(name, component, &upload.change, scope, language).await
     }
 
     /// What would change if a policy that is installed enforced these settings.
@@ -127,16 +131,15 @@ impl Gateway {
         let slot = self.plugins.loaded().slot(name)?.clone();
         let component = self.component_of(&slot).await.ok_or_else(|| not_a_call_policy(name))?;
         let change = PluginChange { mode: None, settings };
-        self.replay(name.to_owned(), component, &change, &[Mode::Enforce], scope, language).await
+        self.replay(name.to_owned(), component, &change, scope, language).await
     }
 
-    /// The plugin of this name is compared with the candidate if it is in one of `compared` modes.
+    /// A policy that is monitored or off decides nothing, so the candidate is then compared with allowing all.
     async fn replay(
         &self,
         name: String,
         component: Arc<Component>,
         change: &PluginChange,
-        compared: &[Mode],
         scope: ReplayScope,
         language: &'static str,
     ) -> Result<Replay> {
@@ -145,7 +148,7 @@ impl Gateway {
         }
         let candidate = self.try_plugin(&name, component, change).await?;
         let snapshot = self.snapshot.load_full();
-        let running = snapshot.plugins.slot(&name).filter(|slot| compared.contains(&slot.mode));
+        let running = snapshot.plugins.slot(&name).filter(|slot| slot.mode == Mode::Enforce);
         // A copy, so that the counts of the one that runs stay its own.
         let current = match running.and_then(|slot| slot.plugin.as_ref()) {
             Some(plugin) => {
@@ -157,6 +160,7 @@ impl Gateway {
         let digest = current.as_ref().map(|plugin| plugin.component().digest().to_string());
         let mut replayer = Replayer {
             tools: tools(&snapshot),
+            otherwise: running.filter(|slot| slot.fails_closed).map_or(Verdict::Allow, not_loaded),
             limit: scope.limit.unwrap_or(DEFAULT_LISTED).min(MAX_LISTED),
             groups: IndexMap::new(),
             report: Replay { name, current: digest, ..Replay::default() },
@@ -192,6 +196,12 @@ fn not_a_call_policy(name: &str) -> Error {
     Error::new(ErrorKind::Invalid, "not_a_call_policy").with("name", name)
 }
 
+fn not_loaded(slot: &Slot) -> Verdict {
+    let (code, message) = ("plugin_not_loaded".into(), slot.error.iter().map(ToString::to_string).collect());
+    let reason = Reason { code, message, params: Vec::new(), translations: Vec::new() };
+    Verdict::Deny(Box::new(Refusal { plugin: slot.name.clone(), reason }))
+}
+
 fn tools(snapshot: &Snapshot) -> Tools {
     let common = snapshot.sources.iter().filter_map(|source| source.offer.clone());
     let mut tools = HashMap::default();
@@ -202,6 +212,10 @@ fn tools(snapshot: &Snapshot) -> Tools {
                 tools.insert((offer.server.name.clone(), tool.id.clone()), facts);
             }
         }
+    }
+    let (server, facts) = &*built_in::SERVER;
+    for (_, tool) in built_in::offered(true, true, true, true) {
+        tools.insert((server.clone(), tool.id.clone()), (tool.facts.clone(), facts.clone()));
     }
     tools
 }
@@ -254,7 +268,7 @@ impl Replayer {
     async fn compare(&mut self, call: &StoredCall, facts: &Arc<CallFacts>) {
         let before = match &self.current {
             Some(current) => current.judge_call(facts).await,
-            None => Verdict::Allow,
+            None => self.otherwise.clone(),
         };
         let after = self.candidate.judge_call(facts).await;
         let (from, to, report) = (before.as_str(), after.as_str(), &mut self.report);

@@ -1,81 +1,94 @@
-//! The secrets among a plugin's settings.
+//! The secrets among a plugin's settings: what its schema marks `writeOnly`.
 
-use mews_config::{HIDDEN, is_secret_name};
+use mews_config::HIDDEN;
 use mews_plugins::Manifest;
 use serde_json::Value;
 
+use super::schema::Schemas;
 use crate::secrets::Secrets;
+use crate::{Error, Result};
 
 /// A shorter value would also be found in the words of a refusal.
 const MIN_QUOTED_LENGTH: usize = 6;
 
-/// The settings with [`HIDDEN`] for each secret, and those secrets. Without a manifest, any string may be one.
-pub fn shown(settings: &str, manifest: Option<&Manifest>) -> (Value, Secrets) {
-    let (mut settings, mut marked, mut found) = (serde_json::from_str(settings).unwrap_or_default(), vec![], vec![]);
-    manifest.inspect(|manifest| marked_keys(&manifest.settings_schema, &mut marked));
-    hide(
-        &mut settings,
-        false,
-        &|key| manifest.is_none() || is_secret_name(key) || marked.iter().any(|marked| marked == key),
-        &mut found,
-    );
-    (settings, Secrets::new(found.into_iter().filter(|secret| secret.len() >= MIN_QUOTED_LENGTH)))
+/// The settings with [`HIDDEN`] for each secret, and those secrets. Without a manifest, any value may be one.
+pub fn shown(settings: &Value, manifest: Option<&Manifest>) -> (Value, Secrets) {
+    let (shown, found) = split(settings, manifest);
+    let texts = found.into_iter().map(|secret| secret.as_str().map_or_else(|| secret.to_string(), String::from));
+    (shown, Secrets::new(texts.filter(|secret| secret.len() >= MIN_QUOTED_LENGTH)))
 }
 
-/// The properties that a schema calls `writeOnly` or passwords, at any depth.
-fn marked_keys(schema: &Value, keys: &mut Vec<String>) {
-    match schema {
-        Value::Array(items) => items.iter().for_each(|item| marked_keys(item, keys)),
-        Value::Object(members) => {
-            for (key, value) in members {
-                if value["writeOnly"] == true || value["format"] == "password" {
-                    keys.push(key.clone());
-                }
-                marked_keys(value, keys);
-            }
-        }
-        _ => {}
-    }
+fn split(settings: &Value, manifest: Option<&Manifest>) -> (Value, Vec<Value>) {
+    let (mut shown, mut found) = (settings.clone(), Vec::new());
+    hide(&mut shown, manifest.map(|manifest| Schemas::of(&manifest.settings_schema)), &mut found);
+    (shown, found)
 }
 
-fn hide(value: &mut Value, is_secret: bool, names_secret: &dyn Fn(&str) -> bool, found: &mut Vec<String>) {
+/// Without `schemas`, all of `value` is secret.
+fn hide(value: &mut Value, schemas: Option<Schemas<'_>>, found: &mut Vec<Value>) {
+    let schemas = schemas.filter(|schemas| !schemas.is_write_only());
     match value {
-        Value::String(text) if is_secret => found.push(std::mem::replace(text, HIDDEN.into())),
-        Value::Array(items) => items.iter_mut().for_each(|item| hide(item, is_secret, names_secret, found)),
-        Value::Object(members) => {
-            members.iter_mut().for_each(|(key, value)| hide(value, is_secret || names_secret(key), names_secret, found))
-        }
-        _ => {}
-    }
-}
-
-/// A value that comes back as it was shown stays what it is.
-pub fn restore(new: &mut Value, old: &Value) {
-    match new {
-        Value::String(text) if text == HIDDEN && old.is_string() => *new = old.clone(),
         Value::Array(items) => {
-            let olds = old.as_array().map_or(&[][..], Vec::as_slice);
-            let kept_places = items.len() == olds.len();
-            for (place, item) in items.iter_mut().enumerate() {
-                // An item that has moved must not take the secret of the one that stood there.
-                let is_it = |old: &&Value| {
-                    let mut restored = item.clone();
-                    restore(&mut restored, old);
-                    restored == **old
-                };
-                let (same_place, mut matching) = (olds.get(place).filter(|_| kept_places), olds.iter().filter(is_it));
-                let only = matching.next().filter(|_| matching.next().is_none());
-                restore(item, only.or(same_place).unwrap_or(&Value::Null));
+            for (index, item) in items.iter_mut().enumerate() {
+                hide(item, schemas.as_ref().map(|schemas| schemas.item(index)), found);
             }
         }
-        Value::Object(members) => members.iter_mut().for_each(|(key, value)| restore(value, &old[key])),
+        Value::Object(members) => {
+            for (key, member) in members {
+                hide(member, schemas.as_ref().map(|schemas| schemas.member(key)), found);
+            }
+        }
+        _ if schemas.is_some() || value.is_null() => {}
+        _ => found.push(std::mem::replace(value, HIDDEN.into())),
+    }
+}
+
+/// `new`, with the secrets of `old` wherever they came back as they were shown. `manifest` is the one that they were
+/// shown by.
+pub fn restored(mut new: Value, old: &Value, manifest: Option<&Manifest>) -> Result<Value> {
+    let (new_shown, old_shown) = (split(&new, manifest).0, split(old, manifest).0);
+    restore(&mut new, &new_shown, old, &old_shown);
+    match split(&new, manifest).1.iter().any(|secret| secret == HIDDEN) {
+        true => Err(Error::invalid("settings: write the secret again in place of ***")),
+        false => Ok(new),
+    }
+}
+
+fn restore(new: &mut Value, new_shown: &Value, old: &Value, old_shown: &Value) {
+    match (new, new_shown.as_array(), old_shown.as_array()) {
+        (Value::Array(items), Some(news), Some(olds)) => {
+            for (place, origin) in origins(items, news, olds).into_iter().enumerate() {
+                origin.inspect(|&origin| restore(&mut items[place], &news[place], &old[origin], &olds[origin]));
+            }
+        }
+        (Value::Object(members), ..) => {
+            members.iter_mut().for_each(|(key, value)| restore(value, &new_shown[key], &old[key], &old_shown[key]));
+        }
+        (new, ..) if *new == HIDDEN && old_shown == HIDDEN => *new = old.clone(),
         _ => {}
     }
 }
 
-/// Whether a value still stands as it was shown, with nothing to restore it from.
-pub fn holds_hidden(settings: &Value) -> bool {
-    match settings {
+/// The place that each item had in the old list, where that is certain: one that has moved must not take the secret
+/// of the one that stood there. `news` and `olds` are the lists as they are shown.
+fn origins(items: &[Value], news: &[Value], olds: &[Value]) -> Vec<Option<usize>> {
+    let is_unmoved = |(place, old): (usize, &Value)| match news.get(place) {
+        Some(new) => new == old || (!olds.contains(new) && !news.contains(old) && holds_hidden(&items[place])),
+        None => false,
+    };
+    let is_appended = |item: &Value| !holds_hidden(item);
+    if olds.iter().enumerate().all(is_unmoved) && items[olds.len()..].iter().all(is_appended) {
+        return (0..news.len()).map(|place| (place < olds.len()).then_some(place)).collect();
+    }
+    let only_equal = |new: &Value| {
+        let mut equal = (0..olds.len()).filter(|&place| olds[place] == *new);
+        equal.next().filter(|_| equal.next().is_none())
+    };
+    news.iter().map(only_equal).collect()
+}
+
+fn holds_hidden(value: &Value) -> bool {
+    match value {
         Value::Array(items) => items.iter().any(holds_hidden),
         Value::Object(members) => members.values().any(holds_hidden),
         other => other == HIDDEN,
@@ -88,26 +101,67 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn secrets_are_hidden_and_survive_being_sent_back() {
-        let manifest = Manifest {
-            name: String::new(),
-            version: String::new(),
-            description: String::new(),
+    fn manifest() -> Manifest {
+        let settings_schema = json!({
+            "properties": {
+                "peers": {"items": {"$ref": "#/$defs/Peer"}},
+                "vault": {"anyOf": [{"$ref": "#vault"}, {"type": "null"}]},
+                "byHost": {"properties": {"open": {}}, "additionalProperties": {"writeOnly": true}},
+                "pair": {"prefixItems": [{}, {"writeOnly": true}]},
+                "lost": {"$ref": "https://elsewhere.example/schema"},
+            },
+            "patternProperties": {"^x-": {"writeOnly": true}},
+            "$defs": {
+                "Peer": {"properties": {"salt": {"writeOnly": true}}},
+                "Vault": {"$anchor": "vault", "writeOnly": true},
+            },
+        });
+        let (name, version, description) = Default::default();
+        let (hooks, capabilities) = Default::default();
+        Manifest {
+            name,
+            version,
+            description,
             world: mews_plugins::World::Policy,
-            settings_schema: json!({"$defs": {"Peer": {"properties": {"salt": {"writeOnly": true}}}}}),
-            hooks: Vec::new(),
-            capabilities: Vec::new(),
-        };
-        let settings = json!({"apiKeys": ["first-key"], "peers": [{"salt": "pepper", "host": "a"}], "maxTokens": 5});
-        let (mut hidden, secrets) = shown(&settings.to_string(), Some(&manifest));
-        assert_eq!(hidden, json!({"apiKeys": ["***"], "peers": [{"salt": "***", "host": "a"}], "maxTokens": 5}));
-        assert_eq!(secrets.values().collect::<Vec<_>>(), ["first-key", "pepper"]);
-        restore(&mut hidden, &settings);
-        assert_eq!(hidden, settings);
+            settings_schema,
+            hooks,
+            capabilities,
+        }
+    }
 
-        let mut one_left = json!([{"host": "b", "salt": "***"}]);
-        restore(&mut one_left, &json!([{"host": "a", "salt": "first"}, {"host": "b", "salt": "second"}]));
-        assert_eq!(one_left, json!([{"host": "b", "salt": "second"}]));
+    #[test]
+    fn only_what_is_write_only_is_hidden_and_it_survives_being_sent_back() {
+        let settings = |secret: &dyn Fn(Value) -> Value| {
+            json!({"secret": "a", "key": "b", "token-rotator": {"mode": "c"}, "salt": "d", "stars": "***",
+                "peers": [{"salt": secret(json!("pepper")), "host": "e"}], "pair": ["f", secret(json!("g"))],
+                "vault": {"pin": secret(json!(1234)), "keys": [secret(json!("h")), secret(json!("i"))]},
+                "byHost": {"open": "j", "k": secret(json!("l"))}, "x-m": secret(json!(true)), "lost": secret(json!("n"))})
+        };
+        let (real, manifest) = (settings(&|secret| secret), manifest());
+        let (hidden, secrets) = shown(&real, Some(&manifest));
+        assert_eq!(hidden, settings(&|_| HIDDEN.into()));
+        assert_eq!(secrets.values().collect::<Vec<_>>(), ["pepper"]);
+        assert_eq!(restored(hidden, &real, Some(&manifest)), Ok(real.clone()));
+        assert_eq!(restored(json!({"key": "***"}), &real, Some(&manifest)), Ok(json!({"key": "***"})));
+    }
+
+    #[test]
+    fn a_secret_stays_with_its_item() {
+        let peers = |peers: &str| {
+            let peer = |peer: &str| peer.split_once('=').map(|(host, salt)| json!({"host": host, "salt": salt}));
+            json!({"peers": peers.split(' ').map(peer).collect::<Vec<_>>()})
+        };
+        for (sent, expected) in [
+            ("b=***", Some("b=2")),
+            ("b=*** a=***", Some("b=2 a=1")),
+            ("c=*** b=9", Some("c=1 b=9")),
+            ("a=*** c=*** d=4", Some("a=1 c=2 d=4")),
+            ("d=4 a=*** b=***", Some("d=4 a=1 b=2")),
+            ("c=***", None),
+            ("c=*** d=4", None),
+            ("a=*** b=*** c=***", None),
+        ] {
+            assert_eq!(restored(peers(sent), &peers("a=1 b=2"), Some(&manifest())).ok(), expected.map(peers), "{sent}");
+        }
     }
 }
