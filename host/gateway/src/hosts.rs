@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use mews_config::{AgentConfig, Permission, ToolName};
+use mews_config::{Permission, ToolName};
 use mews_plugins::{CallFacts, Mode, ToolFacts};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use crate::identity::Agent;
 use crate::snapshot::Snapshot;
-use crate::{Error, ErrorKind, Gateway, Result};
+use crate::{Error, ErrorKind, Gateway, Result, built_in, monitor};
 
 /// The policy that knows the protected places.
 const PLACES_POLICY: &str = "memory-store";
@@ -68,7 +68,7 @@ impl Host {
     }
 
     /// The tools that a CLI has of its own, and so does not get from Mews.
-    pub(crate) fn native_tools(self, agent: &AgentConfig) -> Vec<&'static str> {
+    pub(crate) fn native_tools(self, agent: &Agent) -> Vec<&'static str> {
         let own = OwnTools::of(agent);
         let groups: [(&[_], bool); 3] = [
             (&["read_file", "grep", "glob"], true),
@@ -95,10 +95,10 @@ pub struct OwnTools {
 }
 
 impl OwnTools {
-    fn of(agent: &AgentConfig) -> Self {
+    fn of(agent: &Agent) -> Self {
         let grants = |tool| {
             let name = ToolName { id: tool, server: None, tool };
-            agent.may_use(name) && agent.permission_for(name) != Some(Permission::Never)
+            agent.config.may_use(name) && agent.permission(&built_in::SERVER.0, name) != Some(Permission::Never)
         };
         Self {
             write: grants("write_file") || grants("edit_file"),
@@ -117,7 +117,7 @@ impl Gateway {
         for path in paths {
             check_path(&snapshot, agent, path).await?;
         }
-        Ok(OwnTools::of(&agent.config))
+        Ok(OwnTools::of(agent))
     }
 }
 
@@ -127,7 +127,7 @@ async fn check_path(snapshot: &Snapshot, agent: &Agent, path: &Path) -> Result<(
     if !path.is_absolute() {
         return Err(Error::invalid(format_args!("paths: {text:.200} is not an absolute path")));
     }
-    let Some(slot) = snapshot.plugins.slot(PLACES_POLICY).filter(|slot| slot.mode == Mode::Enforce) else {
+    let Some(slot) = snapshot.plugins.slot(PLACES_POLICY).filter(|slot| slot.mode != Mode::Off) else {
         return Ok(());
     };
     let unchecked =
@@ -138,7 +138,15 @@ async fn check_path(snapshot: &Snapshot, agent: &Agent, path: &Path) -> Result<(
         arguments: json!({"path": text}).to_string().into(),
         ..CallFacts::default()
     });
-    let verdict = slot.plugin.as_ref().ok_or_else(unchecked)?.judge_call(&search).await;
+    let verdict = match &slot.plugin {
+        Some(plugin) => Some(plugin.judge_call(&search).await),
+        None => None,
+    };
+    if slot.mode == Mode::Monitor {
+        monitor::log(verdict.as_slice(), &format!("the folder {text:?}"));
+        return Ok(());
+    }
+    let verdict = verdict.ok_or_else(unchecked)?;
     let Some(refusal) = verdict.refusal() else { return Ok(()) };
     let (_, place) = refusal.reason.params.iter().find(|(name, _)| name == "place").ok_or_else(unchecked)?;
     Err(Error::new(ErrorKind::Conflict, "folder_protected").with("path", &text).with("place", place))
@@ -157,7 +165,7 @@ impl TurnScope {
         self.host != Host::Opencode
     }
 
-    pub fn includes(self, agent: &AgentConfig, tool_id: &str, in_agents_list: bool) -> bool {
+    pub fn includes(self, agent: &Agent, tool_id: &str, in_agents_list: bool) -> bool {
         let left_out =
             || self.solo && TEAM_TOOLS.contains(&tool_id) || self.host.native_tools(agent).contains(&tool_id);
         MEMORY_TOOLS.contains(&tool_id) || in_agents_list && self.reaches_servers() && !left_out()

@@ -4,13 +4,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use mews_config::{Reach, ResolvedServer, Stdio, Transport};
-use mews_plugins::{CallFacts, CallerFacts, Judgement, Refusal, ServerFacts, ToolFacts, Verdict};
-use mews_wire::{Object, quote};
-use serde_json::json;
+use mews_plugins::{CallFacts, CallerFacts, Judgement, Refusal, RequestFacts, ServerFacts, ToolFacts, Verdict};
+use mews_wire::{Object, method, quote};
+use serde_json::{Value, json};
+use url::Url;
 
-use crate::Gateway;
-use crate::call::{Ask, Because, Call, Record, Stop};
+use crate::call::{Ask, Attempt, Because, Stop, Target};
+use crate::content::{Content, Kind, readings};
 use crate::mcp::Client;
+use crate::monitor;
 use crate::server::Server;
 use crate::snapshot::Snapshot;
 
@@ -81,10 +83,7 @@ pub fn path_facts(
 
 /// For a server or a definition, which is never a question for a person and has no audit row.
 pub fn concluded(judgement: Judgement, subject: &str) -> Option<Refusal> {
-    // Not the message, which may quote a launch.
-    for Refusal { plugin, reason } in judgement.monitored.iter().filter_map(Verdict::refusal) {
-        tracing::warn!("the monitored plugin `{plugin}` would refuse {subject} ({})", reason.code.escape_debug());
-    }
+    monitor::log(&judgement.monitored, subject);
     refusal(judgement.verdict)
 }
 
@@ -122,46 +121,64 @@ impl Snapshot {
             Verdict::Deny(refusal) => Err(Stop::Denied(self.because(*refusal))),
         }
     }
-}
 
-impl Gateway {
-    pub(crate) async fn ask_policies(&self, call: &Call<'_>, record: &mut Record) -> Result<Option<Ask>, Stop> {
-        let Call { snapshot, route, .. } = call;
-        let facts = Arc::new(CallFacts {
-            caller: call.caller.clone(),
-            tool: route.tool.facts.clone(),
-            server: route.server_facts().clone(),
-            arguments: call.arguments.clone().into_bytes(),
-            time_ms: call.at as u64,
-        });
-        let judgement = snapshot.plugins.judge_known_call(&facts, &route.exemptions).await;
-        if !judgement.monitored.is_empty() {
-            let monitored = judgement.monitored.into_iter().filter_map(|verdict| {
-                let word = verdict.as_str();
-                let Because { policy, code, message, .. } = snapshot.because(refusal(verdict)?);
-                Some(json!({"policy": policy, "verdict": word, "code": code, "reason": message}))
-            });
-            record.note(|facts| facts.monitored = Some(serde_json::Value::from_iter(monitored).to_string().into()));
-        }
-        snapshot.obey(judgement.verdict)
+    /// A monitored verdict, as an audit row holds it.
+    pub(crate) fn finding_of(&self, verdict: Verdict) -> Option<Value> {
+        let word = verdict.as_str();
+        let Because { policy, code, message, .. } = self.because(refusal(verdict)?);
+        Some(json!({"policy": policy, "verdict": word, "code": code, "reason": message}))
     }
 
-    pub(crate) async fn judge_path(
-        &self,
-        client: &Client,
-        server: &Server,
-        method: &str,
-        path: &str,
-    ) -> Result<Option<Ask>, Stop> {
-        let snapshot = self.snapshot.load_full();
-        let facts = path_facts(snapshot.caller_facts(client), server.facts.clone(), method, path, self.clock.now());
-        snapshot.obey(snapshot.plugins.judge_call(&facts).await.verdict)
+    /// Only a denial keeps a folder from a server: what asks is put to the calls that work in it.
+    pub(crate) async fn judge_root(&self, client: &Client, server: &Server, path: &str, at: i64) -> Result<(), Stop> {
+        let facts = path_facts(self.caller_facts(client), server.facts.clone(), method::LIST_ROOTS, path, at);
+        let mut judgement = self.plugins.judge_call(&facts).await;
+        judgement.monitored.retain(|verdict| matches!(verdict, Verdict::Deny(_)));
+        self.obey(client.monitored.enforced(judgement)).map(drop)
     }
 
     /// Judges the server as it would be launched for this project.
-    pub(crate) async fn judge_launch(&self, server: &Server, project: &Path) -> Result<(), Stop> {
-        let snapshot = self.snapshot.load_full();
+    pub(crate) async fn judge_launch(&self, client: &Client, server: &Server, project: &Path) -> Result<(), Stop> {
         let facts = Arc::new(server_facts(&server.name, &server.resolved.with_project(project)));
-        snapshot.obey(snapshot.plugins.admit_server(&facts).await.verdict).map(drop)
+        self.obey(client.monitored.enforced(self.plugins.admit_server(&facts).await)).map(drop)
+    }
+}
+
+impl Attempt<'_, '_> {
+    pub(crate) async fn ask_policies(&self) -> Result<Option<Ask>, Stop> {
+        let route = match self.target {
+            Target::Tool(route) => route,
+            Target::Content(content) => return Box::pin(self.ask_about(content)).await,
+        };
+        let facts = Arc::new(CallFacts {
+            caller: self.caller.clone(),
+            tool: route.tool.facts.clone(),
+            server: route.server_facts().clone(),
+            arguments: self.arguments.clone().into_bytes(),
+            time_ms: self.at as u64,
+        });
+        let judgement = self.snapshot.plugins.judge_known_call(&facts, &route.exemptions).await;
+        self.snapshot.obey(self.client.monitored.enforced(judgement))
+    }
+
+    async fn ask_about(&self, content: &Content) -> Result<Option<Ask>, Stop> {
+        let (caller, server, mut objection) = (&self.caller, &content.server.facts, None);
+        let is_resource = content.kind == Kind::Resource;
+        for name in readings(&content.name).take(if is_resource { usize::MAX } else { 1 }) {
+            let is_file = is_resource && content.method != method::COMPLETE && Url::parse(&name).is_ok_and(|url| url.scheme() == "file");
+            let as_call = is_file.then(|| path_facts(caller.clone(), server.clone(), method::READ_RESOURCE, &name, self.at));
+            let facts = Arc::new(RequestFacts {
+                caller: caller.clone(),
+                server: server.clone(),
+                method: content.method.into(),
+                kind: content.kind.as_str().into(),
+                name: name.into_owned(),
+                arguments: self.arguments.clone().into_bytes(),
+                time_ms: self.at as u64,
+            });
+            let judgement = self.snapshot.plugins.judge_request(&facts, as_call.as_ref()).await;
+            objection = objection.or(self.snapshot.obey(self.client.monitored.enforced(judgement))?);
+        }
+        Ok(objection)
     }
 }

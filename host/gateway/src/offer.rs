@@ -1,5 +1,6 @@
 //! What one server offers, prepared once for all the callers that see it.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use mews_plugins::{PluginSet, Refusal, ToolFacts};
@@ -135,6 +136,12 @@ impl Tool {
             name,
             definition,
         }
+    }
+
+    /// The URI of its user interface.
+    pub fn app(&self) -> Option<Cow<'_, str>> {
+        let uri = self.definition.meta("ui").and_then(|ui| ui.get("resourceUri"));
+        uri.or_else(|| self.definition.meta("ui/resourceUri"))?.as_str()
     }
 
     /// The name that its first definition is kept under.

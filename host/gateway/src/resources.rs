@@ -67,7 +67,7 @@ impl Resources {
             let templates = offer.templates.iter().filter_map(|template| template.string("uriTemplate"));
             resources.templates.extend(templates.map(|template| (template.into(), index)));
             let listed = offer.resources.iter().filter_map(|resource| resource.string("uri"));
-            let apps = offer.tools.iter().filter_map(|tool| tool.definition.meta("ui")?.get("resourceUri")?.as_str());
+            let apps = offer.tools.iter().filter_map(|tool| tool.app());
             for uri in listed.chain(apps) {
                 resources.listed.entry(uri.into()).or_insert(index);
             }
@@ -75,23 +75,22 @@ impl Resources {
         Self { offers, ..resources }
     }
 
-    fn declared(&self, uri: &str) -> Option<&Offer> {
+    fn declared(&self, uri: &str) -> Option<&Arc<Offer>> {
         let same = || self.templates.iter().find(|(template, _)| **template == *uri);
         let matching = || self.templates.iter().find(|(template, _)| matches_template(template, uri));
         let index = self.listed.get(uri).or_else(|| same().or_else(matching).map(|(_, index)| index))?;
         Some(&self.offers[*index])
     }
 
-    fn named(&self, server: &str) -> Option<&Offer> {
+    fn named(&self, server: &str) -> Option<&Arc<Offer>> {
         // A client's URL library may lower the case of what it takes for a host.
         let exact = self.offers.iter().find(|offer| *offer.server.name == *server);
         exact
             .or_else(|| self.offers.iter().find(|offer| offer.server.name.eq_ignore_ascii_case(server)))
-            .map(|offer| &**offer)
     }
 
     /// The server behind a client's URI, and that server's own URI.
-    pub fn route<'a>(&self, links: &Links, agent: &str, uri: &'a str) -> Option<(&Offer, Cow<'a, str>)> {
+    pub fn route<'a>(&self, links: &Links, agent: &str, uri: &'a str) -> Option<(&Arc<Offer>, Cow<'a, str>)> {
         let (scheme, rest) = split_scheme(uri);
         if let Some((server, rest)) = rest.strip_prefix(ALIAS_MARK).and_then(|marked| marked.split_once('/'))
             && let Some(offer) = self.named(server)
@@ -104,7 +103,7 @@ impl Resources {
             known.filter(|(_, owner)| *owner == index).any(|(known, _)| known.starts_with(scheme))
         };
         // A URI that nobody declared goes only where nothing else could be meant.
-        let only = |candidates: Vec<usize>| (candidates.len() == 1).then(|| &*self.offers[candidates[0]]);
+        let only = |candidates: Vec<usize>| (candidates.len() == 1).then(|| &self.offers[candidates[0]]);
         let all = || 0..self.offers.len();
         let guessed = || only(all().collect()).or_else(|| only(all().filter(uses_scheme).collect()));
         Some((self.declared(uri).or_else(linked).or_else(guessed)?, uri.into()))

@@ -38,6 +38,20 @@ pub(crate) enum Access {
     ScreenedOut,
 }
 
+impl Agent {
+    pub fn grant(&self, server: &str, tool: &str) -> Option<Permission> {
+        self.grants.get(server)?.get(tool).copied()
+    }
+
+    /// A grant stands on top of the agent's configuration, but cannot lift its `never`.
+    pub fn permission(&self, server: &str, tool: ToolName<'_>) -> Option<Permission> {
+        match self.config.permission_for(tool) {
+            Some(Permission::Never) => Some(Permission::Never),
+            configured => self.grant(server, tool.tool).or(configured),
+        }
+    }
+}
+
 impl Route {
     pub fn new(agent: &Agent, key: &ViewKey, provider: Provider, tool: Arc<Tool>, snapshot: &Snapshot) -> Self {
         let (permission, changed, is_screened_out) = match &provider {
@@ -63,14 +77,10 @@ impl Route {
         let final_answers = &snapshot.config.agent.tool_return_directly;
         route.terminal =
             route.tool.marked_terminal || final_answers.iter().any(|pattern| pattern.matches(route.named()));
-        // A grant stands on top of the agent's configuration, but cannot lift its `never`.
-        route.permission = match agent.config.permission_for(route.named()) {
-            Some(Permission::Never) => Permission::Never,
-            configured => route.grant(agent).or(configured).unwrap_or(permission),
-        };
+        route.permission = agent.permission(route.server_name(), route.named()).unwrap_or(permission);
         let in_list = route.family() == Some(Family::Search) || agent.config.may_use(route.named());
         route.access = match route.permission {
-            _ if !key.turn.map_or(in_list, |turn| turn.includes(&agent.config, &route.tool.id, in_list)) => {
+            _ if !key.turn.map_or(in_list, |turn| turn.includes(agent, &route.tool.id, in_list)) => {
                 Access::OutOfScope
             }
             Permission::Never => Access::Never,
@@ -108,7 +118,7 @@ impl Route {
 
     /// What an operator set for this tool, on top of the agent's configuration.
     pub fn grant(&self, agent: &Agent) -> Option<Permission> {
-        agent.grants.get(&**self.server_name())?.get(&*self.tool.name).copied()
+        agent.grant(self.server_name(), &self.tool.name)
     }
 
     /// What an approval is tied to.

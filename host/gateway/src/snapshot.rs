@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use indexmap::IndexMap;
 use mews_config::Config;
 use mews_plugins::PluginSet;
-use mews_store::{Digest, Pin, Store, digest_parts};
+use mews_store::{Digest, Pin, Rejection, Store, digest_parts};
 use mews_upstream::Upstream;
 use parking_lot::RwLock;
 
@@ -51,22 +51,41 @@ pub(crate) struct Source {
     pub varies: bool,
 }
 
-/// The digests of accepted definitions, by server and by [`Offer::pin_name`].
+/// What people have decided, as far as every call needs to know it.
 #[derive(Default, PartialEq)]
 pub(crate) struct Accepted {
-    pub pins: HashMap<(String, String), Digest>,
-    pub screenings: HashMap<(String, String), Digest>,
+    /// The digests of accepted definitions, by server and by [`Offer::pin_name`].
+    pins: HashMap<(String, String), Digest>,
+    screenings: HashMap<(String, String), Digest>,
+    /// When calls were rejected: by agent, tool and call key.
+    rejections: HashMap<String, HashMap<String, HashMap<Digest, i64>>>,
+    first_names: HashMap<String, String>,
 }
 
 impl Accepted {
     /// What the store holds now: `self` again, if that is the same.
     pub async fn reloaded(self: &Arc<Self>, store: &Store) -> Result<Arc<Self>> {
         let (pins, screenings) = (store.pins().await?, store.accepted_screenings().await?);
-        let loaded = Self {
+        let mut loaded = Self {
             pins: pins.into_iter().map(|pin| ((pin.server, pin.tool), pin.digest)).collect(),
             screenings: screenings.into_iter().map(|one| ((one.server, one.tool), one.digest)).collect(),
+            rejections: HashMap::default(),
+            first_names: store.first_server_names().await?.into_iter().collect(),
         };
+        for Rejection { agent, tool, call_key, at } in store.rejections().await? {
+            loaded.rejections.entry(agent).or_default().entry(tool).or_default().insert(call_key, at);
+        }
         Ok(if loaded == **self { self.clone() } else { Arc::new(loaded) })
+    }
+
+    #[inline]
+    pub fn rejections(&self, agent: &str, tool: &str) -> Option<&HashMap<Digest, i64>> {
+        self.rejections.get(agent)?.get(tool)
+    }
+
+    /// The name that a server has in the keys of calls, so that a rename does not make them other calls.
+    pub fn first_name<'a>(&'a self, server: &'a str) -> &'a str {
+        self.first_names.get(server).map_or(server, String::as_str)
     }
 
     fn key(offer: &Offer, tool: &Tool) -> (String, String) {
@@ -265,7 +284,7 @@ impl Gateway {
 
     async fn own_offer(&self, snapshot: &Snapshot, source: &Source, client: &Client) -> Option<Arc<Offer>> {
         let server = &source.server;
-        let project = self.judged_project(client, server).await.ok()?;
+        let project = self.judged_project(snapshot, client, server).await.ok()?;
         let listing = server.upstream.listing_for(&client.as_caller(project.as_deref())).await?;
         if let Some(common) = source.offer.as_ref().filter(|common| common.listing.id == listing.id) {
             return Some(common.clone());

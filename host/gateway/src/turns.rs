@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -10,7 +10,7 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use mews_plugins::CallerFacts;
-use mews_store::{Digest, RunStatus, hash_token, new_id, new_token};
+use mews_store::{Digest, RunStatus, TurnOutcome, hash_token, new_id, new_token};
 use mews_wire::{Era, Object};
 use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
@@ -84,6 +84,8 @@ pub(crate) struct Turn {
     pub ended: CancellationToken,
     /// The ledger keys that it was the first in its run to send.
     pub sent: Mutex<foldhash::HashSet<Digest>>,
+    /// One of its calls has waited for a person.
+    pub has_asked: AtomicBool,
     last_used: AtomicI64,
     saved_use: AtomicI64,
 }
@@ -104,7 +106,7 @@ pub struct OpenedTurn {
 pub struct RunInfo {
     pub id: String,
     pub agent: String,
-    /// `running`, `waiting_approval`, `resumable` or `completed`.
+    /// `running`, `waiting_approval`, `resumable`, `completed`, `failed` or `abandoned`.
     pub status: &'static str,
     pub resumes_run_id: Option<String>,
     #[schema(value_type = String, format = DateTime)]
@@ -153,9 +155,14 @@ impl Turn {
             binding,
             ended: CancellationToken::new(),
             sent: Mutex::default(),
+            has_asked: false.into(),
             last_used: stored.last_used_at.into(),
             saved_use: stored.last_used_at.into(),
         })
+    }
+
+    pub fn may_hold_approvals(&self) -> bool {
+        self.binding.has_ancestors || self.binding.repeats_run || self.has_asked.load(Ordering::Relaxed)
     }
 
     pub fn scope(&self) -> TurnScope {
@@ -201,7 +208,9 @@ impl Gateway {
         let now = self.clock.now();
         if let Some(id) = &binding.run_id {
             let was_interrupted =
-                |run: mews_store::Run| matches!(run.status, RunStatus::WaitingApproval | RunStatus::Resumable);
+|run: mews_store::Run| {
+                run.interruption.is_some() || matches!(run.status, RunStatus::WaitingApproval | RunStatus::Resumable)
+            };
             binding.repeats_run =
                 resumes.as_ref() == Some(id) || self.store.run(id).await?.is_some_and(was_interrupted);
             let run = self
@@ -232,7 +241,7 @@ impl Gateway {
         };
         Ok(OpenedTurn {
             tools: view.list(List::Tools, Era::Legacy).objects("tools").map(marked).collect(),
-            native_tools: binding.host.native_tools(&agent.config),
+            native_tools: binding.host.native_tools(&agent),
             prompt_hint: binding.host.prompt_hint(),
             host: binding.host,
             id: stored.id,
@@ -252,6 +261,7 @@ impl Gateway {
             headers: HeaderMap::new(),
             ended: CancellationToken::new(),
             sent: Mutex::default(),
+            has_asked: false.into(),
             last_used: now.into(),
             saved_use: now.into(),
         });
@@ -311,8 +321,8 @@ impl Gateway {
         Ok(())
     }
 
-    pub async fn end_turn(&self, id: &str) -> Result<()> {
-        if self.store.end_turn(id, self.clock.now()).await?.is_none() && self.store.turn(id).await?.is_none() {
+    pub async fn end_turn(&self, id: &str, outcome: TurnOutcome) -> Result<()> {
+        if self.store.end_turn(id, outcome, self.clock.now()).await?.is_none() && self.store.turn(id).await?.is_none() {
             return Err(Error::not_found("turn_not_found", id));
         }
         self.forget_turns(|turn| *turn.id == *id);

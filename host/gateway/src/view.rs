@@ -6,12 +6,13 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashSet;
 use indexmap::IndexMap;
-use mews_config::{Permission, ToolName, ToolPattern, Transport};
+use mews_config::{Permission, ToolPattern, Transport};
 use mews_tools::search::Index;
 use mews_wire::protocol::TASKS_EXTENSION;
 use mews_wire::{Era, Json, Object, Patch, method, quote};
 
 use crate::built_in::{self, Family};
+use crate::content::{Content, Kind, Rules};
 use crate::identity::Agent;
 use crate::mcp::{Client, adapt};
 use crate::names;
@@ -27,10 +28,11 @@ type Table<T> = IndexMap<Arc<str>, T, foldhash::fast::RandomState>;
 pub(crate) struct View {
     /// Also the tools that the caller may not use, by the name that it would call them.
     tools: Table<Route>,
-    /// With the server's own name, and the definition.
-    prompts: Table<(Arc<Offer>, Box<str>, Object)>,
+    /// Those in scope.
+    prompts: Table<Prompt>,
     pub resources: Resources,
-    /// The servers in scope.
+    rules: Rules,
+    /// The servers of which anything is in scope.
     pub offers: Vec<Arc<Offer>>,
     serves_one: bool,
     /// The agent has every result masked.
@@ -40,6 +42,14 @@ pub(crate) struct View {
     searchable: OnceLock<(Index, Vec<Object>)>,
     rendered: [[OnceLock<Object>; 2]; 4],
     digests: OnceLock<[u64; 4]>,
+}
+
+pub(crate) struct Prompt {
+    pub offer: Arc<Offer>,
+    /// The server's name for it.
+    pub name: Box<str>,
+    permission: Permission,
+    definition: Object,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,18 +86,13 @@ impl Agent {
         };
         !server.is_owned && (self.config.tools.is_empty() || self.config.tools.iter().any(could_match))
     }
-
-    /// Whether the whole server is in scope, tools or none.
-    fn covers(&self, offer: &Offer) -> bool {
-        let any_tool = ToolName { id: "", server: Some(&offer.server.name), tool: "" };
-        let permission = self.config.permission_for(any_tool).unwrap_or(offer.server.resolved.permission);
-        self.config.may_use(any_tool) && permission != Permission::Never
-    }
 }
 
 impl View {
     pub fn new(agent: &Agent, key: &ViewKey, offers: impl Iterator<Item = Arc<Offer>>, snapshot: &Snapshot) -> Self {
-        let mut view = Self { serves_one: key.server.is_some(), masks: agent.config.mask, ..Self::default() };
+        let reaches_servers = key.turn.is_none_or(|turn| turn.reaches_servers());
+        let rules = Rules::of(reaches_servers.then_some(&agent.config));
+        let mut view = Self { serves_one: key.server.is_some(), masks: agent.config.mask, rules, ..Self::default() };
         // Over every server, so that an id is the same for all callers.
         let (mut tool_ids, mut prompt_ids) = (HashSet::default(), HashSet::default());
         for offer in offers {
@@ -95,8 +100,7 @@ impl View {
             // Nobody's view is what an operator inspects a server through.
             let is_hidden = server.is_owned && agent.name != Agent::nobody().name;
             let is_served = !is_hidden && key.server.as_ref().is_none_or(|name| *name == server.name);
-            let reaches_servers = key.turn.is_none_or(|turn| turn.reaches_servers());
-            let mut in_scope = reaches_servers && agent.covers(&offer);
+            let mut in_scope = view.rules.may_reach(server);
             for tool in &offer.tools {
                 let tool =
                     if tool_ids.contains(&tool.id) { Arc::new(tool.displaced(&server.name)) } else { tool.clone() };
@@ -104,19 +108,23 @@ impl View {
                     let shown = if view.serves_one { tool.name.clone() } else { tool.id.clone() };
                     let route = Route::new(agent, key, Provider::Server(offer.clone()), tool, snapshot);
                     // The memory tools that every turn has bring nothing else of their server along.
-                    in_scope |=
-                        reaches_servers && route.access == Access::Listed && agent.config.may_use(route.named());
+                    if reaches_servers && route.access == Access::Listed && agent.config.may_use(route.named()) {
+                        in_scope = true;
+                        view.rules.apps.extend(route.tool.app().map(|uri| (server.name.clone(), uri.into_owned())));
+                    }
                     view.tools.insert(shown, route);
                 }
             }
             for (prompt, name) in offer.prompts.iter().filter_map(|prompt| Some((prompt, prompt.string("name")?))) {
                 let ids =
                     [names::id(&server.name, &name, server.resolved.prefix), names::displaced_id(&server.name, &name)];
-                if let Some(id) =
-                    ids.into_iter().find(|id| prompt_ids.insert(id.clone())).filter(|_| is_served && in_scope)
-                {
+                let Some(id) = ids.into_iter().find(|id| prompt_ids.insert(id.clone())) else { continue };
+                let permission = view.rules.prompt(server, &id, &name);
+                if is_served && permission != Permission::Never {
+                    in_scope = true;
                     let shown = if view.serves_one { &*name } else { &id };
-                    view.prompts.insert(shown.into(), (offer.clone(), name.as_ref().into(), prompt.clone()));
+                    let (offer, name, definition) = (offer.clone(), name.as_ref().into(), prompt.clone());
+                    view.prompts.insert(shown.into(), Prompt { offer, name, permission, definition });
                 }
             }
             view.offers.extend((is_served && in_scope).then_some(offer));
@@ -144,17 +152,41 @@ impl View {
         self.tools.values()
     }
 
-    /// The server, and its own name for the prompt.
-    pub fn prompt(&self, name: &str) -> Option<(&Offer, &str)> {
-        self.prompts.get(name).map(|(offer, own_name, _)| (&**offer, &**own_name))
+    /// By the server's own name for the tool.
+    pub fn route_of(&self, server: &str, tool: &str) -> Option<&Route> {
+        self.routes().find(|route| *route.tool.name == *tool && **route.server_name() == *server)
     }
 
-    pub fn resource<'a>(&self, links: &Links, client: &Client, uri: &'a str) -> Option<(&Offer, Cow<'a, str>)> {
+    pub fn prompt(&self, name: &str) -> Option<&Prompt> {
+        self.prompts.get(name)
+    }
+
+    pub fn resource<'a>(&self, links: &Links, client: &Client, uri: &'a str) -> Option<(&Arc<Offer>, Cow<'a, str>)> {
         self.resources.route(links, &client.identity.agent, uri)
     }
 
-    pub fn offer(&self, server: &str) -> Option<&Offer> {
-        self.offers.iter().find(|offer| *offer.server.name == *server).map(|offer| &**offer)
+    pub fn offer(&self, server: &str) -> Option<&Arc<Offer>> {
+        self.offers.iter().find(|offer| *offer.server.name == *server)
+    }
+
+    /// A request for what the caller calls `id` and the server `name`, with the caller's permission for it.
+    pub fn content(&self, method: &'static str, kind: Kind, server: &Arc<Server>, id: &str, name: &str) -> Content {
+        let permission = match kind {
+            Kind::Prompt => self.prompt(id).map_or(Permission::Never, |prompt| prompt.permission),
+            Kind::Resource => self.rules.resource(server, name),
+            // Its id is signed for its owner.
+            Kind::Task => Permission::Always,
+        };
+        let (server, variant) = (server.clone(), String::new());
+        Content { method, kind, server, variant, id: id.into(), name: name.into(), permission }
+    }
+
+    /// Those of a server's resources or templates that are in scope.
+    pub fn allowed<'a>(&'a self, offer: &'a Offer, items: &'a [Object]) -> impl Iterator<Item = &'a Object> {
+        items.iter().filter(|item| {
+            let uri = item.string("uri").or_else(|| item.string("uriTemplate")).unwrap_or_default();
+            self.rules.resource(&offer.server, &uri) != Permission::Never
+        })
     }
 
     /// The whole result of a list method.
@@ -206,11 +238,12 @@ impl View {
     fn items(&self, list: List, era: Era) -> Vec<Object> {
         let expose = |offer: &Offer, item: Object| self.resources.expose(&offer.server.name, item, None);
         let of_offers = |items: fn(&Offer) -> &[Object]| {
-            self.offers.iter().flat_map(|offer| items(offer).iter().map(|item| expose(offer, item.clone()))).collect()
+            let allowed = self.offers.iter().flat_map(|offer| self.allowed(offer, items(offer)).map(move |it| (offer, it)));
+            allowed.map(|(offer, item)| expose(offer, item.clone())).collect()
         };
         match list {
             List::Tools => self.definitions(era, |route| self.is_shown(route)),
-            List::Prompts => self.prompts.iter().map(|(name, (.., prompt))| renamed(prompt, name)).collect(),
+            List::Prompts => self.prompts.iter().map(|(name, prompt)| renamed(&prompt.definition, name)).collect(),
             List::Resources => of_offers(|offer| &offer.resources),
             List::Templates => of_offers(|offer| &offer.templates),
         }

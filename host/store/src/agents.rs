@@ -1,9 +1,9 @@
-//! Agents, and the permissions granted to them on top of the config file.
+//! The agents that are stored, and not declared in the config file.
 
 use crate::{
-    Digest, Result, Store,
+    Digest, Result, Store, TurnOutcome,
     db::{Tx, sql},
-    record::{Record, record, words},
+    record::{Record, record},
 };
 
 record! {
@@ -16,28 +16,6 @@ record! {
         pub created_at: i64,
         pub updated_at: i64,
     }
-}
-
-words! {
-    pub enum Permission {
-        Always = "always",
-        Ask = "ask",
-        Never = "never",
-    }
-}
-
-record! {
-    pub struct PermissionGrant in "permission_grants" {
-        pub agent: String,
-        pub server: String,
-        pub tool: String,
-        pub permission: Permission,
-        pub granted_at: i64,
-    }
-}
-
-impl PermissionGrant {
-    pub(crate) const KEY: &str = "agent, server, tool";
 }
 
 impl Store {
@@ -59,9 +37,16 @@ impl Store {
             .await
     }
 
+    /// Also ends its conversation grants and open approvals, which were given to whoever held the old token.
     pub async fn set_agent_token(&self, name: &str, token_hash: Option<Digest>, now: i64) -> Result<bool> {
         let update = "UPDATE agents SET token_hash = $2, updated_at = $3 WHERE name = $1";
-        self.change(vec![sql!(update, name, token_hash, now)]).await
+        let mut tx = self.begin_change().await?;
+        if !tx.run(sql!(update, name, token_hash, now)).await? {
+            return Ok(false);
+        }
+        tx.end_grants_of_agent(name).await?;
+        tx.commit().await?;
+        Ok(true)
     }
 
     /// Also removes its grants, ends its turns and lapses its approvals: a later agent of that name inherits nothing.
@@ -73,30 +58,15 @@ impl Store {
         forget_and_commit(tx, name, now).await?;
         Ok(true)
     }
-
-    pub async fn permission_grants(&self) -> Result<Vec<PermissionGrant>> {
-        self.db.all(sql!(PermissionGrant::select(""))).await
-    }
-
-    pub async fn put_permission_grants(&self, grants: &[PermissionGrant]) -> Result<()> {
-        self.change(grants.iter().map(|grant| grant.upsert(PermissionGrant::KEY)).collect()).await.map(drop)
-    }
-
-    pub async fn delete_permission_grant(&self, agent: &str, server: &str, tool: &str) -> Result<bool> {
-        let delete = "DELETE FROM permission_grants WHERE agent = $1 AND server = $2 AND tool = $3";
-        self.change(vec![sql!(delete, agent, server, tool)]).await
-    }
 }
 
 async fn forget_and_commit(mut tx: Tx<'_>, name: &str, now: i64) -> Result<()> {
     tx.run(sql!("DELETE FROM permission_grants WHERE agent = $1", name)).await?;
-    tx.run(sql!("DELETE FROM wide_grants WHERE agent = $1", name)).await?;
-    let end = "UPDATE turns SET ended_at = $2 WHERE agent = $1 AND ended_at IS NULL RETURNING id";
-    let ended = tx.all(sql!(end, name, now)).await?;
+    tx.end_grants_of_agent(name).await?;
+    let ended = tx.end_turns(sql!("agent = $2", now, name), TurnOutcome::Abandoned).await?;
     for table in crate::sign_ins::TABLES {
         tx.run(sql!(format!("DELETE FROM {table} WHERE agent = $1"), name)).await?;
     }
     tx.run(sql!("UPDATE media_jobs SET agent = NULL WHERE agent = $1", name)).await?;
-    tx.lapse_approvals("agent", name).await?;
-    tx.commit_ending(ended).await
+    tx.commit_ending(ended.into_iter().map(|turn| turn.id).collect()).await
 }

@@ -1,13 +1,32 @@
-//! Calls that wait for a person. Each step is one conditional write, so of racing copies exactly one takes it.
+//! The state machine of approvals.
+//!
+//! ```text
+//!            ┌─► rejected
+//! pending ───┼─► released
+//!    │       └─► approved ─► used
+//!    │              ├──────► released
+//!    └──────────────┴──────► lapsed, expired
+//! ```
+//!
+//! [`Tx::shift`] makes every move, as one conditional write, so of racing copies exactly one makes it. Only
+//! `approved` lets a call run, and nothing leads back to it.
 
 use crate::{
-    Digest, Permission, PermissionGrant, Result, Secret, Store,
-    db::{Tx, sql},
+    Digest, LedgerState, Permission, PermissionGrant, Result, Secret, Store, WideGrant,
+    db::{Sql, Tx, sql},
     record::{Record, record, words},
 };
 
-/// The approvals that may still let a call run. A unique index allows one for each call key.
+/// The approvals that may still let a call run. A unique index allows one for each call key and run.
 pub(crate) const OPEN: &str = "status IN ('pending', 'approved')";
+
+/// For so long, repeating a rejected call does not ask again.
+const REJECTION_SILENCES_MS: i64 = 10 * 60_000;
+
+/// Whether the approval is for the call `$1` of the run `$2`, which may be null, or of a run that it resumes.
+const OF_CALL: &str = "call_key = $1 AND (run IS NULL AND CAST($2 AS TEXT) IS NULL OR run IN (
+    WITH RECURSIVE lineage (id) AS (SELECT CAST($2 AS TEXT) UNION SELECT parent FROM runs JOIN lineage USING (id))
+    SELECT id FROM lineage))";
 
 words! {
     pub enum ApprovalStatus {
@@ -16,9 +35,23 @@ words! {
         Rejected = "rejected",
         /// Approved, and taken by its call.
         Used = "used",
-        /// The server or the tool's definition changed.
+        /// The call no longer needs it. It allows nothing by itself.
+        Released = "released",
+        /// It was withdrawn, or what it was asked for has changed.
         Lapsed = "lapsed",
         Expired = "expired",
+    }
+}
+
+impl ApprovalStatus {
+    /// The approvals that can come to have this status.
+    fn reached_from(self) -> &'static str {
+        match self {
+            Self::Pending => "FALSE",
+            Self::Approved | Self::Rejected => "status = 'pending'",
+            Self::Used => "status = 'approved'",
+            Self::Released | Self::Lapsed | Self::Expired => OPEN,
+        }
     }
 }
 
@@ -33,12 +66,14 @@ record! {
         pub person: Option<String>,
         pub conversation: Option<String>,
         pub server: String,
+        /// The server's name for the tool, or the method of any other request.
         pub tool: String,
         /// JSON, in full.
         pub arguments: Secret,
         /// JSON.
         pub reason: String,
         pub policy: Option<String>,
+        /// Only the tool's permission asked, so a grant for the tool answers it.
         pub widenable: bool,
         pub turn: Option<String>,
         pub run: Option<String>,
@@ -48,38 +83,69 @@ record! {
         pub status: ApprovalStatus,
         pub decided_at: Option<i64>,
         pub decided_by: Option<String>,
+        pub rejection_reason: Option<String>,
     }
 }
 
-record! {
-    /// An approval widened to every call of a tool, for a while.
-    pub struct WideGrant in "wide_grants" {
-        pub agent: String,
-        /// The caller's name for a conversation or session.
-        pub scope: String,
-        pub server: String,
-        pub tool: String,
-        pub definition_digest: Digest,
-        pub approval: String,
-        pub expires_at: i64,
+impl Approval {
+    /// Whether approving this one also says yes to `request`. Its approver saw one definition, and one objection.
+    fn answers(&self, request: &Self, asks: bool) -> bool {
+        let is_same_objection = !self.widenable && self.policy == request.policy;
+        (&self.server, self.definition_digest) == (&request.server, request.definition_digest)
+            && (!asks || request.widenable || is_same_objection)
     }
+}
+
+/// A call that is about to be sent.
+#[derive(Clone, Debug)]
+pub struct Arrival<'a> {
+    /// The approval to open, if it needs one.
+    pub request: Approval,
+    /// Whether anything asks for a person. If nothing does, only a rejection stops it.
+    pub asks: bool,
+    /// Its entry in the ledger of the request's run, to begin if it runs.
+    pub ledger_key: Option<&'a Digest>,
+    pub max_pending: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Opened {
-    New(Approval),
-    /// The same call has asked before. Its approval is pending, or is approved and not yet taken.
+pub enum Admission {
+    Runs {
+        /// The call's own approval, or the one that was widened to its tool.
+        approval: Option<String>,
+        /// This copy of the call wrote the ledger entry.
+        began: bool,
+    },
+    Rejected(Approval),
+    Opened(Approval),
+    /// The same call is already pending.
     Shared(Approval),
     TooManyPending,
 }
 
-/// What an approval allows besides its own call.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Widening {
+pub enum Decision {
+    Approve(Scope),
+    Reject { reason: Option<String> },
+}
+
+/// How much an approval allows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Once,
     /// Adds a [`WideGrant`].
-    Scope { scope: String, expires_at: i64 },
+    Conversation,
     /// Adds a [`PermissionGrant`] of `always`.
     Always,
+}
+
+/// A rejection that no later approval of the same call has overturned.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rejection {
+    pub agent: String,
+    pub tool: String,
+    pub call_key: Digest,
+    pub at: i64,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -92,95 +158,135 @@ pub struct ApprovalFilter {
 }
 
 impl Store {
-    /// Stores `request`, which is pending, unless the same call has an open approval or the agent is at its cap.
-    /// An open one that has expired, or was asked for another definition, is closed first.
-    pub async fn open_approval(&self, request: Approval, max_pending: u32) -> Result<Opened> {
-        let Approval { call_key, definition_digest, agent, created_at: now, .. } = &request;
+    /// Says what becomes of a call, and gives the approvals that were closed on the way.
+    pub async fn admit(&self, arrival: Arrival<'_>) -> Result<(Admission, Vec<Approval>)> {
+        let Arrival { request, asks, ledger_key, max_pending } = arrival;
+        let (run, now, mut closed) = (request.run.clone(), request.created_at, Vec::new());
         let mut tx = self.db.begin().await?;
-        tx.lock(&format!("approvals of {agent}")).await?;
-        let close = format!(
-            "UPDATE approvals SET status = CASE WHEN expires_at <= $3 THEN 'expired' ELSE 'lapsed' END
-            WHERE call_key = $1 AND {OPEN} AND (definition_digest <> $2 OR expires_at <= $3)"
-        );
-        tx.run(sql!(close, call_key, definition_digest, now)).await?;
+        tx.lock_approvals(&request.agent).await?;
 
-        let existing = Approval::select(&format!("WHERE call_key = $1 AND {OPEN}"));
-        let count = "SELECT COUNT(*) FROM approvals WHERE status = 'pending' AND agent = $1 AND expires_at > $2";
-        let run = request.run.clone();
-        let opened = if let Some(existing) = tx.first(sql!(existing, call_key)).await? {
-            Opened::Shared(existing)
-        } else if tx.first::<i64>(sql!(count, agent, now)).await? >= Some(max_pending.into()) {
-            Opened::TooManyPending
+        let mut own = None;
+        let open = Approval::select(&format!("WHERE {OF_CALL} AND {OPEN} ORDER BY status, created_at"));
+        for open in tx.all::<Approval>(sql!(open, request.call_key, run)).await? {
+            if open.expires_at <= now {
+                closed.extend(tx.shift_one(ApprovalStatus::Expired, &open.id).await?);
+            } else if !open.answers(&request, asks) {
+                closed.extend(tx.shift_one(ApprovalStatus::Lapsed, &open.id).await?);
+            } else {
+                own.get_or_insert(open);
+            }
+        }
+
+        let used = match &own {
+            Some(own) => tx.shift_one(ApprovalStatus::Used, &own.id).await?,
+            None => None,
+        };
+        let pending = own.filter(|own| own.status == ApprovalStatus::Pending);
+        let runs = |approval| Admission::Runs { approval, began: false };
+        let mut admission = if let Some(used) = used {
+            runs(Some(closed.push_mut(used).id.clone()))
+        } else if let Some(rejection) = tx.rejection_since(&request.call_key, now - REJECTION_SILENCES_MS).await? {
+            Admission::Rejected(rejection)
+        } else if !asks {
+            runs(None)
+        } else if let Some(grant) = tx.grant_covering(&request).await? {
+            runs(Some(grant.approval))
+        } else if let Some(pending) = &pending {
+            Admission::Shared(pending.clone())
+        } else if tx.count_pending(&request.agent, now).await? >= max_pending.into() {
+            Admission::TooManyPending
         } else {
             tx.run(request.insert()).await?;
-            Opened::New(request)
+            Admission::Opened(request.clone())
         };
-        if let (Some(run), Opened::New(approval) | Opened::Shared(approval)) = (run, &opened) {
-            tx.run(sql!("INSERT INTO approval_runs VALUES ($1, $2) ON CONFLICT DO NOTHING", run, approval.id)).await?;
+
+        match (&mut admission, &run) {
+            (Admission::Runs { began, .. }, _) => {
+                if let Some(pending) = pending {
+                    closed.extend(tx.shift_one(ApprovalStatus::Released, &pending.id).await?);
+                }
+                let came_back = format!("UPDATE approvals SET used_at = $3 WHERE {OF_CALL} AND used_at IS NULL");
+                tx.run(sql!(came_back, request.call_key, run, now).then("AND status IN ('used', 'released')")).await?;
+                if let (Some(run), Some(key)) = (&run, ledger_key) {
+                    *began = tx.begin_ledger_entry(run, key, now).await? == LedgerState::Absent;
+                }
+            }
+            (Admission::Opened(approval) | Admission::Shared(approval), Some(run)) => {
+                let wait = "INSERT INTO approval_runs VALUES ($1, $2) ON CONFLICT DO NOTHING";
+                tx.run(sql!(wait, run, approval.id)).await?;
+            }
+            _ => {}
         }
         tx.commit().await?;
-        Ok(opened)
+        Ok((admission, closed))
     }
 
-    /// Approves, and in the same commit widens. `None` unless it is pending, unexpired and, if widened, widenable.
-    pub async fn approve(&self, id: &str, by: &str, widening: Option<Widening>, now: i64) -> Result<Option<Approval>> {
-        let mut tx =
-            if widening == Some(Widening::Always) { self.begin_change().await? } else { self.db.begin().await? };
-        let decided = decide(&mut tx, id, ApprovalStatus::Approved, by, now).await?;
-        let Some(approval) = decided.filter(|approval| approval.widenable || widening.is_none()) else {
-            return Ok(None);
+    /// Gives the decided approval, and then those that its conversation grant releases. That is none at all unless it
+    /// was pending, unexpired and, for a wider scope, widenable.
+    pub async fn decide(&self, approval: &Approval, decision: &Decision, by: &str, now: i64) -> Result<Vec<Approval>> {
+        let (to, scope, reason) = match decision {
+            Decision::Approve(scope) => (ApprovalStatus::Approved, *scope, &None),
+            Decision::Reject { reason } => (ApprovalStatus::Rejected, Scope::Once, reason),
         };
-        let (agent, server, tool) = (approval.agent.clone(), approval.server.clone(), approval.tool.clone());
-        match widening {
-            Some(Widening::Scope { scope, expires_at }) => {
-                let definition_digest = approval.definition_digest;
-                let grant =
-                    WideGrant { agent, scope, server, tool, definition_digest, approval: id.into(), expires_at };
-                tx.run(grant.upsert("agent, scope, server, tool")).await?;
+        if scope != Scope::Once && !approval.widenable {
+            return Ok(Vec::new());
+        }
+        let mut tx = self.db.begin().await?;
+        // Permissions and rejections are part of the configuration, so that other calls need not read the database.
+        if to == ApprovalStatus::Rejected
+            || scope == Scope::Always
+            || tx.rejection_since(&approval.call_key, i64::MIN).await?.is_some()
+        {
+            tx.bump_generation().await?;
+        }
+        tx.lock_approvals(&approval.agent).await?;
+        let Some(_) = tx.shift(to, sql!("id = $1 AND expires_at > $2", approval.id, now)).await?.pop() else {
+            return Ok(Vec::new());
+        };
+        let sign = Approval::update("SET decided_by = $2, decided_at = $3, rejection_reason = $4 WHERE id = $1");
+        let mut closed: Vec<Approval> = tx.all(sql!(sign, approval.id, by, now, *reason)).await?;
+
+        let Approval { agent, server, tool, .. } = approval.clone();
+        match scope {
+            Scope::Once => {}
+            Scope::Conversation => {
+                let grant = WideGrant::of(approval, now);
+                tx.run(grant.upsert(WideGrant::KEY)).await?;
+                let waiting = Approval::select("WHERE status = 'pending' AND agent = $1 AND server = $2 AND tool = $3");
+                let waiting: Vec<Approval> = tx.all(sql!(waiting, agent, server, tool)).await?;
+                for covered in waiting.iter().filter(|other| grant.covers(other)) {
+                    closed.extend(tx.shift_one(ApprovalStatus::Released, &covered.id).await?);
+                }
             }
-            Some(Widening::Always) => {
+            Scope::Always => {
                 let grant = PermissionGrant { agent, server, tool, permission: Permission::Always, granted_at: now };
                 tx.run(grant.upsert(PermissionGrant::KEY)).await?;
             }
-            None => {}
         }
         tx.commit().await?;
-        Ok(Some(approval))
-    }
-
-    /// `None` unless it is pending and unexpired.
-    pub async fn reject(&self, id: &str, by: &str, now: i64) -> Result<Option<Approval>> {
-        let mut tx = self.db.begin().await?;
-        let approval = decide(&mut tx, id, ApprovalStatus::Rejected, by, now).await?;
-        tx.commit().await?;
-        Ok(approval)
-    }
-
-    /// Uses up the call's approval, if it is approved, unexpired and for this definition. Returns its id.
-    pub async fn take_approval(&self, call_key: &Digest, definition: &Digest, now: i64) -> Result<Option<String>> {
-        let mut tx = self.db.begin().await?;
-        let id = tx.take_approval(call_key, definition, now).await?;
-        tx.commit().await?;
-        Ok(id)
-    }
-
-    /// The call's latest rejection at or after `since`.
-    pub async fn recent_rejection(&self, call_key: &Digest, since: i64) -> Result<Option<Approval>> {
-        let clauses =
-            "WHERE call_key = $1 AND status = 'rejected' AND decided_at >= $2 ORDER BY decided_at DESC LIMIT 1";
-        self.db.first(sql!(Approval::select(clauses), call_key, since)).await
+        Ok(closed)
     }
 
     /// `None` unless it was pending or approved.
     pub async fn lapse_approval(&self, id: &str) -> Result<Option<Approval>> {
-        let lapse = Approval::update(&format!("SET status = 'lapsed' WHERE id = $1 AND {OPEN}"));
-        Ok(self.db.write_returning(sql!(lapse, id)).await?.pop())
+        Ok(self.shift(ApprovalStatus::Lapsed, sql!("id = $1", id)).await?.pop())
     }
 
-    /// Marks the approvals whose time is up, and returns their ids. They are unusable from that time on in any case.
-    pub async fn expire_approvals(&self, now: i64) -> Result<Vec<String>> {
-        let expire = format!("UPDATE approvals SET status = 'expired' WHERE {OPEN} AND expires_at <= $1 RETURNING id");
-        self.db.write_returning(sql!(expire, now)).await
+    /// `None` unless it was pending or approved.
+    pub async fn release_approval(&self, id: &str) -> Result<Option<Approval>> {
+        Ok(self.shift(ApprovalStatus::Released, sql!("id = $1", id)).await?.pop())
+    }
+
+    /// Marks the approvals whose time is up. They are unusable from that time on in any case.
+    pub async fn expire_approvals(&self, now: i64) -> Result<Vec<Approval>> {
+        self.shift(ApprovalStatus::Expired, sql!("expires_at <= $1", now)).await
+    }
+
+    async fn shift(&self, to: ApprovalStatus, which: Sql<'_>) -> Result<Vec<Approval>> {
+        let mut tx = self.db.begin().await?;
+        let moved = tx.shift(to, which).await?;
+        tx.commit().await?;
+        Ok(moved)
     }
 
     pub async fn approval(&self, id: &str) -> Result<Option<Approval>> {
@@ -203,45 +309,54 @@ impl Store {
         self.db.all(query.then("ORDER BY created_at DESC, id DESC LIMIT $1")).await
     }
 
+    /// Those that are pending or approved.
+    pub async fn open_approvals(&self) -> Result<Vec<Approval>> {
+        self.db.all(sql!(Approval::select(&format!("WHERE {OPEN}")))).await
+    }
+
     pub async fn count_pending_approvals(&self, now: i64) -> Result<i64> {
         let count = "SELECT COUNT(*) FROM approvals WHERE status = 'pending' AND expires_at > $1";
         Ok(self.db.first(sql!(count, now)).await?.unwrap_or_default())
     }
 
-    /// The unexpired grant for this tool in this scope. The caller compares its `definition_digest`.
-    pub async fn wide_grant(
-        &self,
-        agent: &str,
-        scope: &str,
-        server: &str,
-        tool: &str,
-        now: i64,
-    ) -> Result<Option<WideGrant>> {
-        let clauses = "WHERE agent = $1 AND scope = $2 AND server = $3 AND tool = $4 AND expires_at > $5";
-        self.db.first(sql!(WideGrant::select(clauses), agent, scope, server, tool, now)).await
+    /// Oldest first.
+    pub async fn rejections(&self) -> Result<Vec<Rejection>> {
+        let select = "SELECT agent, tool, call_key, decided_at FROM approvals AS rejected WHERE status = 'rejected'
+            AND NOT EXISTS (SELECT 1 FROM approvals WHERE call_key = rejected.call_key
+                AND status IN ('approved', 'used') AND created_at > rejected.decided_at)
+            ORDER BY decided_at";
+        let rows = self.db.all(sql!(select)).await?.into_iter();
+        Ok(rows.map(|((agent, tool), (call_key, at))| Rejection { agent, tool, call_key, at }).collect())
     }
-}
-
-async fn decide(tx: &mut Tx<'_>, id: &str, status: ApprovalStatus, by: &str, now: i64) -> Result<Option<Approval>> {
-    let clauses = "SET status = $2, decided_by = $3, decided_at = $4
-        WHERE id = $1 AND status = 'pending' AND expires_at > $4";
-    tx.first(sql!(Approval::update(clauses), id, status, by, now)).await
 }
 
 impl Tx<'_> {
-    pub(crate) async fn take_approval(
-        &mut self,
-        key: &Digest,
-        definition: &Digest,
-        now: i64,
-    ) -> Result<Option<String>> {
-        let take = "UPDATE approvals SET status = 'used'
-            WHERE call_key = $1 AND status = 'approved' AND definition_digest = $2 AND expires_at > $3 RETURNING id";
-        self.first(sql!(take, key, definition, now)).await
+    /// Gives `to` to those approvals that the condition `which` selects and that can have it, and returns them.
+    pub(crate) async fn shift(&mut self, to: ApprovalStatus, which: Sql<'_>) -> Result<Vec<Approval>> {
+        let clauses = format!("SET status = '{}' WHERE {} AND {}", to.as_str(), to.reached_from(), which.text);
+        self.all(Sql { text: Approval::update(&clauses).into(), ..which }).await
+    }
+
+    async fn shift_one(&mut self, to: ApprovalStatus, id: &str) -> Result<Option<Approval>> {
+        Ok(self.shift(to, sql!("id = $1", id)).await?.pop())
     }
 
     pub(crate) async fn lapse_approvals(&mut self, column: &'static str, value: &str) -> Result<()> {
-        let lapse = format!("UPDATE approvals SET status = 'lapsed' WHERE {column} = $1 AND {OPEN}");
-        self.run(sql!(lapse, value)).await.map(drop)
+        self.shift(ApprovalStatus::Lapsed, sql!(format!("{column} = $1"), value)).await.map(drop)
+    }
+
+    /// Puts an agent's calls, decisions and withdrawals in one order. Take it after the generation's lock.
+    pub(crate) async fn lock_approvals(&mut self, agent: &str) -> Result<()> {
+        self.lock(&format!("approvals of {agent}")).await
+    }
+
+    async fn rejection_since(&mut self, call_key: &Digest, since: i64) -> Result<Option<Approval>> {
+        let latest = "WHERE call_key = $1 AND status = 'rejected' AND decided_at >= $2 ORDER BY decided_at DESC LIMIT 1";
+        self.first(sql!(Approval::select(latest), call_key, since)).await
+    }
+
+    async fn count_pending(&mut self, agent: &str, now: i64) -> Result<i64> {
+        let count = "SELECT COUNT(*) FROM approvals WHERE status = 'pending' AND agent = $1 AND expires_at > $2";
+        Ok(self.first(sql!(count, agent, now)).await?.unwrap_or_default())
     }
 }

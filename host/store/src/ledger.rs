@@ -1,6 +1,7 @@
 //! The calls that a run has sent, so that resuming it repeats none.
 //!
-//! A ledger key covers the tool and its canonical arguments. Unlike an approval's key it leaves out the conversation.
+//! A ledger key covers the tool, its canonical arguments and the folder that it works in. Unlike an approval's key it
+//! leaves out the conversation.
 
 use crate::{
     Digest, Result, Store,
@@ -29,25 +30,9 @@ impl Store {
     /// `Absent`. An existing entry is left as it is. The run must exist.
     pub async fn begin_ledger_entry(&self, run: &str, key: &Digest, now: i64) -> Result<LedgerState> {
         let mut tx = self.db.begin().await?;
-        let before = begin(&mut tx, run, key, now).await?;
+        let before = tx.begin_ledger_entry(run, key, now).await?;
         tx.commit().await?;
         Ok(before)
-    }
-
-    /// [`Self::take_approval`] and [`Self::begin_ledger_entry`] in one commit. Without an approval it writes nothing.
-    pub async fn take_approval_and_begin(
-        &self,
-        call_key: &Digest,
-        definition: &Digest,
-        run: &str,
-        ledger_key: &Digest,
-        now: i64,
-    ) -> Result<Option<(String, LedgerState)>> {
-        let mut tx = self.db.begin().await?;
-        let Some(approval) = tx.take_approval(call_key, definition, now).await? else { return Ok(None) };
-        let before = begin(&mut tx, run, ledger_key, now).await?;
-        tx.commit().await?;
-        Ok(Some((approval, before)))
     }
 
     pub async fn finish_ledger_entry(&self, run: &str, key: &Digest, now: i64) -> Result<()> {
@@ -61,6 +46,11 @@ impl Store {
     pub async fn abandon_ledger_entry(&self, run: &str, key: &Digest) -> Result<()> {
         let abandon = "DELETE FROM ledger WHERE run = $1 AND call_key = $2 AND completed_at IS NULL";
         self.db.write(sql!(abandon, run, key)).await.map(drop)
+    }
+
+    /// Each renamed server's name, with the one that its calls' keys hold.
+    pub async fn first_server_names(&self) -> Result<Vec<(String, String)>> {
+        self.db.all(sql!("SELECT name, first_name FROM servers WHERE first_name IS NOT NULL")).await
     }
 
     /// What this run itself did.
@@ -77,10 +67,13 @@ impl Store {
     }
 }
 
-async fn begin(tx: &mut Tx<'_>, run: &str, key: &Digest, now: i64) -> Result<LedgerState> {
-    if tx.run(sql!("INSERT INTO ledger VALUES ($1, $2, $3, NULL) ON CONFLICT DO NOTHING", run, key, now)).await? {
-        return Ok(LedgerState::Absent);
+impl Tx<'_> {
+    pub(crate) async fn begin_ledger_entry(&mut self, run: &str, key: &Digest, now: i64) -> Result<LedgerState> {
+        let begin = "INSERT INTO ledger VALUES ($1, $2, $3, NULL) ON CONFLICT DO NOTHING";
+        if self.run(sql!(begin, run, key, now)).await? {
+            return Ok(LedgerState::Absent);
+        }
+        // The entry may have been abandoned since the insert met it. This copy has lost all the same.
+        Ok(LedgerState::of(self.all(sql!(COMPLETED_AT, run, key)).await?).max(LedgerState::Started))
     }
-    // The entry may have been abandoned since the insert met it. This copy has lost all the same.
-    Ok(LedgerState::of(tx.all(sql!(COMPLETED_AT, run, key)).await?).max(LedgerState::Started))
 }

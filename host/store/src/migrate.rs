@@ -24,6 +24,7 @@ const MIGRATIONS: &[Migration] = &[
         postgres: include_str!("../migrations/0001_search_postgres.sql"),
     },
     Migration { both: include_str!("../migrations/0002_sign_ins_and_replicas.sql"), sqlite: "", postgres: "" },
+    Migration { both: include_str!("../migrations/0003_final_decisions.sql"), sqlite: "", postgres: "" },
 ];
 
 pub(crate) const LOCK: &str = "migrate";

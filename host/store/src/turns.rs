@@ -30,6 +30,17 @@ words! {
         WaitingApproval = "waiting_approval",
         Resumable = "resumable",
         Completed = "completed",
+        Failed = "failed",
+        Abandoned = "abandoned",
+    }
+}
+
+words! {
+    /// How a turn ended.
+    pub enum TurnOutcome {
+        Completed = "completed",
+        Failed = "failed",
+        Abandoned = "abandoned",
     }
 }
 
@@ -40,6 +51,8 @@ record! {
         /// The run that this one resumes or retries.
         pub parent: Option<String>,
         pub status: RunStatus,
+        /// One of its turns did not complete, and none that began since has.
+        pub interruption: Option<TurnOutcome>,
         pub created_at: i64,
         pub updated_at: i64,
     }
@@ -68,20 +81,18 @@ impl Store {
     }
 
     /// `None` if there is no such turn, or it had ended.
-    pub async fn end_turn(&self, id: &str, now: i64) -> Result<Option<Turn>> {
-        let end = Turn::update("SET ended_at = $2 WHERE id = $1 AND ended_at IS NULL");
-        Ok(self.end_turns(sql!(end, id, now)).await?.pop())
+    pub async fn end_turn(&self, id: &str, outcome: TurnOutcome, now: i64) -> Result<Option<Turn>> {
+        Ok(self.end_turns(sql!("id = $2", now, id), outcome).await?.pop())
     }
 
-    /// Ends and returns the turns last used at or before `idle_before`.
+    /// Abandons and returns the turns last used at or before `idle_before`.
     pub async fn end_idle_turns(&self, idle_before: i64, now: i64) -> Result<Vec<Turn>> {
-        let end = Turn::update("SET ended_at = $2 WHERE last_used_at <= $1 AND ended_at IS NULL");
-        self.end_turns(sql!(end, idle_before, now)).await
+        self.end_turns(sql!("last_used_at <= $2", now, idle_before), TurnOutcome::Abandoned).await
     }
 
-    async fn end_turns(&self, end: Sql<'_>) -> Result<Vec<Turn>> {
+    async fn end_turns(&self, which: Sql<'_>, outcome: TurnOutcome) -> Result<Vec<Turn>> {
         let mut tx = self.db.begin().await?;
-        let ended: Vec<Turn> = tx.all(end).await?;
+        let ended = tx.end_turns(which, outcome).await?;
         tx.commit_ending(ended.iter().map(|turn| turn.id.clone()).collect()).await?;
         Ok(ended)
     }
@@ -98,7 +109,8 @@ impl Store {
         if let Some(parent) = parent {
             require_run(&mut tx, parent, agent).await?;
         }
-        let upsert = "INSERT INTO runs VALUES ($1, $2, $3, 'running', $4, $4)
+        let upsert = "INSERT INTO runs (id, agent, parent, status, created_at, updated_at)
+            VALUES ($1, $2, $3, 'running', $4, $4)
             ON CONFLICT (id) DO UPDATE SET status = 'running', updated_at = $4
             WHERE runs.agent = $2 AND ($3 IS NULL OR runs.parent = $3)";
         if !tx.run(sql!(upsert, id, agent, parent, now)).await? {
@@ -117,19 +129,38 @@ impl Store {
     /// Call it after a turn ends and after an approval is decided, lapses or expires.
     ///
     /// A run waits while one of its approvals is pending. It is then resumable, as it is at once if it holds an
-    /// approval that no call has taken. Any other run is completed.
+    /// approval whose call has not come back. Any other run has failed, is abandoned or is completed, as its turns were.
     pub async fn settle_runs(&self, now: i64) -> Result<Vec<Run>> {
         let settle = Run::update(&format!(
             "SET updated_at = $1, status = CASE
                 WHEN {AWAITS_APPROVAL} THEN 'waiting_approval'
                 WHEN status = 'waiting_approval' OR EXISTS (SELECT 1 FROM approval_runs JOIN approvals
-                    ON approvals.id = approval WHERE approval_runs.run = runs.id AND approvals.status = 'approved')
-                THEN 'resumable' ELSE 'completed' END
+                    ON approvals.id = approval WHERE approval_runs.run = runs.id
+                    AND approvals.status IN ('approved', 'released') AND used_at IS NULL)
+                THEN 'resumable' ELSE COALESCE(interruption, 'completed') END
             WHERE (status = 'waiting_approval' AND NOT {AWAITS_APPROVAL}) OR (status = 'running'
                 AND NOT EXISTS (SELECT 1 FROM turns WHERE run = runs.id AND ended_at IS NULL)
                 AND EXISTS (SELECT 1 FROM turns WHERE run = runs.id AND ended_at >= runs.updated_at))"
         ));
         self.db.write_returning(sql!(settle, now)).await
+    }
+}
+
+impl Tx<'_> {
+    /// Ends, at the time `$1`, the open turns that the condition `which` selects.
+    pub(crate) async fn end_turns(&mut self, which: Sql<'_>, outcome: TurnOutcome) -> Result<Vec<Turn>> {
+        let end = Turn::update(&format!("SET ended_at = $1 WHERE ended_at IS NULL AND {}", which.text));
+        let ended: Vec<Turn> = self.all(Sql { text: end.into(), ..which }).await?;
+        for Turn { run, created_at, ended_at, .. } in ended.iter().filter(|turn| turn.run.is_some()) {
+            let retried = "UPDATE runs SET interruption = NULL WHERE id = $1 AND interrupted_at <= $2";
+            let interrupted = "UPDATE runs SET interruption = $2, interrupted_at = $3 WHERE id = $1";
+            self.run(match outcome {
+                TurnOutcome::Completed => sql!(retried, *run, *created_at),
+                TurnOutcome::Failed | TurnOutcome::Abandoned => sql!(interrupted, *run, outcome, *ended_at),
+            })
+            .await?;
+        }
+        Ok(ended)
     }
 }
 

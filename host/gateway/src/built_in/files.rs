@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use mews_config::Transport;
-use mews_plugins::{Verdict, real_path};
+use mews_plugins::{Judgement, Refusal, Verdict, real_path};
 use mews_tools::files::Workspace;
 
 use super::SERVER;
@@ -18,36 +18,47 @@ const VISIT: &str = "files/visit";
 /// These read or change what is in a file.
 const OPEN_FILES: [&str; 5] = ["read_file", "write_file", "edit_file", "grep", "git_diff"];
 
+fn code(refusal: &Refusal) -> (Arc<str>, String) {
+    (refusal.plugin.clone(), refusal.reason.code.clone())
+}
+
+fn codes(judgement: &Judgement) -> Vec<(Arc<str>, String)> {
+    judgement.monitored.iter().chain([&judgement.verdict]).filter_map(Verdict::refusal).map(code).collect()
+}
+
 impl Gateway {
     pub(super) async fn workspace(&self, call: &Call<'_>) -> Workspace {
         let (plugins, caller, at) = (call.snapshot.plugins.clone(), call.caller.clone(), call.at);
+        let monitored = call.client.monitored.shared();
         let visit = move |path: &str| {
             let (plugins, facts) =
                 (plugins.clone(), judge::path_facts(caller.clone(), SERVER.1.clone(), VISIT, path, at));
-            async move { plugins.judge_call(&facts).await.verdict }
+            async move { plugins.judge_call(&facts).await }
         };
         // A file that would ask under its own name, such as a key that a search or a link leads to, is refused. The
         // call has already passed what asks about any path at all, and what asks about the path that it names.
-        let code = |verdict: Verdict| verdict.refusal().map(|refusal| refusal.reason.code.clone());
         let mut passed = None;
         if OPEN_FILES.contains(&&*call.route.tool.name) {
             let written = call.arguments.json().get("path").and_then(|path| path.as_str()).unwrap_or(".".into());
             let named =
                 call.caller.folders.first().and_then(|first| real_path(&judge::text(Path::new(first).join(&*written))));
-            passed = Some(Arc::new((code(visit(".").await), code(visit(&written).await), named)));
+            passed = Some(Arc::new((codes(&visit(".").await), codes(&visit(&written).await), named)));
         }
         let refuses = move |path: PathBuf| {
             let path = judge::text(path);
-            let (verdict, passed) = (visit(&path), passed.clone());
+            let (judgement, passed, monitored) = (visit(&path), passed.clone(), monitored.clone());
             async move {
-                match (verdict.await, passed.as_deref()) {
+                let stops = |verdict: &Verdict| match (verdict, passed.as_deref()) {
                     (Verdict::Allow, _) | (Verdict::Ask(_), None) => false,
-                    (ask @ Verdict::Ask(_), Some((for_any, for_named, named))) => {
-                        let asked = code(ask);
-                        asked != *for_any && (asked != *for_named || real_path(&path) != *named)
+                    (Verdict::Ask(asked), Some((for_any, for_named, named))) => {
+                        let asked = code(asked);
+                        !for_any.contains(&asked) && (!for_named.contains(&asked) || real_path(&path) != *named)
                     }
                     (Verdict::Deny(_), _) => true,
-                }
+                };
+                let mut judgement = judgement.await;
+                judgement.monitored.retain(stops);
+                stops(&monitored.enforced(judgement))
             }
             .boxed()
         };

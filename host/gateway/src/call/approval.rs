@@ -1,8 +1,9 @@
-//! Gets a person's word on a call that something asked about.
+//! Brings a request before the approvals, and waits for a person's word on it.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use mews_store::{Approval, ApprovalStatus, Digest, LedgerState, Opened, digest_parts, new_id};
+use mews_store::{Admission, Approval, ApprovalStatus, Arrival, Decision, Digest, Scope, digest_parts, new_id};
 use mews_wire::{Object, Reply, method};
 use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
@@ -10,75 +11,115 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::limits::Places;
 use super::record::Record;
-use super::{Ask, Because, Call, Stop, ledger};
-use crate::Gateway;
-use crate::approvals::{Details, LIFETIME, Scope, grant_scope};
+use super::{Ask, Attempt, Because, Stop, Target, ledger};
+use crate::approvals::{Details, LIFETIME};
 use crate::clock::millis;
+use crate::mcp::Client;
 use crate::mcp::link::Link;
+use crate::{Gateway, built_in};
 
-/// For so long, repeating a rejected call does not ask again.
-const REJECTION_STANDS: Duration = Duration::from_secs(10 * 60);
 /// How often a held call reports progress, and looks for a decision that it did not hear of.
 const TICK: Duration = Duration::from_secs(1);
 const QUESTION: &str = "mews-approval";
 const MAX_SHOWN_ARGUMENTS: usize = 8192;
 
-pub(super) enum Decision {
-    /// The call may run now.
-    Granted,
-    /// The approval is no longer pending.
-    Made,
+pub(super) enum Consent {
+    /// The request may be sent now.
+    Given,
+    /// Its approval is no longer pending, and was not rejected.
+    Changed,
 }
 
-/// What lasts while one call is judged again and again.
+/// What lasts while one request is judged again and again.
 #[derive(Default)]
-pub(super) struct Asking {
-    held_since: Option<Instant>,
+pub(crate) struct Asking {
+    waiting_since: Option<Instant>,
     asked_client: bool,
 }
 
-fn rejected() -> Stop {
-    Stop::Denied(Because::own("rejected", "A person rejected this call. Do not repeat it.".into()))
+impl Asking {
+    /// Whether a request that nothing asks about may have an approval all the same, which it has to use up.
+    pub(super) fn may_hold_approval(&self, client: &Client) -> bool {
+        self.waiting_since.is_some() || client.identity.turn().is_some_and(|turn| turn.may_hold_approvals())
+    }
 }
 
-impl Call<'_> {
-    /// Which call this is, and what its server and tool were when it asked.
-    fn approval_keys(&self) -> (Digest, Digest) {
-        // The same arguments mean something else in another folder, or to another tenant's session.
-        let (offer, in_folders) =
-            (self.route.offer(), self.route.offer().is_none_or(|offer| offer.server.is_per_project()));
-        let parts = [
-            &*self.client.identity.agent,
-            self.conversation().unwrap_or_default(),
-            self.route.server_name(),
-            &self.route.tool.name,
-            &self.arguments.json().canonical(),
-            self.caller.folders.first().filter(|_| in_folders).map_or("", |folder| folder),
-            offer.map_or("", |offer| &offer.variant),
-        ];
-        (digest_parts(&parts.map(str::as_bytes)), self.route.definition_digest())
+fn rejected(reason: Option<&str>) -> Stop {
+    let reason = reason.map(|reason| format!(" Their reason: {reason}")).unwrap_or_default();
+    Stop::Denied(Because::own("rejected", format!("A person rejected this call. Do not repeat it.{reason}")))
+}
+
+impl Attempt<'_, '_> {
+    fn server_name(&self) -> &str {
+        self.target.server().map_or(&built_in::SERVER.0, |server| &server.name)
+    }
+
+    /// The tool's own name, or the method of any other request.
+    fn action(&self) -> &str {
+        match self.target {
+            Target::Tool(route) => &route.tool.name,
+            Target::Content(content) => content.method,
+        }
     }
 
     fn conversation(&self) -> Option<&str> {
         self.client.identity.turn()?.binding.conversation_id.as_deref()
     }
 
-    fn to_approval(&self, ask: &Ask, (call_key, definition_digest): (Digest, Digest)) -> Approval {
-        let (identity, turn) = (&self.client.identity, self.client.identity.turn());
-        let shown = self.snapshot.secrets.remove_from_json(self.arguments.json());
+    /// Which request this is.
+    fn call_key(&self) -> Digest {
+        // The same arguments mean something else in another folder, or to another tenant's session.
+        let in_folders = self.target.server().is_none_or(|server| server.is_per_project());
+        let (variant, subject) = match self.target {
+            Target::Tool(route) => (route.offer().map_or("", |offer| &offer.variant), None),
+            Target::Content(content) => (&*content.variant, Some(&*content.name)),
+        };
+        let parts = [
+            &*self.client.identity.agent,
+            self.conversation().unwrap_or_default(),
+            self.snapshot.accepted.first_name(self.server_name()),
+            self.action(),
+            &self.arguments.json().canonical(),
+            self.caller.folders.first().filter(|_| in_folders).map_or("", |folder| folder),
+            variant,
+        ];
+        digest_parts(&Vec::from_iter(parts.into_iter().chain(subject).map(str::as_bytes)))
+    }
+
+    /// No grant or permission answers this, so a rejected call runs only if a person approves that very call.
+    pub(super) fn earlier_rejection(&self) -> Option<Ask> {
+        let rejections = self.snapshot.accepted.rejections(&self.client.identity.agent, self.action())?;
+        let is_recent = |at: &i64| self.at - at < millis(LIFETIME);
+        if !rejections.values().any(is_recent) {
+            return None;
+        }
+        let because = || Because::own("rejected_before", "A person rejected this same call earlier.".into());
+        rejections.get(&self.call_key()).is_some_and(is_recent).then(|| Ask { because: because(), widenable: false })
+    }
+
+    fn to_approval(&self, ask: Option<&Ask>) -> Approval {
+        let (identity, turn, secrets) = (&self.client.identity, self.client.identity.turn(), &self.snapshot.secrets);
+        let (tool_id, method, definition_digest) = match self.target {
+            Target::Tool(route) => (route.tool.id.clone(), None, route.definition_digest()),
+            Target::Content(content) => {
+                (secrets.remove_from_text(&content.id).into(), Some(content.method.into()), content.server.fingerprint)
+            }
+        };
+        let details = ask.map(|ask| Details { tool_id, method, because: ask.because.clone() });
+        let shown = ask.map(|_| secrets.remove_from_json(self.arguments.json()).unwrap_or_else(|| self.arguments.to_string()));
         Approval {
             id: new_id("apr"),
-            call_key,
+            call_key: self.call_key(),
             definition_digest,
             agent: identity.agent.to_string(),
             person: identity.person().map(|person| person.to_string()),
             conversation: self.conversation().map(String::from),
-            server: self.route.server_name().to_string(),
-            tool: self.route.tool.name.to_string(),
-            arguments: shown.unwrap_or_else(|| self.arguments.to_string()).into(),
-            reason: json!(Details { tool_id: self.route.tool.id.clone(), because: ask.because.clone() }).to_string(),
-            policy: ask.because.policy.as_deref().map(String::from),
-            widenable: ask.widenable,
+            server: self.server_name().to_owned(),
+            tool: self.action().to_owned(),
+            arguments: shown.unwrap_or_default().into(),
+            reason: json!(details).to_string(),
+            policy: ask.and_then(|ask| ask.because.policy.as_deref().map(String::from)),
+            widenable: ask.is_some_and(|ask| ask.widenable),
             turn: turn.map(|turn| turn.id.to_string()),
             run: turn.and_then(|turn| turn.binding.run_id.as_deref().map(String::from)),
             session: self.client.session.as_ref().map(|session| session.key.to_string()),
@@ -87,163 +128,168 @@ impl Call<'_> {
             status: ApprovalStatus::Pending,
             decided_at: None,
             decided_by: None,
+            rejection_reason: None,
         }
     }
 }
 
 impl Gateway {
-    /// Begins the ledger entry along with granting the call.
+    /// Begins the ledger entry along with giving consent.
     pub(super) async fn seek_approval(
         &self,
-        call: &Call<'_>,
-        ask: Ask,
+        attempt: &Attempt<'_, '_>,
+        ask: Option<Ask>,
         (ledger, places): (&mut Option<ledger::Entry>, &mut Places),
         asking: &mut Asking,
         link: &Link,
         record: &mut Record,
-    ) -> Result<Decision, Stop> {
-        record.decided(&ask.because);
-        let request = call.to_approval(&ask, call.approval_keys());
-        if let Some(approval) = self.take_grant(&request, ledger).await? {
-            record.note(|facts| facts.approval = Some(approval.into()));
-            return Ok(Decision::Granted);
+    ) -> Result<Consent, Stop> {
+        ask.iter().for_each(|ask| record.decided(&ask.because));
+        let max_pending = attempt.snapshot.config.approvals.max_pending;
+        let arrival = Arrival {
+            request: attempt.to_approval(ask.as_ref()),
+            asks: ask.is_some(),
+            ledger_key: ledger.as_ref().map(|entry| &entry.key),
+            max_pending: max_pending.try_into().unwrap_or(u32::MAX),
+        };
+        let (admission, closed) = self.store.admit(arrival).await.inspect_err(|_| places.give_back())?;
+        self.announce_closed(&closed);
+        if !matches!(admission, Admission::Runs { .. }) {
+            places.give_back();
         }
-        places.give_back();
-        if let Some(rejection) =
-            self.store.recent_rejection(&request.call_key, call.at - millis(REJECTION_STANDS)).await?
-        {
-            record.note(|facts| facts.approval = Some(rejection.id.into()));
-            return Err(rejected());
+        let mut concerns = |id: &str| record.note(|facts| facts.approval = Some(id.into()));
+        let approval = match admission {
+            Admission::Runs { approval, began } => {
+                approval.iter().for_each(|id| concerns(id));
+                ledger.iter_mut().for_each(|entry| entry.began = began);
+                return Ok(Consent::Given);
+            }
+            Admission::Rejected(rejection) => {
+                concerns(&rejection.id);
+                return Err(rejected(rejection.rejection_reason.as_deref()));
+            }
+            Admission::TooManyPending => {
+                let message = format!("This agent already has {max_pending} calls waiting for approval.");
+                return Err(Stop::Denied(Because::own("too_many_pending", message)));
+            }
+            Admission::Opened(approval) => {
+                self.announce_opened(&approval);
+                approval
+            }
+            Admission::Shared(approval) => approval,
+        };
+        concerns(&approval.id);
+        // The review that came with a newer snapshot may have been too early for this one.
+        if !std::ptr::eq(&**self.snapshot.load(), attempt.snapshot) {
+            self.review_approvals().await?;
         }
+        let because = ask.ok_or(Stop::Unavailable)?.because;
+        match self.wait_for_person(attempt, &approval, &because, asking, link).await? {
+            None => Err(Stop::Waiting { approval: approval.id, because }),
+            Some(closed) if closed.status == ApprovalStatus::Rejected => {
+                Err(rejected(closed.rejection_reason.as_deref()))
+            }
+            // What closed it may have been done on another replica.
+            Some(_) => self.catch_up().await.map(|()| Consent::Changed).map_err(|_| Stop::Unavailable),
+        }
+    }
 
-        let settings = &call.snapshot.config.approvals;
-        let approval =
-            match self.store.open_approval(request, settings.max_pending.try_into().unwrap_or(u32::MAX)).await? {
-                Opened::New(approval) => {
-                    self.announce_approval(&approval);
-                    approval
-                }
-                Opened::Shared(approval) => approval,
-                Opened::TooManyPending => {
-                    let message =
-                        format!("This agent already has {} calls waiting for approval.", settings.max_pending);
-                    return Err(Stop::Denied(Because::own("too_many_pending", message)));
-                }
+    /// The approval once it is closed, or `None` if the request cannot wait for that.
+    async fn wait_for_person(
+        &self,
+        attempt: &Attempt<'_, '_>,
+        approval: &Approval,
+        because: &Because,
+        asking: &mut Asking,
+        link: &Link,
+    ) -> Result<Option<Approval>, Stop> {
+        if let Some(turn) = attempt.client.identity.turn() {
+            turn.has_asked.store(true, Ordering::Relaxed);
+            return Ok(None);
+        }
+        let hold = attempt.snapshot.config.approvals.hold;
+        let until = *asking.waiting_since.get_or_insert_with(Instant::now) + hold;
+        // Nobody should approve what a dialog cannot show in full.
+        let can_ask = attempt.caller.attended
+            && attempt.client.answers(method::ELICIT, &Object::EMPTY)
+            && approval.arguments.0.len() <= MAX_SHOWN_ARGUMENTS;
+        if can_ask && !std::mem::replace(&mut asking.asked_client, true) {
+            let subject = match attempt.target {
+                Target::Tool(route) => route.tool.id.to_string(),
+                Target::Content(content) => format!("{} of {}", content.method, crate::visible(&content.id)),
             };
-        record.note(|facts| facts.approval = Some(approval.id.as_str().into()));
-        let decided = if approval.status != ApprovalStatus::Pending {
-            true
-        } else if call.client.identity.is_turn() {
-            false
-        } else if call.caller.attended
-            && call.client.answers(method::ELICIT, &Object::EMPTY)
-            && !asking.asked_client
-            && can_show(&approval)
-        {
-            asking.asked_client = true;
-            self.ask_client(call, &approval, &ask, link).await?
-        } else {
-            let until = *asking.held_since.get_or_insert_with(Instant::now) + settings.hold;
-            tokio::select! {
-                biased;
-                () = link.client_gone() => false,
-                decided = self.decision_on(&approval.id) => decided?,
-                () = report_holding(&approval.id, until, settings.hold, link) => false,
-            }
-        };
-        if decided { Ok(Decision::Made) } else { Err(Stop::Waiting { approval: approval.id, because: ask.because }) }
+            return self.ask_client(&subject, approval, because, link).await;
+        }
+        tokio::select! {
+            biased;
+            () = link.client_gone() => Ok(None),
+            closed = self.once_closed(&approval.id) => closed,
+            () = report_holding(&approval.id, until, hold, link) => Ok(None),
+        }
     }
 
-    /// The id of the approval that lets the call run: its own, which is used up, or one widened to its tool.
-    async fn take_grant(&self, request: &Approval, ledger: &mut Option<ledger::Entry>) -> Result<Option<String>, Stop> {
-        let Approval { call_key, definition_digest, created_at: now, .. } = request;
-        let taken = match ledger {
-            Some(entry) => {
-                let taken = self
-                    .store
-                    .take_approval_and_begin(call_key, definition_digest, &entry.run, &entry.key, *now)
-                    .await?;
-                entry.began = taken.as_ref().is_some_and(|(_, before)| *before == LedgerState::Absent);
-                taken.map(|(id, _)| id)
-            }
-            None => self.store.take_approval(call_key, definition_digest, *now).await?,
-        };
-        if let Some(id) = &taken {
-            self.events.send("approval", json!({"id": id, "status": ApprovalStatus::Used}));
-        }
-        if taken.is_some() || !request.widenable {
-            return Ok(taken);
-        }
-        let wide = self
-            .store
-            .wide_grant(&request.agent, &grant_scope(request).0, &request.server, &request.tool, *now)
-            .await?;
-        let Some(wide) = wide.filter(|wide| wide.definition_digest == *definition_digest) else { return Ok(None) };
-        if let Some(entry) = ledger {
-            entry.begin(&self.store, *now).await?;
-        }
-        Ok(Some(wide.approval))
-    }
-
-    /// Ends with `true` when the approval is no longer pending, or with `false` when Mews stops.
-    async fn decision_on(&self, id: &str) -> Result<bool, Stop> {
+    /// Ends when the approval is no longer pending, or with `None` when Mews stops.
+    async fn once_closed(&self, id: &str) -> Result<Option<Approval>, Stop> {
         let (store, id, mut decisions) = (self.store.clone(), id.to_owned(), self.approval_decided.subscribe());
         let watch = self.closing.clone().run_until_cancelled_owned(async move {
-            while store.approval(&id).await?.is_some_and(|approval| approval.status == ApprovalStatus::Pending) {
+            loop {
+                match store.approval(&id).await? {
+                    Some(approval) if approval.status == ApprovalStatus::Pending => {}
+                    closed => return Ok::<_, mews_store::Error>(closed),
+                }
                 let _ = timeout(TICK, decisions.changed()).await;
             }
-            Ok::<_, mews_store::Error>(())
         });
         // In a task, because a call that waits for its client is not polled, and would keep a connection in mid-query.
         let watched = AbortOnDropHandle::new(tokio::spawn(watch)).await.map_err(|_| Stop::Unavailable)?;
-        Ok(watched.transpose()?.is_some())
+        Ok(watched.transpose()?.flatten())
     }
 
     /// Asks the person at the client, while an operator may still decide first.
-    async fn ask_client(&self, call: &Call<'_>, approval: &Approval, ask: &Ask, link: &Link) -> Result<bool, Stop> {
-        let message = format!(
-            "Allow {} with these arguments?\n\n{}\n\n{}",
-            call.route.tool.id,
-            crate::visible(&approval.arguments.0),
-            ask.because.message
-        );
+    async fn ask_client(
+        &self,
+        subject: &str,
+        approval: &Approval,
+        because: &Because,
+        link: &Link,
+    ) -> Result<Option<Approval>, Stop> {
+        let arguments = crate::visible(&approval.arguments.0);
+        let message = format!("Allow {subject} with these arguments?\n\n{arguments}\n\n{}", because.message);
         let mut properties = json!({});
-        if ask.widenable {
+        if approval.widenable {
             properties["remember"] =
                 json!({"type": "boolean", "title": "Allow this tool for the rest of the session", "default": false});
         }
         let question = json!({"message": message, "requestedSchema": {"type": "object", "properties": properties}});
         let answer = tokio::select! {
             biased;
-            () = link.client_gone() => return Ok(false),
+            () = link.client_gone() => return Ok(None),
             answer = link.ask_one(QUESTION, method::ELICIT, Object::from_value(&question)) => answer,
-            decided = self.decision_on(&approval.id) => {
+            closed = self.once_closed(&approval.id) => {
                 link.withdraw(QUESTION.into()).await;
-                return decided;
+                return closed;
             }
         };
-        let Reply::Result(answer) = answer else { return Ok(true) };
+        // A client that could not ask has its request held.
+        let Reply::Result(answer) = answer else { return Ok(self.store.approval(&approval.id).await?) };
+        let remember = answer.get("content").and_then(|content| content.get("remember")?.as_bool()) == Some(true);
+        let decision = match answer.string("action").as_deref() {
+            Some("accept") if remember && approval.widenable => Decision::Approve(Scope::Conversation),
+            Some("accept") => Decision::Approve(Scope::Once),
+            Some("decline") => Decision::Reject { reason: None },
+            _ => return Ok(None),
+        };
         let by = format!("the client of {}", approval.agent);
-        match answer.string("action").as_deref() {
-            Some("accept") => {
-                let remember =
-                    answer.get("content").and_then(|content| content.get("remember")?.as_bool()) == Some(true);
-                let scope = if remember && ask.widenable { Scope::Conversation } else { Scope::Once };
-                self.settle_approval(approval, Some(scope), &by).await?;
-                Ok(true)
-            }
-            Some("decline") => {
-                self.settle_approval(approval, None, &by).await?;
-                Err(rejected())
-            }
-            _ => Ok(false),
+        let mut closed = self.store.decide(approval, &decision, &by, self.clock.now()).await?;
+        let is_declined = matches!(decision, Decision::Reject { .. });
+        // Where an operator said yes first, the no still holds.
+        if is_declined && closed.is_empty() {
+            closed.extend(self.store.lapse_approval(&approval.id).await?);
         }
+        self.stale.notify_one();
+        self.announce_closed(&closed);
+        if is_declined { Err(rejected(None)) } else { Ok(self.store.approval(&approval.id).await?) }
     }
-}
-
-/// Nobody should approve what a dialog cannot show in full.
-fn can_show(approval: &Approval) -> bool {
-    approval.arguments.0.len() <= MAX_SHOWN_ARGUMENTS
 }
 
 /// Keeps the client's timeout from running out, and ends when the hold does.

@@ -1,14 +1,12 @@
 //! Sends a permitted request to its server, and relays what the server says until it replies.
 
-use std::borrow::Cow;
-use std::path::Path;
 use std::sync::Arc;
 
-use mews_upstream::{Event, Exchange, Outgoing, Question};
-use mews_wire::{Era, Notification, Object, Patch, Reply, code, method};
+use mews_upstream::{Event, Exchange, Outgoing, Question, Subscription, Topic};
+use mews_wire::{Era, Notification, Reply, code, method};
 
 use super::outlet::{Cleared, Outlet};
-use super::{Call, Stop, as_task};
+use super::{Permit, Stop, as_task};
 use crate::Gateway;
 use crate::mcp::link::{Answers, Link};
 use crate::mcp::{Client, adapt};
@@ -16,48 +14,14 @@ use crate::offer::{Offer, Tool};
 use crate::server::Server;
 use crate::view::View;
 
-/// A request that may go to its server. For a tool call, only the call path can make one.
-pub(crate) struct Permitted<'a> {
-    offer: &'a Offer,
-    tool: Option<&'a Tool>,
-    outgoing: Outgoing<'a>,
-    project: Option<Cow<'a, Path>>,
-}
-
-impl<'a> Permitted<'a> {
-    pub(super) fn call(
-        call: &Call<'a>,
-        offer: &'a Offer,
-        patch: &'a [Patch<'a>],
-        project: Option<Cow<'a, Path>>,
-    ) -> Self {
-        let tool = &*call.route.tool;
-        let outgoing = Outgoing {
-            method: method::CALL_TOOL,
-            params: call.params,
-            patch,
-            tool: Some(&tool.definition),
-            trace: &[],
-        };
-        Self { offer, tool: Some(tool), outgoing, project }
-    }
-
-    /// Any other request, to a server in the caller's scope.
-    pub fn read(
-        offer: &'a Offer,
-        method: &'a str,
-        params: &'a Object,
-        patch: &'a [Patch<'a>],
-        project: Option<Cow<'a, Path>>,
-    ) -> Self {
-        assert_ne!(method, method::CALL_TOOL, "a tool call takes the call path");
-        Self { offer, tool: None, outgoing: Outgoing { method, params, patch, tool: None, trace: &[] }, project }
-    }
-
-    /// A task does not say which tool it came from.
-    fn may_bring_memory(&self) -> bool {
-        let of_task = || self.outgoing.method.starts_with("tasks/") && self.offer.has_memory_tools();
-        self.tool.map_or_else(of_task, |tool| tool.is_memory)
+impl Permit<'_> {
+    pub async fn subscribe(
+        &self,
+        client: &Client,
+        server: &Server,
+        topic: Topic,
+    ) -> Result<Subscription, mews_upstream::Error> {
+        server.upstream.subscribe(&client.as_caller(self.project()), topic).await
     }
 }
 
@@ -143,12 +107,15 @@ impl Gateway {
         &self,
         client: &Client,
         view: &View,
-        permitted: Permitted<'_>,
+        permit: &Permit<'_>,
+        (offer, tool): (&Offer, Option<&Tool>),
+        outgoing: Outgoing<'_>,
         link: &Link,
     ) -> Result<Cleared, Stop> {
-        let server = &permitted.offer.server;
-        let mut outlet = self.outlet(client, view, Some(&**server), permitted.may_bring_memory());
-        let Permitted { offer, tool, outgoing, project } = permitted;
+        let server = &offer.server;
+        // A task does not say which tool it came from.
+        let of_task = || outgoing.method.starts_with("tasks/") && offer.has_memory_tools();
+        let mut outlet = self.outlet(client, view, Some(&**server), tool.map_or_else(of_task, |tool| tool.is_memory));
         // Answers that come with a first request have passed no question of Mews's, and may hold roots.
         let judged = match outgoing.params.object("inputResponses") {
             Some(given) => {
@@ -162,7 +129,7 @@ impl Gateway {
         let outgoing = Outgoing { params: judged.as_ref().unwrap_or(outgoing.params), trace, ..outgoing };
         let mut relay = Relay { gateway: self, client, server, link, can_ask: true, lacked: None };
         let (reply, era) = 'served: {
-            let (project, era) = (project.as_deref(), offer.listing.era());
+            let (project, era) = (permit.project(), offer.listing.era());
             if tool.is_some_and(|tool| as_task::is_required_by(tool, era, client, outgoing.params)) {
                 break 'served (Box::pin(relay.run_as_task(era, outgoing, project, &mut outlet)).await?, era);
             }

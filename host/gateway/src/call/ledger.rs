@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use mews_store::{Digest, LedgerState, Store, digest_parts};
 
-use super::{Ask, Because, Call, Cleared, Stop};
+use super::{Ask, Attempt, Because, Cleared, Stop, Target};
+use crate::built_in::Family;
 use crate::turns::Turn;
 
 /// Past this, a turn that repeats its own call is taken to repeat the original's.
@@ -14,6 +15,8 @@ const MAX_REMEMBERED: usize = 4096;
 pub(super) struct Entry {
     pub run: Arc<str>,
     pub key: Digest,
+    /// For a call that works in a folder: the key of the same call where its folder was not noted.
+    unplaced: Option<Digest>,
     turn: Arc<Turn>,
     /// This copy of the call wrote the entry, and may withdraw it.
     pub began: bool,
@@ -21,28 +24,40 @@ pub(super) struct Entry {
 
 impl Entry {
     /// `None` outside a run, and for a tool that only reads.
-    pub fn of(call: &Call<'_>) -> Option<Self> {
-        let turn = call.client.identity.turn()?;
-        let run = turn.binding.run_id.clone().filter(|_| !call.route.tool.read_only)?;
-        let parts = [call.route.server_name(), &call.route.tool.name, &*call.arguments.json().canonical()];
-        let key = digest_parts(&parts.map(str::as_bytes));
-        Some(Self { run, key, turn: turn.clone(), began: false })
+    pub fn of(call: &Attempt<'_, '_>) -> Option<Self> {
+        let (turn, Target::Tool(route)) = (call.client.identity.turn()?, call.target) else { return None };
+        let run = turn.binding.run_id.clone().filter(|_| !route.tool.read_only)?;
+        let server = call.snapshot.accepted.first_name(route.server_name());
+        let parts = [server, &route.tool.name, &*call.arguments.json().canonical()];
+        let key = |folder| digest_parts(&Vec::from_iter(parts.into_iter().chain(folder).map(str::as_bytes)));
+        let is_placed = route.family() == Some(Family::Files) || route.offer().is_some_and(|it| it.server.is_per_project());
+        let folder = call.caller.folders.first().filter(|_| is_placed).map(String::as_str);
+        Some(Self { run, key: key(folder), unplaced: folder.map(|_| key(None)), turn: turn.clone(), began: false })
     }
 
-    pub async fn consult(&self, store: &Store) -> Result<Option<Ask>, Stop> {
+    /// The furthest that the runs which this turn resumes got with the call.
+    async fn earlier(&self, store: &Store, key: &Digest) -> Result<LedgerState, Stop> {
         let mut earlier = LedgerState::Absent;
         if self.turn.binding.has_ancestors {
-            earlier = store.ancestors_ledger_state(&self.run, &self.key).await?;
+            earlier = store.ancestors_ledger_state(&self.run, key).await?;
         }
         // Resumed under its own id, a run is its own original, except for what this turn has done.
         if self.turn.binding.repeats_run && !self.turn.sent.lock().contains(&self.key) {
-            earlier = earlier.max(store.ledger_state(&self.run, &self.key).await?);
+            earlier = earlier.max(store.ledger_state(&self.run, key).await?);
+        }
+        Ok(earlier)
+    }
+
+    pub async fn consult(&self, store: &Store) -> Result<Option<Ask>, Stop> {
+        let mut earlier = self.earlier(store, &self.key).await?;
+        if let Some(unplaced) = &self.unplaced {
+            earlier = earlier.max(self.earlier(store, unplaced).await?.min(LedgerState::Started));
         }
         match earlier {
             LedgerState::Absent => Ok(None),
             LedgerState::Completed => Err(Stop::Skipped),
             LedgerState::Started => {
-                let message = "The original run started this call and never saw it finish, so it may have run.";
+                let message = "The original run sent this call and is not known to have finished it, so it may have run.";
                 Ok(Some(Ask { because: Because::own("may_have_run", message.into()), widenable: false }))
             }
         }

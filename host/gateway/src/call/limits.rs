@@ -10,7 +10,6 @@ use parking_lot::Mutex;
 
 use super::{Because, Stop};
 use crate::identity::Agent;
-use crate::offer::Offer;
 use crate::server::Entry;
 
 /// There is no knowing when a running call will end.
@@ -37,6 +36,7 @@ struct Usage {
 }
 
 /// A running call, as its agent and its server count it.
+#[derive(Default)]
 pub(crate) struct Places(Vec<Place>);
 
 struct Place {
@@ -58,11 +58,11 @@ impl Limiters {
     }
 
     #[inline]
-    pub fn enter(&self, agent: &str, offer: Option<&Offer>) -> Result<Places, Stop> {
+    pub fn enter(&self, agent: &str, server: Option<&str>) -> Result<Places, Stop> {
         if self.agents.is_empty() && self.servers.is_empty() {
             return Ok(Places(Vec::new()));
         }
-        self.enter_at(agent, offer.map(|offer| &*offer.server.name), Instant::now())
+        self.enter_at(agent, server, Instant::now())
     }
 
     fn enter_at(&self, agent: &str, server: Option<&str>, now: Instant) -> Result<Places, Stop> {

@@ -2,6 +2,7 @@
 
 mod approval;
 mod as_task;
+mod decision;
 mod forward;
 mod ledger;
 mod limits;
@@ -12,16 +13,17 @@ mod stop;
 
 use std::sync::Arc;
 
-use mews_config::Permission;
 use mews_plugins::CallerFacts;
+use mews_upstream::Outgoing;
 use mews_wire::{Era, Json, Kind, Object, Raw, Reply, code, headers, method};
 
-pub(crate) use forward::{Permitted, unanswerable};
+pub(crate) use approval::Asking;
+pub(crate) use decision::{Attempt, Permit, Target};
+pub(crate) use forward::unanswerable;
 pub(crate) use limits::Limiters;
 pub(crate) use outlet::{Cleared, Outlet};
 pub use record::Outcome;
 
-use self::approval::{Asking, Decision};
 pub(crate) use self::record::Record;
 pub(crate) use self::stop::{Ask, Because, Stop};
 use crate::mcp::link::Link;
@@ -30,14 +32,13 @@ use crate::offer::RETURN_DIRECTLY;
 use crate::route::{Access, Provider, Route};
 use crate::snapshot::Snapshot;
 use crate::view::View;
-use crate::{Gateway, built_in, secrets};
+use crate::{Gateway, built_in};
 
-/// A call whose tool is in the caller's scope.
+/// A call of a built-in tool that has passed the decision.
 pub(crate) struct Call<'a> {
     pub client: &'a Client,
     pub snapshot: &'a Snapshot,
     pub route: &'a Route,
-    pub params: &'a Object,
     pub arguments: &'a Raw,
     pub caller: Arc<CallerFacts>,
     pub at: i64,
@@ -50,16 +51,24 @@ impl Gateway {
             let unwrapped = built_in::unwrapped(&snapshot, client, params);
             let inner = unwrapped.as_ref().ok().and_then(Option::as_ref);
             let params = inner.unwrap_or(params);
-            let (name, arguments) = name_and_arguments(params)?;
-            let name = built_in::memory::unaliased(&snapshot, client, name);
+            let named = name_and_arguments(params);
+            let arguments = named.as_ref().map_or_else(|_| params.raw(), |(_, arguments)| arguments).clone();
             // The audit row has its place before anything happens, and is written however the call ends.
-            let mut record = self.record(&snapshot, client, record::CALL_TOOL.clone(), Some(arguments.clone())).await?;
+            let mut record = self.record(&snapshot, client, record::CALL_TOOL.clone(), Some(arguments)).await?;
             self.trace(&mut record, client, params, link);
-            let mut called = if let Err(misuse) = &unwrapped {
-                record.concerns(None, Arc::from(&*name));
-                Err(Stop::Denied(Because::own("invalid_arguments", misuse.to_string())))
-            } else {
-                self.judge_and_forward(snapshot, client, (&name, &arguments, params), link, &mut record).await
+            let mut called = match (named, &unwrapped) {
+                (Err(malformed), _) => {
+                    record.concerns_unknown(&snapshot, &params.string("name").unwrap_or_default());
+                    Err(malformed)
+                }
+                (Ok((name, _)), Err(misuse)) => {
+                    record.concerns_unknown(&snapshot, &name);
+                    Err(Stop::Denied(Because::own("invalid_arguments", misuse.to_string())))
+                }
+                (Ok((name, arguments)), Ok(_)) => {
+                    let name = built_in::memory::unaliased(&snapshot, client, name);
+                    self.decide_and_forward(snapshot, client, (&name, &arguments, params), link, &mut record).await
+                }
             };
             // The model wrote that name, and would not see a protocol error.
             if let (Some(_), Err(Stop::UnknownTool(name))) = (inner, &called) {
@@ -77,8 +86,7 @@ impl Gateway {
         }
     }
 
-    /// scope → ledger → policies → limits → permission → approval → forward → clear
-    async fn judge_and_forward(
+    async fn decide_and_forward(
         &self,
         mut snapshot: Arc<Snapshot>,
         client: &Client,
@@ -92,46 +100,27 @@ impl Gateway {
             if view.tool(name).is_none_or(|route| snapshot.may_differ_by_caller(route)) {
                 (snapshot, view) = Box::pin(self.look_further(snapshot, client, name, link)).await;
             }
-            let route = scope(&snapshot, &view, client, name, arguments, record)?;
-            let caller = snapshot.caller_facts(client);
-            let call = Call { client, snapshot: &snapshot, route, params, arguments, caller, at: self.clock.now() };
-
-            let mut ledger = ledger::Entry::of(&call);
-            let doubt = match &ledger {
-                Some(entry) => Box::pin(entry.consult(&self.store)).await?,
-                None => None,
+            let route = find(&snapshot, &view, client, name, arguments, record)?;
+            let attempt = self.attempt(client, &snapshot, Target::Tool(route), arguments);
+            let Some(mut permit) = self.permit(&attempt, &mut asking, link, record).await? else {
+                snapshot = self.snapshot.load_full();
+                continue;
             };
-            let project = match route.offer() {
-                Some(offer) => self.project_for(client, &offer.server, link).await?,
-                None => None,
-            };
-            let objection = self.ask_policies(&call, record).await?;
-            // Before an approval is used up or a ledger entry begun, which a refusal could not undo.
-            let mut places = snapshot.limiters.enter(&client.identity.agent, route.offer().map(Arc::as_ref))?;
-            match (Ask::both(Ask::both(doubt, objection), permission(&call)), &mut ledger) {
-                (Some(ask), ledger) => {
-                    let seeking = self.seek_approval(&call, ask, (ledger, &mut places), &mut asking, link, record);
-                    match Box::pin(seeking).await? {
-                        Decision::Granted => {}
-                        // Time has passed. No approval overrides what is true now, so the call starts over.
-                        Decision::Made => {
-                            snapshot = self.snapshot.load_full();
-                            continue;
-                        }
-                    }
-                }
-                (None, Some(entry)) => Box::pin(entry.begin(&self.store, call.at)).await?,
-                (None, None) => {}
-            }
 
-            let patch = [("name", Some(&*route.tool.quoted_name))];
             let forwarded = match &route.provider {
                 Provider::Server(offer) => {
-                    self.forward(client, &view, Permitted::call(&call, offer, &patch, project), link).await
+                    let (patch, tool) = (&[("name", Some(&*route.tool.quoted_name))], Some(&route.tool.definition));
+                    let outgoing = Outgoing { method: method::CALL_TOOL, params, patch, tool, trace: &[] };
+                    self.forward(client, &view, &permit, (offer, Some(&route.tool)), outgoing, link).await
                 }
-                Provider::BuiltIn(family) => Box::pin(self.answer_built_in(*family, &call, &view)).await,
+                Provider::BuiltIn(family) => {
+                    let Attempt { caller, at, .. } = attempt;
+                    let call = Call { client, snapshot: &snapshot, route, arguments, caller, at };
+                    Box::pin(self.answer_built_in(*family, &call, &view)).await
+                }
             };
-            if let Some(entry) = ledger {
+            record.monitored(&snapshot, client);
+            if let Some(entry) = permit.ledger.take() {
                 Box::pin(entry.finish(&self.store, &forwarded, self.clock.now())).await;
             }
             return forwarded.map(|cleared| final_answer(cleared, route.terminal));
@@ -182,7 +171,7 @@ impl Gateway {
 
 /// Some JSON libraries match keys in any letter case, and would read `Name` where the policies read `name`.
 pub(crate) fn refuse_look_alike_keys(params: &Object) -> Result<(), Reply> {
-    const JUDGED: [&str; 4] = ["name", "arguments", "uri", "taskId"];
+    const JUDGED: [&str; 7] = ["name", "arguments", "argument", "uri", "taskId", "ref", "type"];
     let looks_alike = |key: &str| {
         let folded = || key.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase);
         key != "_meta"
@@ -207,7 +196,7 @@ fn name_and_arguments(params: &Object) -> Result<(std::borrow::Cow<'_, str>, Raw
     Ok((name, arguments.unwrap_or_else(|| Object::EMPTY.raw().clone())))
 }
 
-fn scope<'a>(
+fn find<'a>(
     snapshot: &Snapshot,
     view: &'a View,
     client: &Client,
@@ -216,22 +205,15 @@ fn scope<'a>(
     record: &mut Record,
 ) -> Result<&'a Route, Stop> {
     let Some(route) = view.tool(name) else {
-        let name = snapshot.secrets.remove_from_text(name);
-        record.concerns(None, Arc::from(&*name));
-        return Err(Stop::UnknownTool(name.chars().take(200).collect()));
+        record.concerns_unknown(snapshot, name);
+        return Err(Stop::UnknownTool(snapshot.secrets.remove_from_text(name).chars().take(200).collect()));
     };
     record.concerns(route.offer().map(|offer| &offer.server.name), route.tool.id.clone());
-    let denied = |code, why| Err(Stop::Denied(Because::own(code, format!("`{name}` {why}. Do not call it again."))));
-    match route.access {
-        Access::Listed => {}
-        Access::OutOfScope => return denied("out_of_scope", "is not one of this agent's tools"),
-        Access::Never => return denied("permission_never", "is switched off for this agent"),
-        Access::ScreenedOut => return denied("tool_screened", "is hidden until an operator accepts its definition"),
-    }
     // Only a request that names this tool in its header, and not `use_tool`, knows to mirror its arguments.
     let header = |name: &str| client.headers.get(name).map(|value| value.to_str().unwrap_or("\0"));
     let mirrors = || {
-        client.era() == Era::Modern
+        route.access == Access::Listed
+            && client.era() == Era::Modern
             && header(headers::HELPER).is_none()
             && header(headers::NAME).and_then(headers::decode).as_deref() == Some(name)
     };
@@ -252,22 +234,4 @@ fn final_answer(cleared: Cleared, terminal: bool) -> Cleared {
         return cleared;
     }
     cleared.adapted(|reply| reply.map(|result| result.with_meta(&[(RETURN_DIRECTLY, is_final.then_some("true"))])))
-}
-
-/// What the gateway itself has against running the call at once.
-fn permission(call: &Call<'_>) -> Option<Ask> {
-    let ask = |code, message: &str, widenable| Some(Ask { because: Because::own(code, message.to_owned()), widenable });
-    if secrets::holds_marker(call.arguments.as_str()) {
-        let message = format!(
-            "The arguments hold {}, which stands for a secret. Writing it would destroy the real value.",
-            secrets::MARKER
-        );
-        ask("secret_marker", &message, false)
-    } else if call.route.changed {
-        ask("definition_changed", "This tool's definition has changed since it was allowed.", false)
-    } else if call.route.permission == Permission::Ask {
-        ask("permission_ask", "This tool is set to ask before it runs.", true)
-    } else {
-        None
-    }
 }

@@ -7,11 +7,12 @@ use std::time::Duration;
 use mews_wire::{Era, Object, Reply, code, method};
 use url::Url;
 
-use super::{Ask, Stop};
+use super::{Attempt, Stop, Target};
 use crate::Gateway;
 use crate::mcp::Client;
 use crate::mcp::link::Link;
 use crate::server::Server;
+use crate::snapshot::Snapshot;
 
 const MAX_RESPONSES: usize = 256;
 const ROOTS_QUESTION: &str = "mews-roots";
@@ -31,30 +32,27 @@ fn make_empty_project(folder: &Path) -> std::io::Result<()> {
 
 impl Gateway {
     /// The caller's folder, for a server that runs once for each.
-    pub(crate) async fn project_for<'a>(
+    pub(super) async fn project_for<'c>(
         &self,
-        client: &'a Client,
+        attempt: &Attempt<'_, 'c>,
         server: &Server,
         link: &Link,
-    ) -> Result<Option<Cow<'a, Path>>, Stop> {
-        if !server.is_per_project() {
-            return Ok(None);
+    ) -> Result<Option<Cow<'c, Path>>, Stop> {
+        if let Target::Tool(_) = attempt.target {
+            self.learn_root(attempt.client, link).await;
         }
-        Box::pin(async {
-            self.learn_root(client, link).await;
-            self.judged_project(client, server).await
-        })
-        .await
+        self.judged_project(attempt.snapshot, attempt.client, server).await
     }
 
     pub(crate) async fn judged_project<'a>(
         &self,
+        snapshot: &Snapshot,
         client: &'a Client,
         server: &Server,
     ) -> Result<Option<Cow<'a, Path>>, Stop> {
         let Some(folder) = client.folder().filter(|_| server.is_per_project()) else { return Ok(None) };
-        self.judge_path(client, server, method::LIST_ROOTS, &folder.to_string_lossy()).await?;
-        self.judge_launch(server, &folder).await?;
+        snapshot.judge_root(client, server, &folder.to_string_lossy(), self.clock.now()).await?;
+        snapshot.judge_launch(client, server, &folder).await?;
         Ok(Some(folder))
     }
 
@@ -96,10 +94,10 @@ impl Gateway {
     /// A client's answer without the roots that a policy denies.
     pub(crate) async fn judge_roots(&self, client: &Client, server: &Server, answer: Object) -> Object {
         let Some(all) = answer.get("roots").map(|roots| roots.elements().count()) else { return answer };
-        let mut allowed = Vec::new();
+        let (snapshot, mut allowed) = (self.snapshot.load_full(), Vec::new());
         for root in answer.objects("roots") {
             let Some(uri) = root.string("uri") else { continue };
-            if self.judge_path(client, server, method::LIST_ROOTS, &uri).await.is_ok() {
+            if snapshot.judge_root(client, server, &uri, self.clock.now()).await.is_ok() {
                 allowed.push(root.as_str().to_owned());
             }
         }
@@ -128,15 +126,5 @@ impl Gateway {
         }
         Ok(responses
             .patched(&judged.iter().map(|(response, key)| (&**key, Some(response.as_str()))).collect::<Vec<_>>()))
-    }
-
-    /// Nobody can be asked about a read, so what would ask is refused.
-    pub(crate) async fn judge_file_uri(&self, client: &Client, server: &Server, uri: &str) -> Result<(), Stop> {
-        if Url::parse(uri).is_ok_and(|url| url.scheme() == "file")
-            && let Some(Ask { because, .. }) = self.judge_path(client, server, method::READ_RESOURCE, uri).await?
-        {
-            return Err(Stop::Denied(because));
-        }
-        Ok(())
     }
 }

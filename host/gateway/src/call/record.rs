@@ -3,8 +3,9 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
+use bytes::Bytes;
 use mews_store::{CallFacts, CallRow, Slot};
-use mews_wire::{Object, Raw, method};
+use mews_wire::{Json, Object, Raw, Reply, Rules, method};
 
 use super::{Because, Cleared, Stop};
 use crate::Gateway;
@@ -14,6 +15,10 @@ use crate::snapshot::Snapshot;
 use crate::traces::Trace;
 
 pub(super) static CALL_TOOL: LazyLock<Arc<str>> = LazyLock::new(|| method::CALL_TOOL.into());
+static UNSET: LazyLock<Arc<str>> = LazyLock::new(Arc::default);
+
+/// The method in the row of a request that could not be read.
+const UNREADABLE: &str = "(unreadable)";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -43,6 +48,7 @@ impl Outcome {
 pub(crate) struct Record {
     pending: Option<(Slot, CallRow)>,
     outcome: Outcome,
+    monitored: Vec<serde_json::Value>,
     began: Instant,
     trace: Option<Arc<Trace>>,
 }
@@ -60,7 +66,7 @@ impl Gateway {
         }
         let slot = self.audit.reserve().await?;
         let cleaned = arguments.as_ref().and_then(|arguments| snapshot.secrets.remove_from_json(arguments.json()));
-        let (identity, unset) = (&client.identity, CALL_TOOL.clone());
+        let (identity, unset) = (&client.identity, UNSET.clone());
         let (turn, caller) = (identity.turn(), snapshot.caller_facts(client));
         let facts = CallFacts {
             agent: identity.agent.clone(),
@@ -87,7 +93,23 @@ impl Gateway {
         };
         let arguments = cleaned.map(Into::into).or(arguments.map(Raw::into_bytes)).unwrap_or_default();
         let row = CallRow { at: self.clock.now(), duration_us: 0, arguments, facts };
-        Ok(Record { pending: Some((slot, row)), outcome: Outcome::Cancelled, began: Instant::now(), trace: None })
+        let pending = Some((slot, row));
+        Ok(Record { pending, outcome: Outcome::Cancelled, monitored: Vec::new(), began: Instant::now(), trace: None })
+    }
+
+    /// Leaves the row of a request that was refused for its form before it could be decided.
+    pub async fn record_malformed(&self, client: &Client, body: Bytes, refusal: &Reply) {
+        let message = Object::parse(body, Rules::ANY).unwrap_or_default();
+        let params = message.object("params").unwrap_or_else(|| message.clone());
+        let given = message.string("method").or_else(|| message.get("name").map(|_| method::CALL_TOOL.into()));
+        // Only the protocol's own words, since metrics count by them.
+        let method = crate::mcp::REACH_SERVERS.into_iter().find(|known| given.as_deref() == Some(known));
+        let (snapshot, method) = (self.snapshot.load_full(), method.unwrap_or(UNREADABLE).into());
+        if let Ok(mut record) = self.record(&snapshot, client, method, Some(params.raw().clone())).await {
+            let subject = ["name", "uri", "taskId"].into_iter().find_map(|key| params.get(key).and_then(Json::as_str));
+            record.concerns_unknown(&snapshot, &subject.unwrap_or_default());
+            record.stopped(&Stop::Malformed(refusal.clone().map(|error| snapshot.secrets.remove_from(error))));
+        }
     }
 
     /// Opens the request's span, which ends with its record.
@@ -110,6 +132,21 @@ impl Record {
         self.note(|facts| (facts.server, facts.tool) = (server.cloned(), subject));
     }
 
+    /// For a name that led to no server.
+    pub fn concerns_unknown(&mut self, snapshot: &Snapshot, name: &str) {
+        self.concerns(None, snapshot.secrets.remove_from_text(name).into());
+    }
+
+    /// Takes what monitored policies have said of the request so far.
+    #[inline]
+    pub fn monitored(&mut self, snapshot: &Snapshot, client: &Client) {
+        for finding in client.monitored.take().into_iter().filter_map(|verdict| snapshot.finding_of(verdict)) {
+            if !self.monitored.contains(&finding) {
+                self.monitored.push(finding);
+            }
+        }
+    }
+
     pub fn decided(&mut self, because: &Because) {
         self.note(|facts| {
             facts.policy.clone_from(&because.policy);
@@ -123,18 +160,23 @@ impl Record {
                 self.outcome = if cleared.failed() { Outcome::Failed } else { Outcome::Ran };
                 self.note(|facts| facts.masked.clone_from(&cleared.masked));
             }
-            Err(stop) => {
-                self.outcome = stop.outcome();
-                if let Stop::Withheld { mask, .. } = stop {
-                    self.note(|facts| facts.policy.clone_from(mask));
-                }
-                match stop.because() {
-                    Some(because) => self.decided(because),
-                    None => self.note(|facts| {
-                        (facts.code, facts.reason) = (Some(stop.code().into()), Some(stop.message().into()));
-                    }),
-                }
-            }
+            Err(stop) => self.stopped(stop),
+        }
+    }
+
+    /// For a request that has no reply of its server's.
+    pub fn ran(&mut self) {
+        self.outcome = Outcome::Ran;
+    }
+
+    pub fn stopped(&mut self, stop: &Stop) {
+        self.outcome = stop.outcome();
+        if let Stop::Withheld { mask, .. } = stop {
+            self.note(|facts| facts.policy.clone_from(mask));
+        }
+        match stop.because() {
+            Some(because) => self.decided(because),
+            None => self.note(|facts| (facts.code, facts.reason) = (Some(stop.code().into()), Some(stop.message().into()))),
         }
     }
 }
@@ -143,6 +185,7 @@ impl Drop for Record {
     fn drop(&mut self) {
         if let Some((slot, mut row)) = self.pending.take() {
             row.duration_us = self.began.elapsed().as_micros() as i64;
+            row.facts.monitored = (!self.monitored.is_empty()).then(|| serde_json::json!(self.monitored).to_string().into());
             row.facts.outcome = self.outcome.shared();
             self.trace.iter().for_each(|trace| trace.end(&row.facts));
             slot.write(row);

@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::session::Session;
 use crate::identity::Identity;
+use crate::monitor::Monitored;
 
 /// A session keeps them for as long as it lasts.
 pub(super) const MAX_CAPABILITIES_BYTES: usize = 8192;
@@ -100,12 +101,14 @@ pub struct Client {
     pub profile: Profile,
     /// The first root of a client with no session, once it has been asked during this request.
     root: OnceLock<Option<PathBuf>>,
+    pub(crate) monitored: Monitored,
 }
 
 impl Client {
     /// A caller with no session, which takes one reply and no questions.
     pub fn plain(identity: Identity, headers: HeaderMap) -> Self {
-        Self { identity, server: None, headers, session: None, profile: Profile::default(), root: OnceLock::new() }
+        let (profile, root, monitored) = Default::default();
+        Self { identity, server: None, headers, session: None, profile, root, monitored }
     }
 
     pub fn era(&self) -> Era {

@@ -15,10 +15,11 @@ use tokio::sync::mpsc;
 use super::answering::{Answering, Work};
 use super::client::Client;
 use super::link::{Link, Outgoing};
-use super::reads::{replied, required, unknown_resource};
+use super::reads::{Allowed, Wanted, replied, required};
 use super::session::Session;
 use crate::Gateway;
-use crate::call::Stop;
+use crate::call::{Stop, Target};
+use crate::content::Kind as ContentKind;
 use crate::server::Server;
 
 /// A client that falls this far behind misses notifications, and holds up nobody.
@@ -155,29 +156,44 @@ impl Gateway {
         link: &Link,
     ) -> Result<Object, Reply> {
         self.learn_root(client, link).await;
-        self.watch(client, audience, &required(params, "uri")?).await.map(|()| Object::EMPTY)
+        match required(params, "uri").map_err(Stop::into_error) {
+            Ok(uri) => self.watch(client, audience, &uri).await.map(|()| Object::EMPTY),
+            Err(refusal) => {
+                let request = Request { id: Id::from(0), method: method::SUBSCRIBE.into(), params: params.clone() };
+                self.record_malformed(client, request.encode().into(), &refusal).await;
+                Err(refusal)
+            }
+        }
+    }
+
+    /// Decides a subscription to a resource or a task, and makes it. Gives the server's own name for its subject too.
+    async fn subscription(
+        &self,
+        client: &Client,
+        kind: ContentKind,
+        id: &str,
+    ) -> Result<(Arc<Server>, String, Subscription), Reply> {
+        let (method, arguments) = (subscribing_method(kind), &Object::EMPTY.raw().clone());
+        let snapshot = self.snapshot.load_full();
+        let mut record = self.record(&snapshot, client, method.into(), None).await.map_err(Stop::into_error)?;
+        let allowed = self.allow(client, &Wanted { method, kind, id, arguments }, &Link::default(), &mut record).await;
+        let Allowed { view, content, permit, .. } = allowed.inspect_err(|stop| record.stopped(stop)).map_err(Stop::into_error)?;
+        let topic = if kind == ContentKind::Task { Topic::Task } else { Topic::Resource };
+        let mut outlet = self.outlet(client, &view, Some(&content.server), false);
+        let refused = match permit.subscribe(client, &content.server, topic(content.name.clone())).await {
+            Ok(subscription) => {
+                record.ran();
+                return Ok((content.server.clone(), content.name.clone(), subscription));
+            }
+            Err(mews_upstream::Error { reply: Some(refusal), .. }) => outlet.reply(*refusal).await,
+            Err(error) => Err(outlet.failure(error).await),
+        };
+        record.conclude(&refused);
+        Err(replied(refused)?)
     }
 
     async fn watch(&self, client: &Client, audience: &Audience, uri: &str) -> Result<(), Reply> {
-        let view = self.full_view(client, None).await;
-        let (offer, own_uri) = view.resource(&self.links, client, uri).ok_or_else(|| unknown_resource(client, uri))?;
-        let server = offer.server.clone();
-        let subscribed = async {
-            self.judge_file_uri(client, &server, &own_uri).await?;
-            let project = self.judged_project(client, &server).await?;
-            Ok(server
-                .upstream
-                .subscribe(&client.as_caller(project.as_deref()), Topic::Resource(own_uri.to_string()))
-                .await)
-        };
-        let mut outlet = self.outlet(client, &view, Some(&server), false);
-        let subscription = match subscribed.await.map_err(Stop::into_error)? {
-            Ok(subscription) => subscription,
-            Err(mews_upstream::Error { reply: Some(refusal), .. }) => {
-                return Err(replied(outlet.reply(*refusal).await)?);
-            }
-            Err(error) => return Err(outlet.failure(error).await.into_error()),
-        };
+        let (server, own_uri, subscription) = self.subscription(client, ContentKind::Resource, uri).await?;
         audience.unwatch(uri);
         let mut watches = audience.watches.lock();
         if watches.len() >= MAX_WATCHES {
@@ -186,16 +202,8 @@ impl Gateway {
                 format_args!("a client may subscribe to {MAX_WATCHES} resources"),
             ));
         }
-        watches.push(Watch { uri: uri.to_owned(), own_uri: own_uri.into_owned(), server, _subscription: subscription });
+        watches.push(Watch { uri: uri.to_owned(), own_uri, server, _subscription: subscription });
         Ok(())
-    }
-
-    /// `None` unless the task is the caller's, and its server takes the subscription.
-    async fn watch_task(&self, client: &Client, id: &str) -> Option<Subscription> {
-        let (server, own_id) = self.task_source(client, id)?;
-        let server = self.full_view(client, None).await.offer(server)?.server.clone();
-        let project = self.judged_project(client, &server).await.ok()?;
-        server.upstream.subscribe(&client.as_caller(project.as_deref()), Topic::Task(own_id.to_owned())).await.ok()
     }
 
     pub(super) async fn listen(&self, client: &Arc<Client>, request: &Request, link: &Link) -> Result<Object, Reply> {
@@ -210,7 +218,8 @@ impl Gateway {
         }
         let mut tasks = Vec::new();
         for id in strings("taskIds").collect::<Vec<_>>() {
-            tasks.extend(self.watch_task(client, &id).await.map(|subscription| (id.into_owned(), subscription)));
+            let subscribed = self.subscription(client, ContentKind::Task, &id).await;
+            tasks.extend(subscribed.ok().map(|(.., subscription)| (id.into_owned(), subscription)));
         }
         let task_ids = tasks.iter().map(|(id, _)| id.as_str()).collect();
         let audience = Arc::new(Audience { tasks, ..Audience::default() });
@@ -302,7 +311,7 @@ impl Gateway {
 
     /// Passes on what a server said outside any call, to those whom it concerns.
     pub(crate) fn announce(self: &Arc<Self>, server: &str, owner: &Owner, notification: &Notification) {
-        let snapshot = self.snapshot.load();
+        let snapshot = self.snapshot.load_full();
         // A replica without its database cannot tell whose secrets still hold.
         let Some(server) = snapshot.source(server).map(|source| &source.server).filter(|_| self.is_confirmed()) else {
             return;
@@ -340,13 +349,24 @@ impl Gateway {
             };
             let (gateway, server, Notification { method, params }) =
                 (self.clone(), server.clone(), notification.clone());
+            let snapshot = snapshot.clone();
             let mut delivery = Box::pin(async move {
+                let subject = match &*method {
+                    method::RESOURCE_UPDATED => params.string("uri").map(|uri| (ContentKind::Resource, uri)),
+                    _ => params.string("taskId").map(|id| (ContentKind::Task, id)),
+                };
+                if let Some((kind, name)) = subject {
+                    let content = view.content(subscribing_method(kind), kind, &server, &name, &name);
+                    let arguments = Object::EMPTY.raw().clone();
+                    let attempt = gateway.attempt(&client, &snapshot, Target::Content(&content), &arguments);
+                    attempt.is_still_allowed().await.then_some(())?;
+                }
                 let is_memory = params.get("taskId").is_some()
                     && view.offer(&server.name).is_some_and(|offer| offer.has_memory_tools());
                 let params = gateway.outlet(&client, &view, Some(&server), is_memory).clear(params).await.ok()?;
                 Some(place.send(Message::Notification(Notification { method, params })))
             });
-            // Only a mask can make it wait.
+            // Only a plugin can make it wait.
             if (&mut delivery).now_or_never().is_none() {
                 self.spawn(delivery);
             }
@@ -380,6 +400,10 @@ impl Gateway {
         session.finish(&link);
         Some(self.pass_answers(&client, server, answers?).await.pop()?.1)
     }
+}
+
+fn subscribing_method(kind: ContentKind) -> &'static str {
+    if kind == ContentKind::Task { method::LISTEN } else { method::SUBSCRIBE }
 }
 
 fn open(audience: &Audience) -> mpsc::Receiver<Message> {

@@ -11,6 +11,7 @@ mod reads;
 pub(crate) mod session;
 pub(crate) mod tasks;
 
+use std::future::ready;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
@@ -29,6 +30,20 @@ use self::link::Link;
 use crate::Gateway;
 use crate::call::Stop;
 use crate::view::List;
+
+/// The requests that go on to a server.
+pub(crate) const REACH_SERVERS: [&str; 10] = [
+    method::CALL_TOOL,
+    method::GET_PROMPT,
+    method::READ_RESOURCE,
+    method::SUBSCRIBE,
+    method::LISTEN,
+    method::COMPLETE,
+    method::GET_TASK,
+    method::UPDATE_TASK,
+    method::CANCEL_TASK,
+    method::TASK_RESULT,
+];
 
 impl Gateway {
     /// How many bytes a request may have, and how deep it may nest.
@@ -66,7 +81,12 @@ impl Gateway {
         let state = request.params.get("requestState").filter(|state| client.era() == Era::Modern && !state.is_null());
         let work = match state.map(|state| self.parked.resume(&client, &request, state)) {
             Some(Ok(work)) => work,
-            Some(Err(reply)) => Work { link: Arc::default(), future: std::future::ready(reply).boxed() },
+            Some(Err(reply @ Reply::Result(_))) => Work { link: Arc::default(), future: ready(reply).boxed() },
+            Some(Err(refusal)) => {
+                let (gateway, client, body) = (self.clone(), client.clone(), request.encode().into());
+                let future = async move { gateway.record_malformed(&client, body, &refusal).await; refusal };
+                Work { link: Arc::default(), future: future.boxed() }
+            }
             None => {
                 let link = Arc::<Link>::default();
                 let (gateway, client, request, to_client) =
@@ -124,13 +144,15 @@ impl Gateway {
                 }
             };
         }
+        let read = |method| Box::pin(self.read(client, method, params, link));
         let own = match (method, &client.session, client.era()) {
-            (method::GET_PROMPT, ..) => return self.get_prompt(client, params, link).await,
-            (method::READ_RESOURCE, ..) => return self.read_resource(client, params, link).await,
-            (method::COMPLETE, ..) => return self.complete(client, params, link).await,
-            (method::GET_TASK | method::CANCEL_TASK, ..)
-            | (method::UPDATE_TASK, _, Era::Modern)
-            | (method::TASK_RESULT, _, Era::Legacy) => return self.task_request(client, method, params, link).await,
+            (method::GET_PROMPT, ..) => return read(method::GET_PROMPT).await,
+            (method::READ_RESOURCE, ..) => return read(method::READ_RESOURCE).await,
+            (method::COMPLETE, ..) => return read(method::COMPLETE).await,
+            (method::GET_TASK, ..) => return read(method::GET_TASK).await,
+            (method::CANCEL_TASK, ..) => return read(method::CANCEL_TASK).await,
+            (method::UPDATE_TASK, _, Era::Modern) => return read(method::UPDATE_TASK).await,
+            (method::TASK_RESULT, _, Era::Legacy) => return read(method::TASK_RESULT).await,
 
             (method::DISCOVER, _, Era::Modern) => {
                 Ok(self.introduction(client, &[("supportedVersions", Some(&json!(Revision::ALL).to_string()))]).await)
@@ -154,7 +176,7 @@ impl Gateway {
                 Object::EMPTY
             }),
             (method::SUBSCRIBE, Some(session), _) => self.subscribe(client, &session.audience, params, link).await,
-            (method::UNSUBSCRIBE, Some(session), _) => reads::required(params, "uri").map(|uri| {
+            (method::UNSUBSCRIBE, Some(session), _) => reads::required(params, "uri").map_err(Stop::into_error).map(|uri| {
                 session.audience.unwatch(&uri);
                 Object::EMPTY
             }),

@@ -1,96 +1,135 @@
-//! Prompts, resources and completions: scoped and cleaned like calls, but never held for approval. Completions, which
-//! come with every keystroke, are neither audited nor limited.
+//! Requests for prompts, resources, completions and tasks, on their way through the decision.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use mews_wire::{Era, Object, Patch, Reply, code, method, quote};
+use mews_wire::{Era, Kind as JsonKind, Object, Raw, Reply, code, method, quote};
 use serde_json::json;
 
 use super::client::Client;
 use super::link::Link;
 use crate::Gateway;
-use crate::call::{Cleared, Permitted, Stop, refuse_look_alike_keys};
+use crate::call::{Asking, Cleared, Permit, Record, Stop, Target, refuse_look_alike_keys};
+use crate::content::{Content, Kind};
 use crate::offer::Offer;
 use crate::view::View;
 
-pub(super) fn required<'a>(params: &'a Object, key: &str) -> Result<Cow<'a, str>, Reply> {
-    refuse_look_alike_keys(params)?;
-    params.string(key).ok_or_else(|| Reply::error(code::INVALID_PARAMS, format_args!("`{key}` must be a string")))
+fn malformed(problem: impl std::fmt::Display) -> Stop {
+    Stop::Malformed(Reply::error(code::INVALID_PARAMS, problem))
 }
 
-pub(super) fn unknown_resource(client: &Client, uri: &str) -> Reply {
-    let code = if client.era() == Era::Modern { code::INVALID_PARAMS } else { code::RESOURCE_NOT_FOUND };
-    Reply::error_with(code, "no server offers this resource", Some(&json!({"uri": uri}).to_string()))
+pub(super) fn required<'a>(params: &'a Object, key: &str) -> Result<Cow<'a, str>, Stop> {
+    refuse_look_alike_keys(params).map_err(Stop::Malformed)?;
+    params.string(key).ok_or_else(|| malformed(format_args!("`{key}` must be a string")))
 }
 
-fn unknown_prompt(name: &str) -> Reply {
-    Reply::error(code::INVALID_PARAMS, format_args!("unknown prompt {name:.200}"))
+/// What a client asks for, by its own name for it.
+pub(super) struct Wanted<'a> {
+    pub method: &'static str,
+    pub kind: Kind,
+    pub id: &'a str,
+    pub arguments: &'a Raw,
 }
 
-/// A request that is not a tool call, with its server found.
-pub(super) struct Read<'a> {
-    pub view: &'a View,
-    pub offer: &'a Offer,
-    pub method: &'a str,
-    pub params: &'a Object,
-    pub patch: &'a [Patch<'a>],
+/// A request that has passed the decision.
+pub(super) struct Allowed<'c> {
+    pub view: Arc<View>,
+    pub offer: Arc<Offer>,
+    pub content: Content,
+    pub permit: Permit<'c>,
+}
+
+/// The key that names what the request is about, and the object that has it.
+fn reference(method: &str, params: &Object) -> Result<(Kind, &'static str, Object), Stop> {
+    Ok(match method {
+        method::GET_PROMPT => (Kind::Prompt, "name", params.clone()),
+        method::READ_RESOURCE => (Kind::Resource, "uri", params.clone()),
+        method::COMPLETE => {
+            refuse_look_alike_keys(params).map_err(Stop::Malformed)?;
+            let reference = params.object("ref").unwrap_or_default();
+            // The server goes by the type, and must not find there another name than the one that was judged.
+            match reference.string("type").as_deref() {
+                Some("ref/prompt") => (Kind::Prompt, "name", reference),
+                Some("ref/resource") => (Kind::Resource, "uri", reference),
+                _ => return Err(malformed("`ref` names neither a prompt nor a resource")),
+            }
+        }
+        _ => (Kind::Task, "taskId", params.clone()),
+    })
+}
+
+/// Those of a prompt, or the one that is being completed.
+fn arguments(method: &str, params: &Object) -> Option<Raw> {
+    params.shared(if method == method::COMPLETE { "argument" } else { "arguments" })
 }
 
 impl Gateway {
-    pub(super) async fn get_prompt(&self, client: &Client, params: &Object, link: &Link) -> Result<Reply, Reply> {
-        let (name, view) = (required(params, "name")?, &self.full_view(client, Some(link)).await);
-        let target = view.prompt(&name);
-        let read = async {
-            // The refusal becomes the reason in the audit row.
-            let unknown = || Stop::NotOffered(unknown_prompt(&self.snapshot.load().secrets.remove_from_text(&name)));
-            let (offer, own_name) = target.ok_or_else(unknown)?;
-            let patch = [("name", Some(&*quote(own_name)))];
-            self.read(client, Read { view, offer, method: method::GET_PROMPT, params, patch: &patch }, link).await
-        };
-        self.audited(client, method::GET_PROMPT, (target.map(|found| found.0), &name), params, link, read).await
-    }
-
-    pub(super) async fn read_resource(&self, client: &Client, params: &Object, link: &Link) -> Result<Reply, Reply> {
-        let (uri, view) = (required(params, "uri")?, &self.full_view(client, Some(link)).await);
-        let target = view.resource(&self.links, client, &uri);
-        let read = async {
-            let (offer, own_uri) = target.as_ref().ok_or_else(|| Stop::NotOffered(unknown_resource(client, &uri)))?;
-            self.judge_file_uri(client, &offer.server, own_uri).await?;
-            let own_uri = (*own_uri != uri).then(|| quote(own_uri));
-            let patch = own_uri.as_deref().map(|own_uri| ("uri", Some(own_uri)));
-            self.read(
-                client,
-                Read { view, offer, method: method::READ_RESOURCE, params, patch: patch.as_slice() },
-                link,
-            )
-            .await
-        };
-        self.audited(client, method::READ_RESOURCE, (target.as_ref().map(|found| found.0), &uri), params, link, read)
-            .await
-    }
-
-    pub(super) async fn complete(&self, client: &Client, params: &Object, link: &Link) -> Result<Reply, Reply> {
-        let view = &self.full_view(client, None).await;
-        let reference = params.object("ref").unwrap_or_default();
-        let (offer, key, own) = match (reference.string("name"), reference.string("uri")) {
-            (_, Some(uri)) => {
-                let (offer, own) =
-                    view.resource(&self.links, client, &uri).ok_or_else(|| unknown_resource(client, &uri))?;
-                (offer, "uri", quote(&own))
+    /// Decides a request and relays it. It fails with an error of Mews's own.
+    pub(super) async fn read(
+        &self,
+        client: &Client,
+        method: &'static str,
+        params: &Object,
+        link: &Link,
+    ) -> Result<Reply, Reply> {
+        let (snapshot, arguments) = (self.snapshot.load_full(), arguments(method, params));
+        let mut record = self.record(&snapshot, client, method.into(), arguments.clone()).await.map_err(Stop::into_error)?;
+        self.trace(&mut record, client, params, link);
+        let answered = async {
+            let (kind, key, reference) = reference(method, params)?;
+            let id = required(&reference, key)?;
+            let arguments = match arguments.as_ref().map(|given| (given, given.json().kind())) {
+                Some((given, JsonKind::Object)) => given,
+                Some((_, JsonKind::Null)) | None => &Object::EMPTY.raw().clone(),
+                Some(_) => return Err(malformed("`arguments` must be an object")),
+            };
+            let wanted = Wanted { method, kind, id: &id, arguments };
+            let Allowed { view, offer, content, permit } = self.allow(client, &wanted, link, &mut record).await?;
+            if method == method::COMPLETE && !offer.completes() {
+                let none = Reply::Result(Object::from_value(&json!({"completion": {"values": []}})));
+                let none = super::adapt::reply(none, method, Era::Legacy, client.profile.revision);
+                return self.outlet(client, &view, None, false).reply(none).await;
             }
-            (Some(name), _) => view
-                .prompt(&name)
-                .map(|(offer, own)| (offer, "name", quote(own)))
-                .ok_or_else(|| unknown_prompt(&name))?,
-            _ => return Err(Reply::error(code::INVALID_PARAMS, "`ref` names neither a prompt nor a resource")),
+            let own_name = (content.name != id).then(|| quote(&content.name));
+            let renamed = own_name.as_deref().map(|own_name| (key, Some(own_name)));
+            let reference = (method == method::COMPLETE).then(|| reference.patched(renamed.as_slice()));
+            let patch = reference.as_ref().map(|reference| ("ref", Some(reference.as_str()))).or(renamed);
+            let outgoing = mews_upstream::Outgoing { method, params, patch: patch.as_slice(), tool: None, trace: &[] };
+            self.forward(client, &view, &permit, (&offer, None), outgoing, link).await
         };
-        if !offer.completes() {
-            let none = Reply::Result(Object::from_value(&json!({"completion": {"values": []}})));
-            return Ok(super::adapt::reply(none, method::COMPLETE, Era::Legacy, client.profile.revision));
+        let answered = answered.await;
+        record.monitored(&snapshot, client);
+        record.conclude(&answered);
+        replied(answered)
+    }
+
+    /// Finds what is wanted, and puts it through the decision.
+    pub(super) async fn allow<'c>(
+        &self,
+        client: &'c Client,
+        wanted: &Wanted<'_>,
+        link: &Link,
+        record: &mut Record,
+    ) -> Result<Allowed<'c>, Stop> {
+        let (Wanted { method, kind, id, arguments }, mut asking) = (*wanted, Asking::default());
+        let can_ask = matches!(method, method::GET_PROMPT | method::READ_RESOURCE).then_some(link);
+        loop {
+            let snapshot = self.snapshot.load_full();
+            let view = self.view_with(&snapshot, client, can_ask, |_| true).await;
+            let found = match kind {
+                Kind::Prompt => view.prompt(id).map(|prompt| (&prompt.offer, Cow::from(&*prompt.name))),
+                Kind::Resource => view.resource(&self.links, client, id),
+                Kind::Task => self.task_source(client, id).and_then(|(server, own)| Some((view.offer(server)?, own.into()))),
+            };
+            let subject = snapshot.secrets.remove_from_text(id).into();
+            record.concerns(found.as_ref().map(|(offer, _)| &offer.server.name), subject);
+            let (offer, name) = found.ok_or_else(|| kind.not_offered(&snapshot, client, id))?;
+            let content = Content { variant: offer.variant.clone(), ..view.content(method, kind, &offer.server, id, &name) };
+            let attempt = self.attempt(client, &snapshot, Target::Content(&content), arguments);
+            if let Some(permit) = self.permit(&attempt, &mut asking, link, record).await? {
+                return Ok(Allowed { offer: offer.clone(), view, content, permit });
+            }
         }
-        let reference = reference.patched(&[(key, Some(&own))]);
-        let patch = &[("ref", Some(reference.as_str()))];
-        replied(self.read(client, Read { view, offer, method: method::COMPLETE, params, patch }, link).await)
     }
 
     /// A resource's name and URI are often the very data that a mask is for.
@@ -98,42 +137,12 @@ impl Gateway {
         let mut resources = Vec::new();
         for offer in &view.offers {
             let mut outlet = self.outlet(client, view, Some(&offer.server), false);
-            for resource in &offer.resources {
+            for resource in view.allowed(offer, &offer.resources) {
                 resources.push(outlet.clear(resource.clone()).await?.as_str().to_owned());
             }
         }
         let list = Reply::Result(Object::of(&[("resources", Some(&format!("[{}]", resources.join(","))))]));
         Ok(super::adapt::reply(list, method::LIST_RESOURCES, Era::Legacy, client.profile.revision))
-    }
-
-    pub(super) async fn read(&self, client: &Client, read: Read<'_>, link: &Link) -> Result<Cleared, Stop> {
-        let Read { view, offer, method, params, patch } = read;
-        let project = self.judged_project(client, &offer.server).await?;
-        self.forward(client, view, Permitted::read(offer, method, params, patch, project), link).await
-    }
-
-    async fn audited(
-        &self,
-        client: &Client,
-        method: &'static str,
-        (offer, subject): (Option<&Offer>, &str),
-        params: &Object,
-        link: &Link,
-        read: impl Future<Output = Result<Cleared, Stop>>,
-    ) -> Result<Reply, Reply> {
-        let snapshot = self.snapshot.load_full();
-        let mut record = self
-            .record(&snapshot, client, method.into(), params.shared("arguments"))
-            .await
-            .map_err(Stop::into_error)?;
-        record.concerns(offer.map(|offer| &offer.server.name), snapshot.secrets.remove_from_text(subject).into());
-        self.trace(&mut record, client, params, link);
-        let answered = match snapshot.limiters.enter(&client.identity.agent, offer) {
-            Ok(_places) => read.await,
-            Err(stop) => Err(stop),
-        };
-        record.conclude(&answered);
-        replied(answered)
     }
 }
 

@@ -1,11 +1,10 @@
 //! Tasks, in both designs. A task's id is signed for its server and its owner, so Mews stores nothing.
 
 use mews_store::digest_parts;
-use mews_wire::{Object, Reply, code, meta, method, quote};
+use mews_wire::{Object, Reply, meta, method, quote};
 
 use super::client::Client;
 use super::link::Link;
-use super::reads::{Read, replied, required};
 use super::session::Session;
 use crate::Gateway;
 use crate::edit::edit_strings;
@@ -68,29 +67,12 @@ impl Gateway {
         edit_strings(payload, &TASK_IDS[2..], &|id| Some(self.task_source(client, id)?.1.to_owned()))
     }
 
-    pub(super) async fn task_request(
-        &self,
-        client: &Client,
-        method: &str,
-        params: &Object,
-        link: &Link,
-    ) -> Result<Reply, Reply> {
-        let id = required(params, "taskId")?;
-        let view = &self.full_view(client, None).await;
-        let source = self.task_source(client, &id).and_then(|(server, own_id)| Some((view.offer(server)?, own_id)));
-        let (offer, own_id) = source.ok_or_else(|| Reply::error(code::INVALID_PARAMS, "unknown task"))?;
-
-        let own_id = quote(own_id);
-        let patch = &[("taskId", Some(&*own_id))];
-        replied(self.read(client, Read { view, offer, method, params, patch }, link).await)
-    }
-
     /// The session's own tasks. A server's list would show other callers' too.
     pub(super) async fn list_tasks(&self, client: &Client, session: &Session, link: &Link) -> Object {
         let mut tasks = Vec::new();
         for id in session.tasks() {
             let params = Object::of(&[("taskId", Some(&quote(&id)))]);
-            if let Ok(Reply::Result(task)) = self.task_request(client, method::GET_TASK, &params, link).await {
+            if let Ok(Reply::Result(task)) = self.read(client, method::GET_TASK, &params, link).await {
                 tasks.push(task.as_str().to_owned());
             }
         }

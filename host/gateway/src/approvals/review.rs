@@ -1,0 +1,95 @@
+//! Closes the approvals and conversation grants that a change of configuration has overtaken.
+
+use mews_config::{Permission, ToolName};
+use mews_store::{Approval, ApprovalStatus, Digest};
+
+use super::Details;
+use crate::route::{Access, Route};
+use crate::snapshot::Snapshot;
+use crate::{Gateway, built_in, names};
+
+/// What the configuration now says of something that was asked about.
+#[derive(Clone, Copy, PartialEq)]
+enum Finding {
+    /// It is gone, switched off, or no longer what it was.
+    Void,
+    /// Its permission is `always`, which an operator has or has not granted on top of the configuration.
+    Free {
+        granted: bool,
+    },
+    Unchanged,
+}
+
+impl Snapshot {
+    /// Where nothing is known for sure, the digest is still compared when the call comes back.
+    fn finding(&self, agent: &str, server: &str, tool: Option<&str>, digest: &Digest) -> Finding {
+        let mut servers = self.entries.iter().map(|entry| &entry.declared.name).chain([&built_in::SERVER.0]);
+        let agent = self.agents.get(agent).filter(|agent| !agent.disabled);
+        let Some(agent) = agent.filter(|_| servers.any(|name| **name == *server)) else { return Finding::Void };
+        let source = self.source(server);
+        let Some(tool) = tool else {
+            let is_relaunched = source.is_some_and(|source| source.server.fingerprint != *digest);
+            return if is_relaunched { Finding::Void } else { Finding::Unchanged };
+        };
+
+        let view = self.widest_view(agent);
+        let route = view.route_of(server, tool);
+        let is_listed_for_all = source.is_some_and(|source| !source.varies && source.offer.is_some());
+        if is_listed_for_all && route.map(Route::definition_digest) != Some(*digest) {
+            return Finding::Void;
+        }
+        let permission = match route {
+            Some(route) if route.access != Access::Listed => return Finding::Void,
+            Some(route) => Some(route.permission),
+            None => {
+                let id = names::id(server, tool, source.is_none_or(|source| source.server.resolved.prefix));
+                agent.permission(server, ToolName { id: &id, server: Some(server), tool })
+            }
+        };
+        match permission {
+            Some(Permission::Never) => Finding::Void,
+            Some(Permission::Always) => Finding::Free { granted: agent.grant(server, tool).is_some() },
+            Some(Permission::Ask) | None => Finding::Unchanged,
+        }
+    }
+
+    fn finding_on(&self, approval: &Approval) -> Finding {
+        let is_call = Details::of(approval).is_ok_and(|details| details.method.is_none());
+        let Approval { agent, server, tool, definition_digest, .. } = approval;
+        self.finding(agent, server, is_call.then_some(tool), definition_digest)
+    }
+}
+
+impl Gateway {
+    pub(crate) async fn review_approvals(&self) -> mews_store::Result<()> {
+        let tokens = self.snapshot.load_full();
+        let tag = |hash: Option<Digest>| self.store.sealer().tag("declared token", &hash.unwrap_or_default());
+        let declared = tokens.agents.values().filter(|agent| agent.in_config_file);
+        let tags: Vec<_> = declared.map(|agent| (&*agent.name, tag(agent.token_hash))).collect();
+        self.store.note_declared_tokens(&tags).await?;
+
+        let (open, grants) = (self.store.open_approvals().await?, self.store.wide_grants(self.clock.now()).await?);
+        // After those, so that it is no older than the one that any of them was asked under.
+        let snapshot = self.snapshot.load_full();
+        let mut closed = Vec::new();
+        for approval in open {
+            closed.extend(match snapshot.finding_on(&approval) {
+                Finding::Void => self.store.lapse_approval(&approval.id).await?,
+                // An approval that made a grant stays for its call, and ends with that grant.
+                Finding::Free { granted: true } if approval.status == ApprovalStatus::Approved => None,
+                Finding::Free { .. } if approval.widenable => self.store.release_approval(&approval.id).await?,
+                Finding::Free { .. } | Finding::Unchanged => None,
+            });
+        }
+        for grant in grants {
+            let finding = snapshot.finding(&grant.agent, &grant.server, Some(&grant.tool), &grant.definition_digest);
+            if finding != Finding::Unchanged {
+                self.store.withdraw_wide_grant(&grant).await?;
+            }
+        }
+        self.announce_closed(&closed);
+        // The store closes some approvals by itself, along with the change that voids them.
+        self.approval_decided.send_replace(());
+        self.settle_runs().await
+    }
+}
