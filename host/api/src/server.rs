@@ -17,7 +17,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
-use mews_gateway::{Error, ErrorKind};
+use mews_gateway::{Error, ErrorKind, LostRows};
 use mews_upstream::GroupedStream;
 use tokio::net::TcpListener;
 
@@ -35,7 +35,7 @@ const FULL: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconn
     every connection is in use (limits.connections)\n";
 
 /// Serves until `stop` ends, then lets calls finish and closes the gateway.
-pub async fn serve(api: Arc<Api>, listener: TcpListener, stop: impl Future<Output = ()>) {
+pub async fn serve(api: Arc<Api>, listener: TcpListener, stop: impl Future<Output = ()>) -> Result<(), LostRows> {
     let front = Arc::new(Front::new(api.clone()));
     let connections = GracefulShutdown::new();
     let mut http = http1::Builder::new();
@@ -84,7 +84,7 @@ pub async fn serve(api: Arc<Api>, listener: TcpListener, stop: impl Future<Outpu
     if tokio::time::timeout(drain, connections.shutdown()).await.is_err() {
         tracing::warn!("stopping with calls still in flight");
     }
-    api.gateway.close().await;
+    api.gateway.close().await
 }
 
 struct Connection {

@@ -1,10 +1,11 @@
 //! `mews doctor`.
 
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use anyhow::Result;
-use mews_config::Config;
+use mews_gateway::{Findings, Unready};
 use mews_upstream::sandbox::Sandbox;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -13,7 +14,7 @@ use crate::client::Client;
 use crate::output::{self, Output, count, exit_code, indented, one_line};
 use crate::plugin::operator::Plugin;
 use crate::servers::{self, Server, runtime_of};
-use crate::{Place, agents};
+use crate::{Embedded, Place, agents, check};
 
 /// A Mews that has just started is given this long to finish its self-test, which has a deadline of its own.
 const SELF_TEST_PATIENCE: Duration = Duration::from_secs(25);
@@ -42,6 +43,10 @@ struct Status {
     config_error: Option<String>,
     left_out_servers: Vec<LeftOut>,
     bridge: Option<BridgeTest>,
+    unready: Option<Unready>,
+    storage_error: Option<String>,
+    #[serde(default)]
+    unmatched: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -75,10 +80,13 @@ impl Check {
     }
 }
 
-pub async fn run(place: &Place, out: Output) -> Result<ExitCode> {
+pub async fn run(place: &Place, out: Output, embedded: &'static [Embedded]) -> Result<ExitCode> {
     let mut checks = match running_mews(place).await {
         Ok(checks) => checks,
-        Err(error) => vec![Check::new(Level::Failed, "gateway", format!("{error:#}")), config_file(place)],
+        Err(error) => {
+            let gateway = Check::new(Level::Failed, "gateway", format!("{error:#}"));
+            [gateway].into_iter().chain(config_file(place, embedded).await).collect()
+        }
     };
     checks.extend(LAUNCHERS.map(launcher));
     checks.push(sandbox());
@@ -94,7 +102,8 @@ pub async fn run(place: &Place, out: Output) -> Result<ExitCode> {
 
 async fn running_mews(place: &Place) -> Result<Vec<Check>> {
     let client = Client::find(place)?;
-    let Status { version, config_error, left_out_servers, bridge } = settled_status(&client).await?;
+    let Status { version, config_error, left_out_servers, bridge, unready, storage_error, unmatched } =
+        settled_status(&client).await?;
     let (own_version, detail) = (env!("CARGO_PKG_VERSION"), format!("Mews {version} at {}", client.url()));
     let gateway = match version == own_version {
         true => Check::new(Level::Ok, "gateway", detail),
@@ -112,14 +121,27 @@ async fn running_mews(place: &Place) -> Result<Vec<Check>> {
         None => Check::new(Level::Failed, "bridge", "the self-test has not finished").remedy("See the log of Mews."),
     };
     let mut checks = vec![gateway, config, bridge];
-    checks.extend(client.get("plugins").await?.part::<Vec<Plugin>>("plugins")?.iter().filter_map(|plugin| {
-        Some(Check::new(Level::Failed, &format!("plugin {}", plugin.name), plugin.trouble()?).remedy(plugin.remedy()))
-    }));
-    checks.extend(servers::all(&client).await?.iter().map(server));
+    checks.extend(unready.map(readiness));
+    checks.extend(storage_error.map(|error| Check::new(Level::Failed, "storage", error)));
+    checks.extend(unmatched.into_iter().map(|line| Check::new(Level::Warning, "pattern", line)));
+    // Without the database these cannot be listed, which must not hide what is known.
+    match parts(&client).await {
+        Ok(parts) => checks.extend(parts),
+        Err(error) => checks.push(Check::new(Level::Failed, "gateway", format!("{error:#}"))),
+    }
     checks.extend(left_out_servers.into_iter().map(|LeftOut { name, error }| {
         Check::new(Level::Failed, &format!("server {name}"), error).remedy("Change or remove it in the config file.")
     }));
-    checks.extend(agents::all(&client).await?.iter().filter(|agent| !agent.enabled).map(|agent| {
+    Ok(checks)
+}
+
+async fn parts(client: &Client) -> Result<Vec<Check>> {
+    let mut checks = Vec::new();
+    checks.extend(client.get("plugins").await?.part::<Vec<Plugin>>("plugins")?.iter().filter_map(|plugin| {
+        Some(Check::new(Level::Failed, &format!("plugin {}", plugin.name), plugin.trouble()?).remedy(plugin.remedy()))
+    }));
+    checks.extend(servers::all(client).await?.iter().map(server));
+    checks.extend(agents::all(client).await?.iter().filter(|agent| !agent.enabled).map(|agent| {
         Check::new(Level::Warning, &format!("agent {}", agent.name), "disabled, because its token is unset or empty")
             .remedy("Give it a token in the config file, or set that token's variable where Mews is started.")
     }));
@@ -140,16 +162,28 @@ async fn settled_status(client: &Client) -> Result<Status> {
 }
 
 /// A broken file is a likely reason for Mews not to be running.
-fn config_file(place: &Place) -> Check {
-    let loaded = match (&place.config, mews_config::default_config_file()) {
-        (Some(file), _) => Config::load(file),
-        (None, Some(file)) => Config::load_or_default(&file),
-        (None, None) => Ok(Config::default()),
+async fn config_file(place: &Place, embedded: &'static [Embedded]) -> Vec<Check> {
+    let is_there = |file: PathBuf| file.symlink_metadata().is_ok();
+    let findings = match place.config.is_some() || place.config_file().is_some_and(is_there) {
+        true => check::Check::default().findings(place, embedded).await,
+        false => Ok(Findings::default()),
     };
-    match loaded {
-        Ok(_) => Check::new(Level::Ok, "config", "no errors"),
-        Err(error) => Check::new(Level::Failed, "config", error.to_string()),
-    }
+    let Findings { errors, warnings } =
+        findings.unwrap_or_else(|error| Findings { errors: vec![format!("{error:#}")], warnings: Vec::new() });
+    let good = errors.is_empty().then(|| Check::new(Level::Ok, "config", "no errors"));
+    let errors = errors.into_iter().map(|error| Check::new(Level::Failed, "config", error));
+    let warnings = warnings.into_iter().map(|warning| Check::new(Level::Warning, "config", warning));
+    good.into_iter().chain(errors).chain(warnings).collect()
+}
+
+fn readiness(reason: Unready) -> Check {
+    let (detail, remedy) = match reason {
+        Unready::Draining => ("Mews is stopping", "Start it again once it has stopped."),
+        Unready::Database => ("PostgreSQL does not answer, so calls are refused", "See the log of Mews."),
+        Unready::Audit => ("audit rows cannot be written", "See the log of Mews. A stop now loses those that wait."),
+        Unready::Policy => ("every call is refused", "Repair the policy that does not load, and enforce `gate`."),
+    };
+    Check::new(Level::Failed, "ready", detail).remedy(remedy)
 }
 
 fn server(server: &Server) -> Check {

@@ -7,6 +7,7 @@ mod approvals;
 mod backup;
 mod call;
 mod catalog;
+mod check;
 mod client;
 mod clients;
 mod doctor;
@@ -112,6 +113,8 @@ enum Command {
     Password,
     #[command(flatten)]
     Backup(backup::Command),
+    /// Check a config file and its plugins' settings, with no Mews running
+    Check(check::Check),
     /// Check Mews, its servers and this machine
     #[command(alias = "status")]
     Doctor,
@@ -182,7 +185,8 @@ fn run(place: &Place, out: Output, command: Command, embedded: &'static [Embedde
         Command::Mask(mask) => block_on(mask.run(&client()?, out))?,
         Command::Password => block_on(password::run(&client()?, out))?,
         Command::Backup(command) => block_on(command.run(place, out))?,
-        Command::Doctor => return block_on(doctor::run(place, out)),
+        Command::Check(check) => return block_on(check.run(place, out, embedded)),
+        Command::Doctor => return block_on(doctor::run(place, out, embedded)),
         Command::Migrate(migrate) => block_on(migrate.run(place, out))?,
         Command::Run(options) => return block_on(run::run(place, options)),
         Command::WatchTurn { id, temporary } => block_on(run::watch(place, &id, &temporary))?,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use mews_config::{OAuth, ServerConfig, is_secret_name, is_variable_name, literal};
+use mews_config::{OAuth, ServerConfig, is_secret, is_variable_name, literal};
 use serde_json::Value;
 
 use crate::variables::{PROJECT, Translator};
@@ -145,7 +145,7 @@ impl Found {
         // A value that was put in is hidden only if it is still known as a secret.
         for (name, secret) in translator.secrets.iter().filter(|(_, secret)| !secret.is_empty()) {
             let secret = literal(secret);
-            let holds_it = |(name, value): &(&String, &String)| !is_secret_name(name) && value.contains(&secret);
+            let holds_it = |(name, value): &(&String, &String)| !is_secret(name, value) && value.contains(&secret);
             config.secret_env.extend(config.env.iter().filter(holds_it).map(|(name, _)| name.clone()));
             let mut shown = config.args.iter().chain(&config.command).chain(&config.url);
             if shown.any(|shown| shown.contains(&secret)) || config.headers.iter().any(|header| holds_it(&header)) {

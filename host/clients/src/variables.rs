@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use mews_config::{OWN_SECRET_VARIABLES, is_secret_name, is_variable_name, literal};
+use mews_config::{OWN_SECRET_VARIABLES, is_variable_name, literal};
 use serde_json::Value;
 
 use crate::{Client, Error, Found, Result, file};
@@ -166,7 +166,7 @@ impl<'a> Translator<'a> {
         let is_own = self.reads_own_env && defines(&self.found.entry["env"], name);
         match (self.value_of(name, default.is_some()).filter(|_| !is_own), default) {
             (Some(value), _) => {
-                if is_secret || is_secret_name(name) {
+                if is_secret || mews_config::is_secret(name, value) {
                     self.secrets.push((name.to_owned(), value.to_owned()));
                 }
                 Piece::Text(value.to_owned())
@@ -225,6 +225,13 @@ impl<'a> Translator<'a> {
         }
         let missing = || unreadable(Error::translated("it is missing", "il est introuvable", "nem található"));
         let text = file::read(&path).map_err(unreadable)?.ok_or_else(missing)?;
+        if text.trim().is_empty() || text.contains('\0') {
+            return Err(unreadable(Error::translated(
+                "it is empty or damaged; restore it, or take it out of the entry",
+                "il est vide ou endommagé ; restaurez-le, ou retirez-le de l’entrée",
+                "üres vagy sérült; állítsa vissza, vagy vegye ki a bejegyzésből",
+            )));
+        }
         self.files.push(path);
         Ok(text)
     }

@@ -7,6 +7,8 @@ use std::{fmt, io, path::PathBuf};
 pub enum LoadError {
     #[error("cannot read {}: {cause}", file.display())]
     Read { file: PathBuf, cause: io::Error },
+    #[error("{} is {state}, as after a failed save; restore it, or write {{}} in it to have no settings", file.display())]
+    Damaged { file: PathBuf, state: &'static str },
     #[error("{}{}: {problem}", file.display(), problem.position.map(|at| format!(":{at}")).unwrap_or_default())]
     Invalid { file: PathBuf, problem: InputError },
 }

@@ -33,12 +33,13 @@ pub use document::read_yaml;
 pub use error::{InputError, LoadError, Position, ResolveError};
 pub use folders::{default_config_file, default_data_folder};
 pub use git::{Checkout, GIT_SCHEMES};
+pub use load::ConfigFile;
 pub use names::{NameError, validate_name};
 pub use oauth::OAuth;
-pub use pattern::{MAX_TOOL_ID_LENGTH, ToolName, ToolPattern};
+pub use pattern::{MAX_TOOL_ID_LENGTH, ToolName, ToolPattern, glob};
 pub use resolved::{Reach, Remote, ResolvedGrants, ResolvedSandbox, ResolvedServer, Stdio, Wasm};
 pub use schema::json_schema;
-pub use secrets::{HIDDEN, is_secret_name};
+pub use secrets::{HIDDEN, is_secret, is_secret_name, shown as without_secrets};
 pub use server::{Grants, Isolation, Permission, Sandbox, ServerConfig, Start, Timeouts, Transport};
 pub use settings::Shutdown;
 pub use settings::{

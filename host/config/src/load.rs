@@ -7,9 +7,11 @@ use std::{
     path::Path,
 };
 
+use serde_json::{Map, Value};
+
 use crate::{
     Config, InputError, LoadError, ResolveError, Variables,
-    document::{Entry, Kind, Node, plain_key},
+    document::{Entry, Kind, Node, plain_key, snake_case},
     validate_name,
     variables::expand,
 };
@@ -32,43 +34,90 @@ const TYPED_SERVER_KEYS: &[&str] = &[
     "timeouts",
 ];
 
-impl Config {
-    /// Reads `file`, with this process's environment as its variables.
-    pub fn load(file: &Path) -> Result<Self, LoadError> {
-        let text = read(file).map_err(|cause| LoadError::Read { file: file.to_owned(), cause })?;
+/// The config file as it was read.
+#[derive(Default)]
+pub struct ConfigFile {
+    pub config: Config,
+    /// The sections as they are written, with variables unexpanded. `None` if there is no file or only comments in it.
+    pub written: Option<Map<String, Value>>,
+}
+
+impl ConfigFile {
+    /// Reads `file`, with this process's environment as its variables. An optional one need not exist.
+    pub fn load(file: &Path, is_optional: bool) -> Result<Self, LoadError> {
+        let text = match read(file) {
+            // A link whose target is gone is a config that went missing, and the defaults may be more lenient.
+            Err(cause) if is_optional && cause.kind() == io::ErrorKind::NotFound && !file.is_symlink() => {
+                return Ok(Self::default());
+            }
+            read => read.map_err(|cause| LoadError::Read { file: file.to_owned(), cause })?,
+        };
+        let damaged = |state| Err(LoadError::Damaged { file: file.to_owned(), state });
+        // A crash can leave zeros in place of any part, and the parser takes the first for the end.
+        if text.contains('\0') {
+            return damaged("partly or wholly NUL bytes");
+        }
+        if text.trim_start_matches('\u{feff}').trim().is_empty() && file.is_file() {
+            return damaged("empty");
+        }
         Self::parse(&text, &Variables::from_env(Some(file)))
             .map_err(|problem| LoadError::Invalid { file: file.to_owned(), problem })
     }
 
-    /// Like [`Self::load`], for the default file, which need not exist.
-    pub fn load_or_default(file: &Path) -> Result<Self, LoadError> {
-        match Self::load(file) {
-            // A link whose target is gone is a config that went missing, and the defaults may be more lenient.
-            Err(LoadError::Read { cause, .. }) if cause.kind() == io::ErrorKind::NotFound && !file.is_symlink() => {
-                Ok(Self::default())
-            }
-            other => other,
-        }
-    }
-
-    /// Reads YAML or JSON. Variables are expanded, except in the text of servers, which `resolve` expands.
-    pub fn parse(text: &str, variables: &Variables) -> Result<Self, InputError> {
+    fn parse(text: &str, variables: &Variables) -> Result<Self, InputError> {
         let mut root = Node::from_yaml(text)?;
         if let Kind::Map(sections) = &mut root.kind {
             // `x-` keys hold anchors, as in a Compose file.
             sections.retain(|section| section.key != "$schema" && !section.key.starts_with("x-"));
         }
+        let unexpanded = root.clone();
         let mut loader = Loader { variables, server_faults: HashMap::new(), warnings: Vec::new() };
         for section in root.entries_mut() {
             loader.expand_section(section).map_err(|error| error.under(&section.key))?;
         }
 
-        let mut config: Self = root.read()?;
+        let mut config: Config = root.read()?;
         for (name, server) in &mut config.mcp_servers {
             server.variable_fault = loader.server_faults.remove(name);
         }
         config.warnings = loader.warnings;
-        Ok(config)
+        Ok(Self { config, written: unexpanded.position.map(|_| unexpanded.read()).transpose()? })
+    }
+
+    /// The sections besides servers, agents and plugins, however their keys are spelled, by their names in the docs.
+    pub fn other_sections(&self) -> Map<String, Value> {
+        let mut sections = self.written.clone().map(with_documented_keys).unwrap_or_default();
+        sections.retain(|name, _| !["mcpservers", "agents", "plugins"].contains(&plain_key(name).as_str()));
+        sections
+    }
+
+    /// As they are written.
+    pub fn plugin_settings(&self, name: &str) -> Option<&Map<String, Value>> {
+        fn member<'a>(map: &'a Map<String, Value>, key: &str) -> Option<&'a Map<String, Value>> {
+            map.iter().find(|(written, _)| plain_key(written) == key)?.1.as_object()
+        }
+        member(member(self.written.as_ref()?, "plugins")?.get(name)?.as_object()?, "settings")
+    }
+}
+
+fn with_documented_keys(section: Map<String, Value>) -> Map<String, Value> {
+    let documented = |(key, value): (String, Value)| {
+        let value = if let Value::Object(inner) = value { with_documented_keys(inner).into() } else { value };
+        let is_camel_case = key.starts_with(char::is_lowercase);
+        (if is_camel_case { snake_case(&key) } else { key.to_lowercase() }.replace('-', "_"), value)
+    };
+    let is_set = |(_, value): &(String, Value)| !value.is_null() && value.as_object().is_none_or(|map| !map.is_empty());
+    section.into_iter().map(documented).filter(is_set).collect()
+}
+
+impl Config {
+    pub fn load(file: &Path) -> Result<Self, LoadError> {
+        ConfigFile::load(file, false).map(|file| file.config)
+    }
+
+    /// Reads YAML or JSON. Variables are expanded, except in the text of servers, which `resolve` expands.
+    pub fn parse(text: &str, variables: &Variables) -> Result<Self, InputError> {
+        ConfigFile::parse(text, variables).map(|file| file.config)
     }
 }
 

@@ -50,7 +50,12 @@ impl ServerConfig {
             return Err(invalid(format!("`{key}` does not apply to a server of type {}: remove it", kind.as_str())));
         }
 
-        let mut resolver = Resolver { variables, overrides: IndexMap::new(), secrets: KnownSecrets::default() };
+        if let Some(name) = self.plain_env.iter().find(|name| self.secret_env.contains(name)) {
+            return Err(invalid(format!("`{}` is in both `secret_env` and `plain_env`", shown_key(name))));
+        }
+
+        let secrets = KnownSecrets::marked(&self.secret_env, &self.plain_env);
+        let mut resolver = Resolver { variables, overrides: IndexMap::new(), secrets };
         let checkout = resolver.checkout(self)?;
         let in_checkout = checkout.as_ref().map(|checkout| variables.clone().with_folder(&checkout.folder));
         resolver.variables = in_checkout.as_ref().unwrap_or(variables);
@@ -79,6 +84,7 @@ impl ServerConfig {
         let idle_timeout = positive("timeouts.idle", timeouts.idle, IDLE_TIMEOUT)?;
         let max_timeout = positive("timeouts.max", timeouts.max, MAX_TIMEOUT.max(idle_timeout))?;
 
+        let (secrets, secret_names) = resolver.secrets.finish();
         Ok(ResolvedServer {
             reach,
             permission: self.permission,
@@ -93,7 +99,8 @@ impl ServerConfig {
             idle_timeout,
             max_timeout,
             per_project,
-            secrets: resolver.secrets.finish(),
+            secrets,
+            secret_names,
             shown_target: self.shown_target(),
         })
     }
@@ -166,9 +173,9 @@ impl Resolver<'_> {
             return Ok(None);
         }
         let url = self.required(&server.git, "`git` needs the address of a repository")?;
-        self.secrets.note_within(&url);
+        self.secrets.note_within("git", &url);
         // Some hosts take a token in the place of the user.
-        self.secrets.note(url::Url::parse(&url).as_ref().map_or("", url::Url::username));
+        self.secrets.note("git", url::Url::parse(&url).as_ref().map_or("", url::Url::username));
         let reference = self.text(server.reference.as_deref().unwrap_or_default())?;
         Checkout::new(&url, reference.trim(), self.variables).map(Some)
     }
@@ -177,7 +184,7 @@ impl Resolver<'_> {
         let component = self.required(&server.component, "a server of type wasm needs a `component`")?;
         let grants = server.grants.clone().unwrap_or_default();
         let mut env = self.inherited(&grants.secrets)?;
-        env.values().for_each(|value| self.secrets.note(value));
+        env.iter().for_each(|(name, value)| self.secrets.note(name, value));
         env.extend(self.env(server, Self::local_text)?);
         let hosts = grants.hosts.iter().map(|host| Ok(self.text(host)?.to_lowercase())).collect::<Result<_>>()?;
         let grants = ResolvedGrants { read: self.paths(&grants.read)?, write: self.paths(&grants.write)?, hosts };
@@ -190,7 +197,7 @@ impl Resolver<'_> {
         self.overrides = self.env(server, Self::text)?;
         let written_url = self.required(&server.url, "a remote server needs a `url`")?;
         let mut url = units::parse_web_url(&written_url).map_err(|cause| invalid(format!("`url`: {cause}")))?;
-        self.secrets.note_within(&written_url);
+        self.secrets.note_within("url", &written_url);
 
         let mut written = Vec::new();
         for (name, value) in &server.headers {
@@ -240,7 +247,7 @@ impl Resolver<'_> {
             return Err(invalid("give either `oauth` or a key that is sent as the Authorization header"));
         }
         let oauth = server.oauth.clone().unwrap_or_default().resolved(|text| self.text(text))?;
-        self.secrets.note(oauth.client_secret.as_deref().unwrap_or_default());
+        self.secrets.note("client_secret", oauth.client_secret.as_deref().unwrap_or_default());
         Ok(Remote { url, headers, forward_headers, oauth: (!has_key).then(|| Box::new(oauth)) })
     }
 
@@ -268,9 +275,6 @@ impl Resolver<'_> {
                 value = self.variables.expand_home(value)?;
             }
             self.secrets.note_variable(name, &value);
-            if server.secret_env.contains(name) {
-                self.secrets.note(&value);
-            }
             env.insert(name.clone(), value);
         }
         Ok(env)

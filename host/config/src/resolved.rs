@@ -32,6 +32,7 @@ pub struct ResolvedServer {
     /// `reach` with [`PROJECT_MARK`] wherever the folder goes.
     pub(crate) per_project: Option<Box<Reach>>,
     pub(crate) secrets: Vec<String>,
+    pub(crate) secret_names: Vec<String>,
     pub(crate) shown_target: String,
 }
 
@@ -93,6 +94,11 @@ impl ResolvedServer {
     /// The values to remove from whatever this server sends back, the longest first.
     pub fn secrets(&self) -> &[String] {
         &self.secrets
+    }
+
+    /// For each of [`Self::secrets`], the variable, header, flag or key that holds it.
+    pub fn secret_names(&self) -> &[String] {
+        &self.secret_names
     }
 
     /// The command line, URL or component, with no secret in it.

@@ -25,9 +25,12 @@ pub struct ServerConfig {
     /// Variables for the program or component. For a remote server they feed `${…}` in its URL, key and headers.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub env: IndexMap<String, String>,
-    /// The names in `env` whose values are secrets, although the names do not say so.
+    /// The variables whose values are secrets, although their names do not say so.
     #[serde(alias = "secret_env", skip_serializing_if = "Vec::is_empty")]
     pub secret_env: Vec<String>,
+    /// The variables whose values are no secrets, although their names or values suggest it.
+    #[serde(alias = "plain_env", skip_serializing_if = "Vec::is_empty")]
+    pub plain_env: Vec<String>,
     /// The program's working folder. Default: the config file's folder.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cwd: Option<String>,
@@ -97,6 +100,7 @@ impl Default for ServerConfig {
             args: Vec::new(),
             env: IndexMap::new(),
             secret_env: Vec::new(),
+            plain_env: Vec::new(),
             cwd: None,
             git: None,
             reference: None,

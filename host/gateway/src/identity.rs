@@ -128,6 +128,7 @@ impl Gateway {
     pub fn agent_identity(&self, token: &str) -> Option<Identity> {
         let hash = hash_token(token);
         let agent = self.snapshot.load().tokens.get(&hash)?.clone();
+        self.tokens.learn_hashed(token, &hash);
         Some(Identity { agent, credential: Credential::Token(hash) })
     }
 

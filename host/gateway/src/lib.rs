@@ -9,6 +9,7 @@ mod approvals;
 mod built_in;
 mod call;
 mod clock;
+mod config_file;
 mod edit;
 mod error;
 mod events;
@@ -34,8 +35,10 @@ mod server;
 mod sign_in;
 mod snapshot;
 mod text;
+mod tokens;
 mod traces;
 mod turns;
+mod unmatched;
 mod upkeep;
 mod view;
 
@@ -45,7 +48,7 @@ use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use futures_util::future::join_all;
-use mews_config::{Config, LoadError, Variables, Watcher};
+use mews_config::{Config, LoadError, Variables};
 use mews_plugins::{Engine, Registry};
 use mews_store::{AuditLog, AuditOptions, DataFolder, KeySource, Store};
 use mews_upstream::{Reaper, Shared};
@@ -56,6 +59,7 @@ use tokio_util::task::TaskTracker;
 pub use approvals::{ApprovalInfo, Scope};
 pub use call::Outcome;
 pub use clock::Clock;
+pub use config_file::check::{CheckOptions, Findings, check_config};
 pub use error::{Error, ErrorKind, LANGUAGES, Result};
 pub use events::Event;
 pub use hosts::{Host, OwnTools};
@@ -70,6 +74,7 @@ pub use replicas::{Address, Peer, ReplicaInfo};
 pub use text::visible;
 pub use turns::{OpenedTurn, RunInfo, TurnInput};
 
+use crate::config_file::FollowedFile;
 use crate::reconcile::Inputs;
 use crate::replicas::{ALONE, Replicas};
 use crate::snapshot::Snapshot;
@@ -111,6 +116,11 @@ pub enum StartError {
     Gateway(#[from] Error),
 }
 
+/// Mews stopped before the rows of this many calls were written.
+#[derive(Debug, thiserror::Error)]
+#[error("the audit log could not be written out, and the rows of {0} calls are lost")]
+pub struct LostRows(usize);
+
 pub struct Gateway {
     snapshot: ArcSwap<Snapshot>,
     inputs: Mutex<Inputs>,
@@ -123,6 +133,7 @@ pub struct Gateway {
     approval_decided: watch::Sender<()>,
     events: events::Events,
     config_error: parking_lot::Mutex<Option<String>>,
+    unmatched: unmatched::Unmatched,
 
     store: Store,
     audit: AuditLog,
@@ -136,6 +147,7 @@ pub struct Gateway {
     upstreams: Arc<Shared>,
     variables: Variables,
     admin_token: String,
+    tokens: tokens::Tokens,
     data_folder: PathBuf,
     config_file: Option<PathBuf>,
     clock: Clock,
@@ -175,16 +187,16 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) 
 impl Gateway {
     /// Returns once calls can be served. It waits for no server.
     pub async fn start(options: Options) -> Result<Arc<Self>, StartError> {
-        let config_file = options.config_file.map(|file| (file.clone(), Watcher::new([file])));
-        let config = Arc::new(match &config_file {
-            Some((file, _)) if options.config_is_optional => Config::load_or_default(file)?,
-            Some((file, _)) => Config::load(file)?,
-            None => Config::default(),
-        });
+        let opened = options.config_file.clone().map(|file| FollowedFile::open(file, options.config_is_optional));
+        let (config_file, config) = opened.transpose()?.unzip();
+        let config = Arc::new(config.unwrap_or_default());
         let folder = DataFolder::open(&options.data_folder)?;
         let key = key_source(options.secret_key, &config);
         let sqlite_key = options.database_url.is_none().then(|| key.clone());
         let store = Store::open(&folder, options.database_url.as_deref(), key).await?;
+        if let Some(file) = &config_file {
+            file.refuse_if_lost(&store).await?;
+        }
         config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let engine = Engine::new(Some(options.cache_folder.unwrap_or_else(|| folder.path().join("cache"))))
             .map_err(StartError::Engine)?;
@@ -209,17 +221,19 @@ impl Gateway {
             approval_decided: watch::Sender::default(),
             events: events::Events::new(outbox.clone()),
             config_error: parking_lot::Mutex::default(),
+            unmatched: unmatched::Unmatched::default(),
             audit: AuditLog::start(store.clone(), AuditOptions::default()).counted_by(metrics.clone()),
             metrics,
             traces: traces::Traces::from_env(),
             draining: false.into(),
             sqlite_key,
             restart: Notify::new(),
-            variables: Variables::from_env(config_file.as_ref().map(|(file, _)| file.as_path()))
+            variables: Variables::from_env(options.config_file.as_deref())
                 .with_checkouts(folder.path().join("mcp-servers")),
             admin_token,
+            tokens: tokens::Tokens::default(),
             data_folder: folder.path().to_owned(),
-            config_file: config_file.as_ref().map(|(file, _)| file.clone()),
+            config_file: options.config_file,
             clock: options.clock,
             sign_ins: ArcSwap::default(),
             turns: turns::Turns::default(),
@@ -266,7 +280,7 @@ impl Gateway {
     }
 
     /// Stops the servers and writes out the audit log.
-    pub async fn close(&self) {
+    pub async fn close(&self) -> Result<(), LostRows> {
         self.begin_closing();
         self.parked.expire(true);
         self.tasks.close();
@@ -277,14 +291,13 @@ impl Gateway {
         // The calls that were still running have failed now, and leave their rows.
         let _ = finished().await;
         self.parked.expire(true);
-        if let Err(error) = self.audit.drain().await {
-            tracing::error!("{error}");
-        }
+        let lost = self.audit.drain().await.err().map(|_| self.audit.load());
         self.leave_replicas().await;
         self.store.close().await;
         if let Some(traces) = &self.traces {
             traces.close().await;
         }
+        lost.map(|left| left.unwritten + left.in_flight).filter(|rows| *rows > 0).map(LostRows).map_or(Ok(()), Err)
     }
 
     fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) {

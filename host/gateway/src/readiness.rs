@@ -3,12 +3,12 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::Gateway;
 
-#[derive(Clone, Copy, Debug, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Unready {
     Draining,
@@ -16,6 +16,8 @@ pub enum Unready {
     Database,
     /// Rows cannot be written, and calls are refused once the queue is full.
     Audit,
+    /// Every call is refused: an enforced policy has no version that loads, or `gate` is not enforced.
+    Policy,
 }
 
 impl Gateway {
@@ -24,9 +26,15 @@ impl Gateway {
         match () {
             () if self.draining.load(Ordering::Relaxed) => Err(Unready::Draining),
             () if !self.is_confirmed() => Err(Unready::Database),
+            () if self.snapshot.load().plugins.refuses_every_call() => Err(Unready::Policy),
             () if self.audit.load().failing => Err(Unready::Audit),
             () => Ok(()),
         }
+    }
+
+    /// A full disk, or a file that the data folder has lost since the start.
+    pub async fn storage_error(&self) -> Option<String> {
+        Some(self.store.folder_fault(self.sqlite_key.as_ref()?).await?.to_string())
     }
 
     /// Mews is no longer ready, and goes on serving.

@@ -1,5 +1,6 @@
 //! Turns the config file, the database and what servers offer into the next snapshot.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -7,16 +8,20 @@ use mews_config::{AgentConfig, Config, Permission, ServerConfig};
 use mews_plugins::PluginSet;
 use mews_store::{Digest, Store, hash_token};
 use mews_upstream::Listing;
+use serde_json::json;
 
 use crate::identity::Agent;
 use crate::offer::Offer;
 use crate::secrets::Secrets;
 use crate::server::{Declared, Entry, Server, Standing};
 use crate::snapshot::{Accepted, Snapshot, Source};
+use crate::tokens::Hint;
 use crate::{Error, Gateway, Result};
 
 /// The names of servers in the order in which they first appeared.
-const SENIORITY: &str = "server-order";
+pub(crate) const SENIORITY: &str = "server-order";
+/// See [`crate::tokens`].
+const TOKEN_HINTS: &str = "token-hints";
 
 /// What snapshots are made from. Its lock puts all changes in one order.
 pub(crate) struct Inputs {
@@ -26,6 +31,8 @@ pub(crate) struct Inputs {
     stored: Stored,
     /// A server to judge again although nothing changed, since the files that it names may have.
     suspect: Option<Arc<str>>,
+    /// Approvals have yet to be compared with what has changed.
+    lapse_is_due: bool,
 }
 
 #[derive(Default)]
@@ -33,7 +40,8 @@ struct Stored {
     generation: Option<i64>,
     servers: Vec<Declared>,
     seniority: Vec<Arc<str>>,
-    agents: Vec<mews_store::AgentRecord>,
+    agents: Vec<(mews_store::AgentRecord, AgentConfig)>,
+    token_hints: BTreeSet<Hint>,
     grants: Vec<mews_store::PermissionGrant>,
     accepted: Arc<Accepted>,
     sign_ins: Arc<Vec<mews_store::SignIn>>,
@@ -41,7 +49,7 @@ struct Stored {
 
 impl Inputs {
     pub fn new(config: Arc<Config>) -> Self {
-        Self { config, announced: None, stored: Stored::default(), suspect: None }
+        Self { config, announced: None, stored: Stored::default(), suspect: None, lapse_is_due: false }
     }
 }
 
@@ -50,11 +58,22 @@ fn decode<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
 }
 
 impl Stored {
+    /// Takes over only what was read within one generation, since a rename is spread over several tables.
     async fn update(&mut self, store: &Store) -> Result<()> {
-        let generation = Some(store.generation().await?);
-        if generation == self.generation {
-            return Ok(());
+        let mut generation = Some(store.generation().await?);
+        while generation != self.generation {
+            let read = self.read(store, generation).await?;
+            generation = Some(store.generation().await?);
+            if generation == read.generation {
+                *self = read;
+            }
         }
+        Ok(())
+    }
+
+    async fn read(&self, store: &Store, generation: Option<i64>) -> Result<Self> {
+        let agents = store.agents().await?.into_iter();
+        let agents = agents.map(|record| decode(&record.config).map(|config| (record, config)));
         let servers = store.servers().await?.into_iter().map(|record| {
             Ok(Declared {
                 name: record.name.as_str().into(),
@@ -63,26 +82,43 @@ impl Stored {
             })
         });
         let sign_ins = store.sign_ins().await?;
-        *self = Self {
+        Ok(Self {
             generation,
             servers: servers.collect::<Result<_>>()?,
             seniority: decode(store.setting(SENIORITY).await?.as_deref().unwrap_or("[]"))?,
-            agents: store.agents().await?,
+            agents: agents.collect::<Result<_>>()?,
+            token_hints: decode(store.setting(TOKEN_HINTS).await?.as_deref().unwrap_or("[]"))?,
             grants: store.permission_grants().await?,
             // After the grants, so that no `always` is in effect before a rejection that preceded it.
             accepted: self.accepted.reloaded(store).await?,
             sign_ins: if sign_ins == *self.sign_ins { self.sign_ins.clone() } else { Arc::new(sign_ins) },
+        })
+    }
+
+    /// Whether one of `earlier` has its tools under other ids, or has left its name to another.
+    fn has_renamed<'a>(&self, earlier: impl Iterator<Item = &'a Declared>) -> bool {
+        let differs = |old: &Declared, new: &Declared| match old.id() == new.id() {
+            true => old.name != new.name || old.config.prefix != new.config.prefix,
+            false => old.name == new.name,
         };
-        Ok(())
+        earlier.filter(|old| old.record.is_some()).any(|old| self.servers.iter().any(|new| differs(old, new)))
+    }
+
+    /// Has other replicas and later starts know the tokens that were learnt here. A failure waits for the next round.
+    async fn save_hints(&mut self, store: &Store, mut hints: BTreeSet<Hint>) {
+        hints.retain(|hint| self.agents.iter().any(|(record, _)| record.token_hash == Some(hint.hash)));
+        if hints != self.token_hints && store.set_setting(TOKEN_HINTS, &json!(hints).to_string()).await.is_ok() {
+            self.token_hints = hints;
+        }
     }
 
     /// The config file's agents, then the stored ones whose names it leaves free.
     /// A token that two hold says nothing of who is calling, so it serves no agent.
-    fn agents(&self, config: &Config, admin_token: &str) -> Result<Vec<Arc<Agent>>> {
-        let stored = self.agents.iter().filter(|record| !config.agents.contains_key(&record.name));
+    fn agents(&self, config: &Config, admin_token: &str) -> Vec<Arc<Agent>> {
+        let stored = self.agents.iter().filter(|(record, _)| !config.agents.contains_key(&record.name));
         let in_clear = config.agents.values().filter_map(AgentConfig::token).chain([admin_token]);
         let mut holders: HashMap<Digest, usize> = HashMap::default();
-        for hash in in_clear.map(hash_token).chain(stored.clone().filter_map(|record| record.token_hash)) {
+        for hash in in_clear.map(hash_token).chain(stored.clone().filter_map(|(record, _)| record.token_hash)) {
             *holders.entry(hash).or_default() += 1;
         }
         let agent = |name: &str, config: AgentConfig, token_hash: Option<Digest>, in_config_file: bool| {
@@ -101,10 +137,8 @@ impl Stored {
             Arc::new(Agent { token_hash, shares_token, disabled, in_config_file, grants, ..Agent::new(name, config) })
         };
         let declared =
-            config.agents.iter().map(|(name, own)| Ok(agent(name, own.clone(), own.token().map(hash_token), true)));
-        declared
-            .chain(stored.map(|record| Ok(agent(&record.name, decode(&record.config)?, record.token_hash, false))))
-            .collect()
+            config.agents.iter().map(|(name, own)| agent(name, own.clone(), own.token().map(hash_token), true));
+        declared.chain(stored.map(|(record, own)| agent(&record.name, own.clone(), record.token_hash, false))).collect()
     }
 }
 
@@ -134,12 +168,21 @@ impl Gateway {
         self.snapshot.load_full()
     }
 
+    /// The config file takes effect whatever the database does. An error says that the database's part may be stale.
     pub(crate) async fn reconcile_locked(self: &Arc<Self>, inputs: &mut Inputs) -> Result<()> {
-        let Inputs { config, announced, stored, suspect } = inputs;
+        let Inputs { config, announced, stored, suspect, lapse_is_due } = inputs;
         let (old, read_at) = (self.snapshot.load_full(), tokio::time::Instant::now());
-        stored.update(&self.store).await?;
+        let mut read = stored.update(&self.store).await;
+        if read.is_err() && (stored.generation.is_none() || Arc::ptr_eq(config, &old.config)) {
+            return read;
+        }
         if std::mem::replace(announced, stored.generation) != stored.generation {
             self.plugins.stale.notify_one();
+            *lapse_is_due = true;
+        }
+        // The rules that name a server must not lag behind its name.
+        if stored.has_renamed(old.entries.iter().map(|entry| &entry.declared)) {
+            self.load_plugins(&mut *self.plugins.loader.lock().await).await?;
         }
         let plugins = self.plugins.loaded().set.clone();
         let same_rules = Arc::ptr_eq(config, &old.config) && Arc::ptr_eq(&plugins, &old.plugins);
@@ -151,7 +194,7 @@ impl Gateway {
             }
         }
 
-        let declared = self.declared_servers(config, stored, &old).await?;
+        let declared = self.declared_servers(config, stored, &old).await;
         let (mut entries, suspect) = (Vec::new(), suspect.take());
         for declared in declared {
             let previous = old.entries.iter().find(|entry| entry.declared.name == declared.name);
@@ -177,9 +220,19 @@ impl Gateway {
             };
             sources.push(Source { server: server.clone(), offer, varies: server.upstream.lists_vary() });
         }
-        stored.update(&self.store).await?;
+        if read.is_ok() {
+            read = stored.update(&self.store).await;
+        }
+        // A server that was deleted meanwhile must not be served without the `never` that went with it.
+        let is_gone = |old: &Declared| old.record.is_some() && stored.servers.iter().all(|new| new.id() != old.id());
+        let mut entered = entries.iter().map(|entry| &entry.declared);
+        if stored.has_renamed(entered.clone()) || entered.any(is_gone) {
+            self.stop_unless_kept(&sources, &old);
+            return Box::pin(self.reconcile_locked(inputs)).await;
+        }
 
-        let agents = stored.agents(config, &self.admin_token)?;
+        let hints = self.tokens.follow(config, &stored.token_hints);
+        let agents = stored.agents(config, &self.admin_token);
         let same_sources = |(new, old): (&Source, &Source)| {
             new.varies == old.varies && new.offer.as_ref().map(Arc::as_ptr) == old.offer.as_ref().map(Arc::as_ptr)
         };
@@ -190,13 +243,12 @@ impl Gateway {
             && Arc::ptr_eq(&sign_ins, &old.sign_ins)
             && agents.iter().eq(old.agents.values());
         if !unchanged {
-            let held = sources.iter().flat_map(|source| source.server.secrets.values()).chain(self.own_secrets());
-            let tokens = config.agents.values().filter_map(AgentConfig::token).filter(|token| token.len() >= 12);
+            let held = sources.iter().flat_map(|source| source.server.secrets.held()).chain(self.own_secrets());
             let is_kept = |offer: &Arc<Offer>| {
                 same_rules && sources.iter().any(|source| Arc::ptr_eq(&source.server, &offer.server))
             };
             let own_offers = old.own_offers.filtered(is_kept);
-            let secrets = Secrets::new(held.chain(tokens.map(String::from)));
+            let secrets = Secrets::named(held).and(Some(self.tokens.secrets.clone()));
             self.publish(
                 &old,
                 Snapshot {
@@ -215,12 +267,15 @@ impl Gateway {
                 },
             );
         }
+        *lapse_is_due |= !unchanged;
+        read?;
         if let Some(replicas) = &self.replicas {
             replicas.applied(*announced, read_at);
         }
-        if !unchanged {
-            self.lapse_approvals().await?;
+        if *lapse_is_due {
+            *lapse_is_due = self.lapse_approvals().await.is_err();
         }
+        stored.save_hints(&self.store, hints).await;
         Ok(())
     }
 
@@ -237,12 +292,16 @@ impl Gateway {
         Ok(Arc::new(offer))
     }
 
-    fn publish(&self, old: &Snapshot, new: Snapshot) {
-        for upstream in old.sources.iter().map(|source| source.server.upstream.clone()) {
-            if !new.upstreams().any(|kept| std::ptr::eq(kept, &*upstream)) {
+    fn stop_unless_kept(&self, sources: &[Source], keeper: &Snapshot) {
+        for upstream in sources.iter().map(|source| source.server.upstream.clone()) {
+            if !keeper.upstreams().any(|kept| std::ptr::eq(kept, &*upstream)) {
                 self.spawn(async move { upstream.stop().await });
             }
         }
+    }
+
+    fn publish(&self, old: &Snapshot, new: Snapshot) {
+        self.stop_unless_kept(&old.sources, &new);
         for agent in new.agents.values().filter(|agent| agent.shares_token) {
             if old.agents.get(&agent.name).is_none_or(|before| !before.shares_token) {
                 tracing::error!(
@@ -256,7 +315,7 @@ impl Gateway {
     }
 
     /// The config file's servers and the stored ones whose names it leaves free, oldest first.
-    async fn declared_servers(&self, config: &Config, stored: &mut Stored, old: &Snapshot) -> Result<Vec<Declared>> {
+    async fn declared_servers(&self, config: &Config, stored: &mut Stored, old: &Snapshot) -> Vec<Declared> {
         let in_file = config.mcp_servers.iter();
         let in_file =
             in_file.map(|(name, config)| Declared { name: name.as_str().into(), config: config.clone(), record: None });
@@ -274,11 +333,13 @@ impl Gateway {
             seniority = kept.chain(&seniority).cloned().collect();
         }
         let seniority = Vec::from_iter(seniority);
-        if seniority != stored.seniority {
-            self.store.set_setting(SENIORITY, &serde_json::json!(seniority).to_string()).await?;
+        // If it cannot be saved, the next round tries again.
+        if seniority != stored.seniority
+            && self.store.set_setting(SENIORITY, &json!(seniority).to_string()).await.is_ok()
+        {
             stored.seniority = seniority;
         }
-        Ok(declared)
+        declared
     }
 
     async fn enter(

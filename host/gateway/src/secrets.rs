@@ -1,15 +1,18 @@
 //! Removes the secrets that Mews holds from text that leaves it.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::fmt::Write;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use arc_swap::ArcSwap;
+use arc_swap::ArcSwapOption;
 use memchr::memmem::Finder;
 use mews_wire::json::{Token, write_replaced};
 use mews_wire::{Json, Object, Rules, quote};
 use regex::{Regex, RegexBuilder};
+
+use crate::tokens::{GENERATED_REST, GENERATED_START, Hint};
 
 /// What stands in a secret's place.
 pub const MARKER: &str = "[REDACTED_BY_MEWS]";
@@ -18,57 +21,85 @@ pub const MARKER: &str = "[REDACTED_BY_MEWS]";
 const ASCII_ESCAPE: &str = "\\u00";
 
 pub struct Secrets {
-    values: Vec<String>,
+    /// Each value, and what it is called.
+    held: Vec<(String, String)>,
+    /// With these, generated tokens are secrets too.
+    hints: Option<Vec<Hint>>,
     /// Finds a part of each secret that encoders leave alone, so that clean text is read only once.
     anchors: Regex,
     /// Built when an anchor is first seen, which for most servers is never.
     spellings: OnceLock<Option<Regex>>,
-    changing: Option<Arc<Changing>>,
+    changing: Vec<Arc<Changing>>,
 }
 
-/// Secrets that can be replaced in the middle of a call: the tokens of sign-ins.
+/// Secrets that can be replaced in the middle of a call: the tokens of sign-ins and of agents.
 #[derive(Default)]
-pub struct Changing(OnceLock<ArcSwap<Secrets>>);
+pub struct Changing(ArcSwapOption<Secrets>);
 
 impl Changing {
     pub fn set(&self, values: impl IntoIterator<Item = String>) {
-        let secrets = Arc::new(Secrets::new(values));
-        self.0.get_or_init(|| secrets.clone().into()).store(secrets);
+        self.replace(Secrets::named(values.into_iter().map(|value| (value, "an OAuth token".into()))));
     }
 
-    fn current(&self) -> Option<Arc<Secrets>> {
-        self.0.get().map(ArcSwap::load_full)
+    pub fn replace(&self, secrets: Secrets) {
+        self.0.store(Some(Arc::new(secrets)));
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Marker {
+    Plain,
+    Named,
 }
 
 impl Secrets {
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
-        let mut values: Vec<_> = values.into_iter().filter(|value| !value.is_empty()).collect();
+        Self::named(values.into_iter().map(|value| (value, "a secret".into())))
+    }
+
+    /// Takes each value with its name, which is no secret.
+    pub fn named(held: impl IntoIterator<Item = (String, String)>) -> Self {
+        Self::build(held.into_iter().collect(), None)
+    }
+
+    /// Also finds every generated token, and those that the hints are of.
+    pub fn with_tokens(held: Vec<(String, String)>, hints: Vec<Hint>) -> Self {
+        Self::build(held, Some(hints))
+    }
+
+    fn build(mut held: Vec<(String, String)>, hints: Option<Vec<Hint>>) -> Self {
+        held.retain(|(value, _)| !value.is_empty());
         // Longest first, for a secret that begins with another.
-        values.sort_unstable_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
-        values.dedup();
-        let anchors = values.iter().map(|value| anchor(value)).flat_map(|anchor| {
+        held.sort_by(|(a, _), (b, _)| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
+        held.dedup_by(|(a, _), (b, _)| a == b);
+        let starts = hints.iter().flatten().map(|hint| &hint.start);
+        let anchors = held.iter().map(|(value, _)| value).chain(starts).map(|value| anchor(value)).flat_map(|anchor| {
             let encoded = percent_encoded(anchor.as_bytes());
             [anchor.to_owned(), encoded.to_ascii_uppercase(), encoded]
         });
-        let anchors: Vec<_> = anchors.chain([regex::escape(ASCII_ESCAPE)]).collect();
+        let generated = hints.is_some().then(|| GENERATED_START.to_owned());
+        let anchors: Vec<_> = anchors.chain(generated).chain([regex::escape(ASCII_ESCAPE)]).collect();
         let anchors = RegexBuilder::new(&anchors.join("|"))
             .size_limit(usize::MAX)
             .build()
             .expect("letters and digits are a pattern");
-        Self { values, anchors, spellings: OnceLock::new(), changing: None }
+        Self { held, hints, anchors, spellings: OnceLock::new(), changing: Vec::new() }
     }
 
-    pub fn and(self, changing: Option<Arc<Changing>>) -> Self {
-        Self { changing, ..self }
+    pub fn and(mut self, changing: Option<Arc<Changing>>) -> Self {
+        self.changing.extend(changing);
+        self
     }
 
-    fn changing(&self) -> Option<Arc<Self>> {
-        self.changing.as_ref()?.current()
+    /// Each value that is known in the clear, with its name.
+    pub fn held(&self) -> Vec<(String, String)> {
+        let changing = self.changing.iter().filter_map(|changing| changing.0.load_full());
+        self.held.iter().cloned().chain(changing.flat_map(|secrets| secrets.held())).collect()
     }
 
+    #[cfg(test)]
     pub fn values(&self) -> impl Iterator<Item = String> {
-        self.values.iter().cloned().chain(self.changing().map(|changing| changing.values.clone()).unwrap_or_default())
+        self.held().into_iter().map(|(value, _)| value)
     }
 
     /// The object with the marker wherever a secret was; untouched if there was none.
@@ -81,12 +112,23 @@ impl Secrets {
 
     /// `None` if there is no secret in it.
     pub fn remove_from_json(&self, json: Json<'_>) -> Option<String> {
-        let cleaned = self.remove_values(json);
-        let Some(changing) = self.changing() else { return cleaned };
-        changing.remove_values(cleaned.as_deref().map_or(json, Json::assume_valid)).or(cleaned)
+        self.replace_all(json, Marker::Plain)
     }
 
-    fn remove_values(&self, json: Json<'_>) -> Option<String> {
+    /// For an approver, who must see what a call does: each marker also says which secret it stands for.
+    #[allow(dead_code)]
+    pub fn named_in_json(&self, json: Json<'_>) -> Option<String> {
+        self.replace_all(json, Marker::Named)
+    }
+
+    fn replace_all(&self, json: Json<'_>, marker: Marker) -> Option<String> {
+        self.changing.iter().fold(self.replace_own(json, marker), |cleaned, changing| {
+            let json = cleaned.as_deref().map_or(json, Json::assume_valid);
+            changing.0.load().as_ref().and_then(|secrets| secrets.replace_own(json, marker)).or(cleaned)
+        })
+    }
+
+    fn replace_own(&self, json: Json<'_>, marker: Marker) -> Option<String> {
         if !self.may_be_in(json.text()) {
             return None;
         }
@@ -97,14 +139,15 @@ impl Secrets {
                 continue;
             }
             let string = value.as_str();
-            let spans = self.spans(string.as_deref().unwrap_or(value.text()));
+            let spans = self.spans(string.as_deref().unwrap_or(value.text()), marker);
+            let spans: Vec<_> = spans.iter().map(|(span, marker)| (span.clone(), &**marker)).collect();
             if spans.is_empty() {
                 continue;
             }
             out.push_str(&json.text()[copied..tokens.offset() - value.text().len()]);
             match string {
                 Some(_) => write_replaced(&mut out, value.text(), &spans),
-                None => out.push_str(&quote(MARKER)),
+                None => out.push_str(&quote(spans[0].1)),
             }
             copied = tokens.offset();
         }
@@ -120,25 +163,57 @@ impl Secrets {
     }
 
     fn may_be_in(&self, text: &str) -> bool {
-        !self.values.is_empty()
+        (!self.held.is_empty() || self.hints.is_some())
             && self.anchors.find_iter(text).any(|found| {
-                // An escape hides an anchor only if it spells a letter or a digit.
+                // An escape hides an anchor only if it spells a part of a word.
                 let escaped = || u8::from_str_radix(text.get(found.end()..found.end() + 2)?, 16).ok();
-                found.as_str() != ASCII_ESCAPE || escaped().is_some_and(|byte| byte.is_ascii_alphanumeric())
+                found.as_str() != ASCII_ESCAPE
+                    || escaped().is_some_and(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
             })
     }
 
-    fn spans(&self, text: &str) -> Vec<(Range<usize>, &'static str)> {
+    /// In order, and apart.
+    fn spans(&self, text: &str, marker: Marker) -> Vec<(Range<usize>, Cow<'static, str>)> {
         let spellings = self.spellings.get_or_init(|| {
-            let secrets: Vec<String> = self.values.iter().map(|value| value.chars().map(spellings).collect()).collect();
+            let generated = self.hints.is_some().then(|| format!("{GENERATED_START}{GENERATED_REST}"));
+            let secrets: Vec<_> = self.held.iter().map(|(value, _)| pattern(value)).chain(generated).collect();
             RegexBuilder::new(&secrets.join("|")).size_limit(256 << 20).build().ok()
         });
-        match spellings {
-            Some(spellings) => spellings.find_iter(text).map(|found| (found.range(), MARKER)).collect(),
-            // Too long to search for: whatever holds an anchor goes whole.
-            None => vec![(0..text.len(), MARKER)],
+        // Too long to search for: whatever holds an anchor goes whole.
+        let Some(spellings) = spellings else { return vec![(0..text.len(), MARKER.into())] };
+        let hinted = self.hints.iter().flatten().flat_map(|hint| hint.find_in(text));
+        let mut found: Vec<_> = spellings.find_iter(text).map(|found| found.range()).chain(hinted).collect();
+        found.sort_by_key(|span| (span.start, Reverse(span.end)));
+        found.dedup_by(|next, kept| {
+            let overlaps = next.start < kept.end;
+            kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
+            overlaps
+        });
+        let mut names = foldhash::HashMap::default();
+        let mut shown = |spelled| match marker {
+            Marker::Plain => MARKER.into(),
+            Marker::Named => {
+                let name = names.entry(spelled).or_insert_with(|| self.name_of(spelled));
+                format!("{}: {name}]", MARKER.trim_end_matches(']')).into()
+            }
+        };
+        found.into_iter().map(|span| (span.clone(), shown(&text[span]))).collect()
+    }
+
+    fn name_of(&self, spelled: &str) -> &str {
+        // An encoded secret still has its anchor, unless even letters were encoded.
+        let mut alike = self.held.iter().filter(|(value, _)| spelled.contains(anchor(value)));
+        let only = alike.next().filter(|_| alike.next().is_none());
+        match self.held.iter().find(|(value, _)| value == spelled).or(only) {
+            Some((_, name)) => name,
+            None if self.hints.is_some() => "a token of Mews",
+            None => "an encoded secret",
         }
     }
+}
+
+fn pattern(secret: &str) -> String {
+    secret.chars().map(spellings).collect()
 }
 
 pub fn holds_marker(text: &str) -> bool {
@@ -213,6 +288,23 @@ mod tests {
         ] {
             assert_eq!(removed(secret, text), expected);
         }
+    }
+
+    #[test]
+    fn tokens_go_by_their_shape_or_their_hash() {
+        let generated = mews_store::new_token("mews_turn");
+        let chosen = "aaaaa/\"é-chosen-token";
+        let held = vec![("declared-in-the-file".into(), "it".into())];
+        let secrets = Secrets::with_tokens(held, vec![Hint::of(chosen)]);
+        let text = json!([format!("x{generated}x"), format!("aa{chosen}!declared-in-the-file")]).to_string();
+        let text = text.replace("mews_", "mews\\u005f");
+        let plain = secrets.remove_from_json(Json::parse(&text).unwrap()).unwrap();
+        assert_eq!(plain.replace(MARKER, "#"), r#"["x#x","aa#!#"]"#);
+        let named = secrets.named_in_json(Json::parse(&text).unwrap()).unwrap();
+        assert!(named.ends_with(r#"aa[REDACTED_BY_MEWS: a token of Mews]![REDACTED_BY_MEWS: it]"]"#), "{named}");
+
+        let alike = json!(["mews_turn_is_a_word", "aaaaa/\"é-chosen-tokem", "aaaaaaaaaaaaaaaaaaaaaé"]).to_string();
+        assert_eq!(secrets.remove_from_json(Json::parse(&alike).unwrap()), None);
     }
 
     proptest! {

@@ -1,12 +1,13 @@
 //! A server as it is declared, and as it runs.
 
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use http::HeaderName;
-use mews_config::{Config, Isolation, Permission, Reach, ResolveError, ResolvedServer, ServerConfig};
+use mews_config::{Config, Isolation, Permission, Reach, ResolveError, ResolvedServer, ServerConfig, Variables};
 use mews_plugins::{PluginSet, Refusal, ServerFacts};
 use mews_store::{Digest, Discovery, ServerRecord};
 use mews_upstream::{Challenge, Credential, Host, Listing, Owner, State, Upstream};
@@ -81,7 +82,7 @@ pub(crate) struct Server {
     pub name: Arc<str>,
     pub resolved: ResolvedServer,
     pub facts: Arc<ServerFacts>,
-    /// Its own, and Mews's.
+    /// Its own, Mews's, and agents' tokens.
     pub secrets: Arc<Secrets>,
     /// Changes with the way the server is launched.
     pub fingerprint: Digest,
@@ -121,6 +122,48 @@ pub(crate) fn without_secrets(mut refusal: Refusal, secrets: &Secrets) -> Refusa
     refusal
 }
 
+pub(crate) fn resolve(server: &ServerConfig, config: &Config, variables: &Variables) -> Result<ResolvedServer> {
+    let transport = server.transport();
+    if !config.security.allows(transport) {
+        return Err(Error::new(ErrorKind::Invalid, "transport_forbidden").with("transport", transport.as_str()));
+    }
+    server.resolve(variables).map_err(|error| match error {
+        ResolveError::Unset(name) => Error::new(ErrorKind::Invalid, "variable_unset").with("name", name),
+        _ => Error::invalid(error),
+    })
+}
+
+/// A config file may lie in the data folder, where no server may work unless it is in `workspaces/`. Gives that
+/// folder if the server was moved there.
+pub(crate) fn leave_data_folder(
+    server: &ServerConfig,
+    resolved: &mut ResolvedServer,
+    data_folder: &Path,
+) -> Option<PathBuf> {
+    let (Reach::Stdio(stdio), None) = (&mut resolved.reach, &server.cwd) else { return None };
+    let cwd = stdio.cwd.clone().or_else(|| std::env::current_dir().ok())?.canonicalize().ok()?;
+    let must_leave = stdio.checkout.is_none() && cwd.starts_with(data_folder);
+    must_leave.then(|| stdio.cwd.insert(data_folder.join("workspaces")).clone())
+}
+
+pub(crate) async fn judge_launch(
+    resolved: ResolvedServer,
+    facts: Arc<ServerFacts>,
+    plugins: &PluginSet,
+) -> Result<Admitted> {
+    let secrets = || Secrets::new(resolved.secrets().iter().cloned());
+    let subject = format!("the server `{}`", facts.name);
+    for launch in [Some(facts.clone()), judge::clone_facts(&facts.name, &resolved)].into_iter().flatten() {
+        if let Some(refusal) = judge::concluded(plugins.admit_server(&launch).await, &subject) {
+            return Err(without_secrets(refusal, &secrets()).into());
+        }
+    }
+    match judge::concluded(plugins.check_launch(&facts).await, &subject) {
+        Some(refusal) => Err(Error::unacceptable(without_secrets(refusal, &secrets()))),
+        None => Ok(Admitted { resolved, facts }),
+    }
+}
+
 /// The keys that only the gateway reads can change without a restart.
 fn launch(resolved: &ResolvedServer) -> ResolvedServer {
     let mut launch = resolved.clone();
@@ -132,21 +175,8 @@ fn launch(resolved: &ResolvedServer) -> ResolvedServer {
 impl Gateway {
     /// Checks a server without starting it. A policy's refusal is a conflict, and any other fault is invalid.
     pub(crate) async fn admit(&self, declared: &Declared, config: &Config, plugins: &PluginSet) -> Result<Admitted> {
-        let transport = declared.config.transport();
-        if !config.security.allows(transport) {
-            return Err(Error::new(ErrorKind::Invalid, "transport_forbidden").with("transport", transport.as_str()));
-        }
-        let mut resolved = declared.config.resolve(&self.variables).map_err(|error| match error {
-            ResolveError::Unset(name) => Error::new(ErrorKind::Invalid, "variable_unset").with("name", name),
-            _ => Error::invalid(error),
-        })?;
-        // A config file may lie in the data folder, where no server may work unless it is in `workspaces/`.
-        if let (Reach::Stdio(stdio), None) = (&mut resolved.reach, &declared.config.cwd)
-            && stdio.checkout.is_none()
-            && let Some(Ok(cwd)) = stdio.cwd.clone().or_else(|| std::env::current_dir().ok()).map(std::fs::canonicalize)
-            && cwd.starts_with(&self.data_folder)
-        {
-            let workspaces = stdio.cwd.insert(self.data_folder.join("workspaces"));
+        let mut resolved = resolve(&declared.config, config, &self.variables)?;
+        if let Some(workspaces) = leave_data_folder(&declared.config, &mut resolved, &self.data_folder) {
             std::fs::create_dir_all(workspaces).map_err(Error::invalid)?;
         }
         let catalog = self.plugins.loaded();
@@ -155,17 +185,7 @@ impl Gateway {
             catalog_memory_store: entry.is_some_and(|offer| offer.entry.memory_store),
             ..judge::server_facts(&declared.name, &resolved)
         });
-        let secrets = || Secrets::new(resolved.secrets().iter().cloned());
-        let subject = format!("the server `{}`", declared.name);
-        for launch in [Some(facts.clone()), judge::clone_facts(&declared.name, &resolved)].into_iter().flatten() {
-            if let Some(refusal) = judge::concluded(plugins.admit_server(&launch).await, &subject) {
-                return Err(without_secrets(refusal, &secrets()).into());
-            }
-        }
-        match judge::concluded(plugins.check_launch(&facts).await, &subject) {
-            Some(refusal) => Err(Error::unacceptable(without_secrets(refusal, &secrets()))),
-            None => Ok(Admitted { resolved, facts }),
-        }
+        judge_launch(resolved, facts, plugins).await
     }
 
     /// Starts the server, or carries on with the processes of `previous` if it is launched the same way.
@@ -202,8 +222,11 @@ impl Gateway {
         let previous = previous.filter(|previous| launch(&previous.resolved) == launch(&resolved));
         let credentials =
             previous.map_or_else(|| Credentials::new(self, &name, &resolved), |it| it.credentials.clone());
-        let secrets = Secrets::new(resolved.secrets().iter().cloned().chain(self.own_secrets()));
-        let secrets = Arc::new(secrets.and(credentials.as_ref().map(|credentials| credentials.secrets.clone())));
+        let names = resolved.secret_names().iter().map(|secret| format!("{secret} of the server {name}"));
+        let secrets = Secrets::named(resolved.secrets().iter().cloned().zip(names).chain(self.own_secrets()))
+            .and(credentials.as_ref().map(|credentials| credentials.secrets.clone()))
+            .and(Some(self.tokens.secrets.clone()));
+        let secrets = Arc::new(secrets);
         let upstream = match previous {
             Some(previous) => previous.upstream.clone(),
             None => {
@@ -232,8 +255,11 @@ impl Gateway {
         }))
     }
 
-    pub(crate) fn own_secrets(&self) -> [String; 2] {
-        [self.admin_token.clone(), self.store.sealer().key_hex()]
+    pub(crate) fn own_secrets(&self) -> [(String, String); 2] {
+        [
+            (self.admin_token.clone(), "the admin token".into()),
+            (self.store.sealer().key_hex(), "the sealing key".into()),
+        ]
     }
 
     async fn stored_listing(&self, server: &str, fingerprint: &Digest) -> Option<Listing> {

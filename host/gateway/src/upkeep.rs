@@ -1,14 +1,13 @@
 //! What Mews does by itself while it runs.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mews_config::{Config, Watcher};
 use mews_store::Retention;
 use tokio::time::sleep;
 
 use crate::clock::millis;
+use crate::config_file::FollowedFile;
 use crate::{Gateway, Result};
 
 /// How often the database is asked whether something else changed it.
@@ -20,7 +19,7 @@ const SWEEP: Duration = Duration::from_secs(30);
 const SWEEPS_TO_PRUNE: u64 = 40;
 
 impl Gateway {
-    pub(crate) fn start_upkeep(self: &Arc<Self>, config_file: Option<(PathBuf, Watcher)>) {
+    pub(crate) fn start_upkeep(self: &Arc<Self>, config_file: Option<FollowedFile>) {
         self.until_closing(self.clone().follow_changes());
         self.until_closing(self.clone().follow_plugin_folders());
         self.until_closing(self.clone().follow_stored_plugins());
@@ -28,8 +27,8 @@ impl Gateway {
         self.until_closing(self.clone().follow_connections());
         self.until_closing(self.clone().probe_regularly());
         self.until_closing(self.clone().follow_media_jobs());
-        if let Some((file, watcher)) = config_file {
-            self.until_closing(self.clone().follow_config_file(file, watcher));
+        if let Some(file) = config_file {
+            self.until_closing(file.follow(self.clone()));
         }
     }
 
@@ -43,28 +42,6 @@ impl Gateway {
             // The fault is logged where it arises, and the last snapshot stays.
             let _ = self.reconcile().await;
             sleep(COALESCE).await;
-        }
-    }
-
-    async fn follow_config_file(self: Arc<Self>, file: PathBuf, mut watcher: Watcher) {
-        loop {
-            watcher.changed().await;
-            let loaded = Config::load(&file);
-            *self.config_error.lock() = loaded.as_ref().err().map(ToString::to_string);
-            match loaded {
-                Ok(config) => {
-                    config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-                    let config = Arc::new(config);
-                    self.configure_plugins(&config).await;
-                    let mut inputs = self.inputs.lock().await;
-                    self.upstreams.set_limits(config.limits);
-                    inputs.config = config;
-                    if self.reconcile_locked(&mut inputs).await.is_ok() {
-                        tracing::info!("reloaded {}", file.display());
-                    }
-                }
-                Err(error) => tracing::error!("{error}; the last good configuration stays in use"),
-            }
         }
     }
 

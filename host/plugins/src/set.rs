@@ -80,6 +80,10 @@ impl PluginSet {
         self.slots.iter().find(|slot| &*slot.name == name)
     }
 
+    pub fn refuses_every_call(&self) -> bool {
+        !self.gated || self.slots.iter().any(|slot| matches!(slot.answerer(Hook::CallPolicy), Some(Err(_))))
+    }
+
     /// May this call run?
     pub async fn judge_call(&self, call: &Arc<CallFacts>) -> Judgement {
         self.judge_known_call(call, &Exemptions::default()).await

@@ -52,11 +52,10 @@ const INHERITED: &[&str] = &[
     "DOCKER_HOST",
 ];
 
-fn is_inherited(name: &str) -> bool {
-    let name = name.to_ascii_uppercase();
-    let is_credential = ["TOKEN", "PASSWORD", "SECRET", "_AUTH", "_KEY"].iter().any(|word| name.contains(word));
-    !is_credential
-        && INHERITED.iter().any(|known| if known.ends_with('_') { name.starts_with(known) } else { name == *known })
+fn is_inherited(name: &str, value: &str) -> bool {
+    let upper = name.to_ascii_uppercase();
+    INHERITED.iter().any(|known| if known.ends_with('_') { upper.starts_with(known) } else { upper == *known })
+        && !mews_config::is_secret(name, value)
 }
 
 /// The leader of a process group. Dropping it kills the group.
@@ -70,7 +69,8 @@ impl Process {
     pub fn start(config: &Stdio, shared: &Arc<Shared>) -> Result<Self, Error> {
         let mut command = Command::new(&config.command);
         command.args(&config.args).process_group(0).stdin(Io::piped()).stdout(Io::piped()).stderr(Io::piped());
-        let inherited = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_inherited));
+        let inherited = std::env::vars_os()
+            .filter(|(name, value)| name.to_str().is_some_and(|name| is_inherited(name, &value.to_string_lossy())));
         command.env_clear().envs(inherited).envs(&config.env);
         if let Some(cwd) = &config.cwd {
             if !cwd.is_dir() {
@@ -149,10 +149,10 @@ mod tests {
     #[test]
     fn settings_are_inherited_and_credentials_are_not() {
         for name in ["PATH", "LC_ALL", "https_proxy", "npm_config_registry", "UV_INDEX_URL"] {
-            assert!(super::is_inherited(name), "{name}");
+            assert!(super::is_inherited(name, "a-value"), "{name}");
         }
         for name in ["MEWS_SECRET_KEY", "MEWS_DATA", "PATHS", "npm_config__auth", "UV_PUBLISH_TOKEN", "GITHUB_TOKEN"] {
-            assert!(!super::is_inherited(name), "{name}");
+            assert!(!super::is_inherited(name, "a-value"), "{name}");
         }
     }
 }

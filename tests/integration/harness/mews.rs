@@ -119,8 +119,13 @@ impl Mews {
 
     /// Shuts down gracefully.
     pub async fn stop(&mut self) {
-        let status = self.process.as_mut().unwrap().end_with(Signal::TERM).await;
+        let status = self.end().await;
         assert!(status.success(), "Mews shut down with {status}");
+    }
+
+    /// The same, for a stop that may fail.
+    pub async fn end(&mut self) -> std::process::ExitStatus {
+        self.process.as_mut().unwrap().end_with(Signal::TERM).await
     }
 
     /// `kill -9`.

@@ -55,7 +55,8 @@ async fn a_full_disk_is_named_loses_nothing_and_is_recovered_from() {
     mews.cli(&["backup", &backup]).await.success();
 
     disk.fill(&mews).await;
-    assert_like(&add("refused").await.expect(503), json!({ "code": "disk_full", "error": { "$contains": "is full" } }));
+    let refused = operator.post("/api/v1/turns", json!({ "agent": AGENT })).await.expect(503);
+    assert_like(&refused, json!({ "code": "disk_full", "error": { "$contains": "is full" } }));
     assert_like(&count().await, json!({ "content": [{ "text": { "$contains": "did not run" } }] }));
     assert_eq!(outcome_of(&agent.call("mcp_f_echo", json!({})).await), "ran");
     until("Mews to be unready", async || operator.get("/readyz").await.json["reason"] == "audit").await;
@@ -78,6 +79,62 @@ async fn a_full_disk_is_named_loses_nothing_and_is_recovered_from() {
     let mut names = agent_names(&mews.operator()).await;
     names.sort();
     assert_eq!(names, ["after", "before", AGENT]);
+}
+
+#[tokio::test]
+async fn access_is_taken_away_on_a_full_disk_and_lost_rows_are_reported() {
+    let mut mews = Mews::default();
+    let disk = Disk::under(&mut mews).await;
+    let agents = json!({ AGENT: { "attended": true, "permissions": { "mcp_f_count": "ask" } }, "leaving": {} });
+    let servers = json!({ "f": fixture(&[]), "leaving": fixture(&[]) });
+    let mut config = json!({ "mcp_servers": servers, "agents": agents, "approvals": { "hold": "0s" } });
+    mews.configure(config.clone());
+    mews.launch().await;
+    mews.all_connected().await;
+    let (operator, agent) = (mews.operator(), mews.rest_as(AGENT));
+    let mut stored = Vec::new();
+    for name in ["rotated", "disabled", "deleted"] {
+        let added = operator.post("/api/v1/agents", json!({ "name": name })).await.expect(201);
+        stored.push(Rest::new(&mews.url, added["token"].as_str()));
+    }
+    let waiting = approval_of(&agent.call("mcp_f_count", json!({ "key": "k" })).await);
+    // As a program that goes on writing does, and with rows that take whatever room the database has left.
+    let fill = async || {
+        disk.fill(&mews).await;
+        agent.call("mcp_f_echo", json!({ "text": "x".repeat(3000) })).await;
+        until("Mews to be unready", async || operator.get("/readyz").await.json["reason"] == "audit").await;
+    };
+
+    fill().await;
+    operator.post("/api/v1/agents/rotated/token", json!({})).await.expect(200);
+    fill().await;
+    operator.put("/api/v1/agents/disabled", json!({ "enabled": false })).await.expect(200);
+    fill().await;
+    operator.delete("/api/v1/agents/deleted").await.expect(200);
+    for agent in stored {
+        agent.get("/api/v1/mcp/tools/list").await.expect(401);
+    }
+    fill().await;
+    operator.reject(&waiting).await.expect(200);
+    fill().await;
+    let never = json!({ "permission": "never" });
+    operator.put(&format!("/api/v1/agents/{AGENT}/tools/mcp_f_process"), never).await.expect(200);
+    assert_eq!(outcome_of(&agent.call("mcp_f_process", json!({})).await), "denied");
+
+    // Even with the reserve used up, the config file takes effect.
+    disk.run(&mews, r#": > "$0/reserve""#).await;
+    fill().await;
+    config["plugins"] = json!({ "gate": { "settings": { "rules": [{ "action": "deny", "tool": "echo" }] } } });
+    ["mcp_servers", "agents"].iter().for_each(|key| _ = config[key].as_object_mut().unwrap().remove("leaving"));
+    mews.configure(config);
+    until("the agent to go", async || mews.rest_as("leaving").get("/api/v1/mcp/tools/list").await.status == 401).await;
+    assert_eq!(outcome_of(&agent.call("mcp_f_echo", json!({})).await), "denied");
+    assert!(!agent.get("/api/v1/mcp/tools/list").await.text.contains("mcp_leaving"));
+
+    let doctor = mews.cli(&["doctor"]).await;
+    assert!(!doctor.status.success() && doctor.stdout.contains("disk is full"), "{doctor:?}");
+    assert_eq!(mews.end().await.code(), Some(1));
+    assert!(mews.output().contains("calls are lost"), "{}", mews.output());
 }
 
 #[tokio::test]

@@ -33,7 +33,7 @@ async fn in_sqlite(file: &Path, statement: &'static str) -> Option<String> {
 }
 
 /// What a command that must fail says.
-async fn refusal(mews: &Mews, args: &[&str]) -> String {
+pub async fn refusal(mews: &Mews, args: &[&str]) -> String {
     let finished = mews.cli(args).await;
     assert!(!finished.status.success(), "{finished:?}");
     finished.stderr

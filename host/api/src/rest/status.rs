@@ -1,6 +1,7 @@
 //! Whether Mews serves, and how it is doing.
 
 use axum::Json;
+use mews_gateway::Unready;
 use mews_gateway::manage::servers::LeftOut;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -25,6 +26,12 @@ struct Status {
     /// Why the config file, as it stands, is not the one in use.
     config_error: Option<String>,
     left_out_servers: Vec<LeftOut>,
+    /// Why `/readyz` answers 503.
+    unready: Option<Unready>,
+    /// The disk is full, or the data folder has lost its database or key.
+    storage_error: Option<String>,
+    /// A line for each name or pattern of an agent, a plugin or the config file that matches nothing.
+    unmatched: Vec<String>,
     /// Null until the self-test has run.
     bridge: Option<BridgeTest>,
     /// Null while the database cannot be reached.
@@ -54,6 +61,9 @@ async fn status(api: App, Language(language): Language) -> Json<Status> {
         database: api.gateway.database_engine(),
         config_error: api.gateway.config_error(),
         left_out_servers: api.gateway.left_out_servers(language),
+        unready: api.gateway.readiness().err(),
+        storage_error: api.gateway.storage_error().await,
+        unmatched: api.gateway.unmatched(language),
         bridge: api.bridge_test.get().map(|outcome| BridgeTest { ok: outcome.is_ok(), error: outcome.clone().err() }),
     })
 }

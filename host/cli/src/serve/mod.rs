@@ -101,13 +101,14 @@ async fn serve(place: Place, embedded: &'static [Embedded]) -> Result<()> {
             std::process::exit(130);
         });
     };
-    mews_api::serve(api.clone(), listener, stop).await;
+    let closed = mews_api::serve(api.clone(), listener, stop).await;
     if restarts && terminate.recv().now_or_never().is_none() {
+        closed.unwrap_or_else(|lost| tracing::error!("{lost}"));
         // In this process, so that its supervisor notices nothing.
         let error = std::process::Command::new(&api.helper).args(std::env::args_os().skip(1)).exec();
         return Err(error).context("cannot start again; the backup takes its place when Mews is next started");
     }
-    Ok(())
+    Ok(closed?)
 }
 
 fn greeting(api: &Api, address: &str, first_token: Option<&str>, link: Option<&str>, serves_time: bool) -> String {

@@ -242,6 +242,12 @@ fn the_machines_files_are_found_with_what_they_draw_on() {
     assert_eq!((read(2).args, read(2).shown_target()), (vec!["near".into(), "far".into()], "x *** ***".into()));
     assert_eq!(json!(read(3).env), json!({"A": "$${a} #", "B": "own", "D": "d"}));
     assert_eq!(read(3).cwd.unwrap(), whole("shop"));
+
+    for damaged in [&b""[..], b"A=a\n\0\0\0"] {
+        write("shop/.env", damaged);
+        let error = sources[3].entries.as_ref().unwrap()[0].server(&Values::new()).err().unwrap();
+        assert!(error.to_string().contains("empty or damaged"), "{error}");
+    }
 }
 
 #[test]

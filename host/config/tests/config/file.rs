@@ -155,11 +155,11 @@ fn loading_names_the_file_and_starts_paths_from_its_folder() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("mews.yaml");
     assert!(Config::load(&file).unwrap_err().to_string().starts_with(&format!("cannot read {}", file.display())));
-    assert_eq!(Config::load_or_default(&file).unwrap(), Config::default());
+    assert_eq!(mews_config::ConfigFile::load(&file, true).unwrap().config, Config::default());
 
     fs::write(&file, "\n  agnets:").unwrap();
     let expected = format!("{}:2:3: unknown key `agnets`; did you mean `agents`?", file.display());
-    assert_eq!(Config::load_or_default(&file).unwrap_err().to_string(), expected);
+    assert_eq!(Config::load(&file).unwrap_err().to_string(), expected);
 
     fs::write(&file, "security: {allowed_paths: [code]}").unwrap();
     assert_eq!(Config::load(&file).unwrap().security.allowed_paths, [folder.path().join("code")]);

@@ -55,6 +55,71 @@ fn only_secrets_are_removed_from_results() {
 }
 
 #[test]
+fn a_name_and_its_value_are_weighed_together() {
+    let innocent = [
+        ("SONAR_PROJECT_KEY", "acme-storefront"),
+        ("KUBE_SECRETS_NAMESPACE", "payments-prod"),
+        ("S3_KEY_PREFIX", "reports/2027/"),
+        ("AZURE_KEY_VAULT_NAME", "AcmeProduction2"),
+        ("API_KEY_HEADER", "Authorization"),
+        ("OAUTH_TOKEN_URL", "https://login.example.com/oauth2/v1/token"),
+        ("SECRET_NAME", "prod/db/primary"),
+        ("SECRET_ID", "prod/k8s/primary"),
+        ("PASSWORD_POLICY", "at-least-twelve"),
+        ("tokenScopes", "read:org write:packages"),
+        ("MODEL", "sk-learn-random-forest"),
+    ];
+    let secret = [
+        ("DB_PASSWORD", "payments-prod"),
+        ("PGPASSWORD", "/correct/horse/battery"),
+        ("PASSWORD_PROD", "letmein-please"),
+        ("PROJECT_PASSWORD_KEY", "acme-storefront"),
+        ("MEILI_MASTER_KEY", "change-me-later"),
+        ("SECRET_KEY_BASE", "development-only"),
+        ("PROJECT_API_KEY", "acme-storefront"),
+        ("POSTHOG_PROJECT_KEY", "phc_x7Kq2mPz9RtL4vWn"),
+        ("VAULT_SECRET_ID", "841771dc-11c9-bbc7-bcac-6a3945a69cd9"),
+        ("AWS_ACCESS_KEY_ID", "AKIAIOSFODNNEXAMPLEX"),
+        ("TOKEN_URL", "https://example.com/t/9f8e7d6c5b4a"),
+        ("GITHUB", "ghp_16C7e42F292c6912E7710c838"),
+    ];
+    for (pairs, is_secret) in [(&innocent[..], false), (&secret[..], true)] {
+        for (name, value) in pairs {
+            let mut places = vec![format!("env: {{{name}: '{value}'}}")];
+            if !["GITHUB", "PGPASSWORD"].contains(name) {
+                places.extend([format!("args: [--{name}, '{value}']"), format!("args: [-e, '{name}={value}']")]);
+            }
+            for keys in places {
+                let resolved = server(&format!("command: x, {keys}")).resolve(&variables()).unwrap();
+                assert_eq!(resolved.secrets().iter().any(|secret| secret == value), is_secret, "{keys}");
+                assert!(keys.starts_with("env") || resolved.shown_target().contains(value) != is_secret, "{keys}");
+            }
+        }
+    }
+}
+
+#[test]
+fn an_operator_marks_a_variable_either_way() {
+    let variables = variables().with("SITE_KEY", SECRET).with("SALT", SECRET);
+    for (keys, expected) in [
+        ("env: {A_KEY: @}, plain_env: [A_KEY]", &[][..]),
+        ("args: [--key, '${SITE_KEY}'], plain_env: [SITE_KEY]", &[]),
+        ("args: ['${NO_KEY:-@}'], plain_env: [NO_KEY]", &[]),
+        ("inherit_env: [SITE_KEY], plainEnv: [SITE_KEY]", &[]),
+        ("env: {DB: 'pg://me:@@db'}, plain_env: [DB]", &["DB"]),
+        ("env: {SECRET_NAME: @}, secret_env: [SECRET_NAME]", &["SECRET_NAME"]),
+        ("args: ['${SALT}'], secret_env: [SALT]", &["SALT"]),
+    ] {
+        let written = server(&format!("command: x, {}", keys.replacen('@', SECRET, 1)));
+        let resolved = written.resolve(&variables).unwrap();
+        assert_eq!(resolved.secret_names(), expected, "{keys}");
+        assert!(resolved.secrets().iter().all(|secret| secret == SECRET), "{keys}");
+    }
+    let both = server("command: x, secret_env: [A], plain_env: [A]").resolve(&variables).unwrap_err();
+    assert_eq!(both.to_string(), "`A` is in both `secret_env` and `plain_env`");
+}
+
+#[test]
 fn a_target_is_shown_as_far_as_it_is_safe() {
     for (keys, expected) in [
         (

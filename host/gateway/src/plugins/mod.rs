@@ -4,6 +4,7 @@
 mod hosted;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -88,7 +89,7 @@ pub(crate) fn mode(mode: PluginMode) -> Mode {
     }
 }
 
-fn declared_options(plugin: &PluginConfig) -> PluginOptions {
+pub(crate) fn declared_options(plugin: &PluginConfig) -> PluginOptions {
     PluginOptions { mode: mode(plugin.mode), settings: json!(plugin.settings).to_string(), isolate: plugin.isolate }
 }
 
@@ -110,6 +111,52 @@ pub(crate) fn folder_error(cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Unavailable, "plugin_folder_unreadable").with("cause", cause)
 }
 
+pub(crate) fn registry_inputs(
+    registry: &Registry,
+    config: &Config,
+    stored: Vec<Stored>,
+    mut options: BTreeMap<String, PluginOptions>,
+    data_folder: &Path,
+    config_file: Option<&Path>,
+) -> Inputs {
+    // These settings are for a server's own file. The registry would take them for those of a lost policy.
+    let is_for_a_file = |name: &str| {
+        let component = config.mcp_servers.get(name).and_then(|server| server.component.as_deref());
+        component.is_some_and(|component| mews_config::validate_name(component).is_err())
+            && registry.embedded(name).is_none()
+            && registry.file(name).is_ok_and(|file| file.is_none())
+            && stored.iter().all(|stored| stored.name != name)
+    };
+    options.retain(|name, _| !is_for_a_file(name));
+    let places = Places {
+        home: std::env::home_dir().map(text),
+        data_folder: text(data_folder),
+        // Whoever can write the config file can have Mews run any command.
+        foreign_memory_paths: config
+            .security
+            .foreign_memory_paths
+            .iter()
+            .map(text)
+            .chain(config_file.map(text))
+            .collect(),
+        allowed_paths: config.security.allowed_paths.iter().map(text).collect(),
+        memory_store_packages: Vec::new(),
+    };
+    Inputs { stored, options, places: Arc::new(places) }
+}
+
+/// Loads again if the catalogs name other memory stores than the policies were told of.
+pub(crate) async fn refresh(registry: &Registry, inputs: &mut Inputs) -> Result<Arc<PluginSet>> {
+    let set = registry.refresh(inputs).await.map_err(folder_error)?;
+    let flagged = set.catalog_entries().await.into_iter().filter(|offer| offer.entry.memory_store);
+    let packages: Vec<_> = flagged.flat_map(|offer| offer.entry.packages).collect();
+    if packages == inputs.places.memory_store_packages {
+        return Ok(set);
+    }
+    Arc::make_mut(&mut inputs.places).memory_store_packages = packages;
+    registry.refresh(inputs).await.map_err(folder_error)
+}
+
 impl Gateway {
     /// The next snapshot takes up what this loads.
     pub(crate) async fn load_plugins(&self, loader: &mut Loader) -> Result<()> {
@@ -120,13 +167,7 @@ impl Gateway {
         }
         // Until this ends well, the next call tries again.
         loader.inputs = None;
-        let mut set = self.plugins.registry.refresh(&inputs).await.map_err(folder_error)?;
-        let flagged = set.catalog_entries().await.into_iter().filter(|offer| offer.entry.memory_store);
-        let packages: Vec<_> = flagged.flat_map(|offer| offer.entry.packages).collect();
-        if packages != inputs.places.memory_store_packages {
-            Arc::make_mut(&mut inputs.places).memory_store_packages = packages;
-            set = self.plugins.registry.refresh(&inputs).await.map_err(folder_error)?;
-        }
+        let set = refresh(&self.plugins.registry, &mut inputs).await?;
         let (catalog, places, number) = (set.catalog_entries().await, inputs.places.clone(), before.number + 1);
         self.plugins.loaded.send_replace(Arc::new(Loaded { set: set.clone(), catalog, options, places, number }));
         loader.inputs = Some(inputs);
@@ -207,31 +248,10 @@ impl Gateway {
         let config = &loader.config;
         options.extend(config.plugins.iter().map(|(name, plugin)| (name.clone(), declared_options(plugin))));
 
-        // These settings are for a server's own file. The registry would take them for those of a lost policy.
-        let is_for_a_file = |name: &str| {
-            let component = config.mcp_servers.get(name).and_then(|server| server.component.as_deref());
-            component.is_some_and(|component| mews_config::validate_name(component).is_err())
-                && self.plugins.registry.embedded(name).is_none()
-                && self.plugins.registry.file(name).is_ok_and(|file| file.is_none())
-                && stored.iter().all(|stored| stored.name != name)
-        };
-        let mut known_to_registry = options.clone();
-        known_to_registry.retain(|name, _| !is_for_a_file(name));
-        let places = Places {
-            home: std::env::home_dir().map(text),
-            data_folder: text(&self.data_folder),
-            // Whoever can write the config file can have Mews run any command.
-            foreign_memory_paths: config
-                .security
-                .foreign_memory_paths
-                .iter()
-                .chain(&self.config_file)
-                .map(text)
-                .collect(),
-            allowed_paths: config.security.allowed_paths.iter().map(text).collect(),
-            memory_store_packages: before.places.memory_store_packages.clone(),
-        };
-        Ok((Inputs { stored, options: known_to_registry, places: Arc::new(places) }, options))
+        let (registry, file) = (&self.plugins.registry, self.config_file.as_deref());
+        let mut inputs = registry_inputs(registry, config, stored, options.clone(), &self.data_folder, file);
+        Arc::make_mut(&mut inputs.places).memory_store_packages.clone_from(&before.places.memory_store_packages);
+        Ok((inputs, options))
     }
 
     /// Copies a version that was not uploaded into the database, so that it outlives its replacement.

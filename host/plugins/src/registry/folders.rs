@@ -72,7 +72,8 @@ pub fn list(data: &Path) -> io::Result<Vec<File>> {
     for folder in [Folder::Catalog, Folder::Policies] {
         let path = data.join(folder.name());
         let entries = match fs::read_dir(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+            // A link whose target is gone, as on a disk that is not mounted, is not an empty folder.
+            Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => continue,
             other => other.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display())))?,
         };
         for entry in entries {

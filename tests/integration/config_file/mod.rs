@@ -1,4 +1,8 @@
-//! Editing the config file under a running Mews.
+//! The config file: editing it under a running Mews, checking it, and losing it.
+
+mod checking;
+mod damage;
+mod recording;
 
 use serde_json::{Value, json};
 
@@ -32,7 +36,7 @@ async fn only_changed_servers_restart() {
 }
 
 #[tokio::test]
-async fn a_broken_or_deleted_file_leaves_the_last_good_one_and_an_emptied_one_counts() {
+async fn a_broken_or_deleted_file_leaves_the_last_good_one_and_an_empty_map_counts() {
     let config = json!({ "mcp_servers": { "f": fixture(&[]) } });
     let mews = Mews::start(config.clone()).await;
     let pid = pid_of(&mews, "f").await;
@@ -49,7 +53,7 @@ async fn a_broken_or_deleted_file_leaves_the_last_good_one_and_an_emptied_one_co
     assert!(mews.output().contains("the last good configuration stays in use"));
     assert_eq!(pid_of(&mews, "f").await, pid);
 
-    mews.configure_text("");
+    mews.configure_text("{}");
     until("the server to stop", async || !is_running(pid).await).await;
     mews.rest_as(AGENT).get("/api/v1/mcp/tools/list").await.expect(401);
 }

@@ -1,9 +1,13 @@
 //! Telling a server's secrets from its other settings, to hide them from people and to remove them from results.
 
+mod detect;
+
 use std::ops::Range;
 
 use percent_encoding::percent_decode_str;
 
+use self::detect::may_name_secret;
+pub use self::detect::{is_secret, is_secret_name};
 use crate::variables::{PROJECT_MARK, is_variable_name};
 
 /// What people see in place of a secret.
@@ -15,39 +19,6 @@ const MIN_SECRET_LENGTH: usize = 12;
 /// So many letters and digits in a row are not shown, whatever they are called.
 const MIN_RANDOM_LENGTH: usize = 20;
 
-/// Whether a variable, header, flag or query parameter of this name holds a secret.
-pub fn is_secret_name(name: &str) -> bool {
-    const ENDINGS: [&str; 7] = ["key", "token", "secret", "password", "passwd", "passphrase", "credential"];
-    // These count only at the end of a name: `AUTH_USER` is no secret.
-    const LAST_WORDS: [&str; 8] = ["auth", "authorization", "bearer", "cookie", "pass", "pat", "pwd", "sig"];
-    let words = words(name);
-    let is_secret = |word: &String| {
-        let singular = word.trim_end_matches(|c: char| c == 's' || c.is_ascii_digit());
-        ENDINGS.iter().any(|ending| singular.ends_with(ending))
-    };
-    let ends_as_secret = words.last().is_some_and(|word| LAST_WORDS.contains(&word.as_str()));
-    ends_as_secret || (words.iter().any(is_secret) && !names_a_place(&words))
-}
-
-/// As in `KEY_FILE` or `SECRETS_REGION`.
-fn names_a_place(words: &[String]) -> bool {
-    words.last().is_some_and(|word| ["file", "path", "dir", "folder", "region"].contains(&word.as_str()))
-}
-
-/// The lower-case words of `API_KEY`, `--api-key` or `apiKey`.
-fn words(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    let mut after_lower_case = false;
-    for c in name.chars() {
-        if after_lower_case && c.is_ascii_uppercase() {
-            spaced.push(' ');
-        }
-        after_lower_case = c.is_ascii_lowercase();
-        spaced.push(if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { ' ' });
-    }
-    spaced.split_whitespace().map(str::to_owned).collect()
-}
-
 /// Whether the value of the variable `name` is a path.
 pub(crate) fn is_path(name: &str, value: &str) -> bool {
     // One Base64 key in 64 starts with a slash.
@@ -57,69 +28,89 @@ pub(crate) fn is_path(name: &str, value: &str) -> bool {
     (starts_as_path && !is_base64) || (value == "~" && !is_secret_name(name))
 }
 
-/// The secrets met while one server is resolved.
+/// The secrets met while one server is resolved, each with the name under which it was first met.
 #[derive(Default)]
-pub(crate) struct KnownSecrets(Vec<String>);
+pub(crate) struct KnownSecrets {
+    found: Vec<(String, String)>,
+    /// The server's `secret_env` and `plain_env`.
+    marked_secret: Vec<String>,
+    marked_plain: Vec<String>,
+    plain_values: Vec<String>,
+}
 
 impl KnownSecrets {
-    pub(crate) fn note(&mut self, secret: &str) {
+    pub(crate) fn marked(secret: &[String], plain: &[String]) -> Self {
+        Self { marked_secret: secret.to_vec(), marked_plain: plain.to_vec(), ..Self::default() }
+    }
+
+    pub(crate) fn note(&mut self, name: &str, secret: &str) {
         let secret = secret.trim();
         if secret.chars().count() >= MIN_SECRET_LENGTH && !secret.contains(PROJECT_MARK) {
-            self.0.push(secret.to_owned());
+            self.found.push((secret.to_owned(), name.to_owned()));
         }
     }
 
     /// Notes what is secret in a variable or a header.
     pub(crate) fn note_variable(&mut self, name: &str, value: &str) {
         let value = value.trim();
-        if is_secret_name(name) && !is_path(name, value) {
-            self.note(without_scheme(value));
+        if self.marked_plain.iter().any(|marked| marked == name) {
+            self.plain_values.push(value.to_owned());
+        } else if is_secret(name, without_scheme(value)) {
+            self.note(name, without_scheme(value));
         }
-        if !value.contains(char::is_whitespace) && url_passwords(value).next().is_some() {
-            self.note(value);
+        let is_url_with_password = !value.contains(char::is_whitespace) && url_passwords(value).next().is_some();
+        if is_url_with_password || self.marked_secret.iter().any(|marked| marked == name) {
+            self.note(name, value);
         }
-        self.note_within(value);
+        self.note_within(name, value);
     }
 
     pub(crate) fn note_args(&mut self, args: &[String]) {
-        for (arg, is_value) in with_secret_flags(args) {
-            self.note_variable(if is_value { "secret" } else { "" }, arg);
+        for (arg, flag) in with_secret_flags(args) {
+            self.note_variable(flag.unwrap_or("args"), arg);
         }
     }
 
     /// Notes the passwords and the values with a secret's name that a URL, a script or some JSON holds.
-    pub(crate) fn note_within(&mut self, text: &str) {
+    pub(crate) fn note_within(&mut self, name: &str, text: &str) {
         for part in secret_parts(text).map(|range| &text[range]).filter(|part| !is_path("", part)) {
-            self.note(part);
-            self.note(&percent_decode_str(part).decode_utf8_lossy());
+            self.note(name, part);
+            self.note(name, &percent_decode_str(part).decode_utf8_lossy());
         }
     }
 
     /// Notes the default in each `${KEY:-default}` of text that is not yet expanded.
     pub(crate) fn note_defaults(&mut self, text: &str) {
-        for default in named_values(text).filter(|range| text[..range.start].ends_with(":-")).map(|range| &text[range])
-        {
-            if !default.contains("${") && !is_path("", default) {
-                self.note(default);
+        for range in named_values(text) {
+            let Some(before) = text[..range.start].strip_suffix(":-") else { continue };
+            let (name, default) = (before.rsplit(|c| !is_name_char(c)).next().unwrap_or_default(), &text[range]);
+            if self.marked_plain.iter().any(|marked| marked == name) {
+                self.plain_values.push(default.to_owned());
+            } else if !default.contains("${") && !is_path("", default) {
+                self.note(name, default);
             }
         }
     }
 
-    pub(crate) fn finish(mut self) -> Vec<String> {
-        self.0.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
-        self.0.dedup();
-        self.0
+    /// The values, the longest first, and their names.
+    pub(crate) fn finish(mut self) -> (Vec<String>, Vec<String>) {
+        self.found.retain(|(value, _)| !self.plain_values.contains(value));
+        self.found.sort_by(|(a, _), (b, _)| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
+        self.found.dedup_by(|(a, _), (b, _)| a == b);
+        self.found.into_iter().unzip()
     }
 }
 
 pub(crate) fn shown_args(args: &[String]) -> Vec<String> {
-    let show =
-        |(arg, is_value): (&str, bool)| if is_value && is_worth_hiding(arg) { HIDDEN.into() } else { shown(arg) };
+    let show = |(arg, flag): (&str, Option<&str>)| match flag {
+        Some(flag) if is_worth_hiding(arg) && (is_secret_name(flag) || is_secret(flag, arg)) => HIDDEN.into(),
+        _ => shown(arg),
+    };
     with_secret_flags(args).map(show).collect()
 }
 
 /// `text` with whatever is or may be a secret replaced by [`HIDDEN`].
-pub(crate) fn shown(text: &str) -> String {
+pub fn shown(text: &str) -> String {
     let named = secret_parts(text).filter(|range| is_worth_hiding(&text[range.clone()]));
     let random = runs(text, |c| c.is_ascii_alphanumeric()).filter(|range| {
         let run = &text[range.clone()];
@@ -145,14 +136,16 @@ fn is_worth_hiding(value: &str) -> bool {
     !value.is_empty() && !reference.is_some_and(is_variable_name)
 }
 
-/// Each argument, and whether it is the value of a flag such as `--token`.
-fn with_secret_flags(args: &[String]) -> impl Iterator<Item = (&str, bool)> {
+/// Each argument, and the flag such as `--token` whose value it is.
+fn with_secret_flags(args: &[String]) -> impl Iterator<Item = (&str, Option<&str>)> {
     let previous = std::iter::once("").chain(args.iter().map(String::as_str));
-    args.iter().zip(previous).map(|(arg, previous)| (arg.as_str(), is_secret_flag(previous) && !arg.starts_with("--")))
+    let pairs = args.iter().zip(previous);
+    pairs
+        .map(|(arg, previous)| (arg.as_str(), (is_secret_flag(previous) && !arg.starts_with("--")).then_some(previous)))
 }
 
 fn is_secret_flag(word: &str) -> bool {
-    word.starts_with('-') && !word.starts_with("--no-") && word.chars().all(is_name_char) && is_secret_name(word)
+    word.starts_with('-') && !word.starts_with("--no-") && word.chars().all(is_name_char) && may_name_secret(word)
 }
 
 fn is_name_char(c: char) -> bool {
@@ -182,10 +175,11 @@ fn url_passwords(text: &str) -> impl Iterator<Item = Range<usize>> {
 fn named_values(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut covered = 0;
     runs(text, is_name_char).filter_map(move |name| {
-        if name.start < covered || !is_secret_name(&text[name.clone()]) {
+        let word = &text[name.clone()];
+        if name.start < covered || !may_name_secret(word) {
             return None;
         }
-        let value = value_after(text, name)?;
+        let value = value_after(text, name).filter(|at| is_secret_name(word) || is_secret(word, &text[at.clone()]))?;
         covered = value.end;
         Some(value)
     })
