@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::Extension;
 use axum::extract::{Path, Request, State};
 use axum::response::Response;
+use bytes::Bytes;
 use http::StatusCode;
 use mews_gateway::mcp::Client;
 use mews_gateway::{Gateway, Identity, Operator, UNKNOWN_TOOL};
@@ -47,23 +48,28 @@ async fn list_tools(api: State<Arc<Api>>, Extension(identity): Extension<Identit
 async fn call_tool(api: State<Arc<Api>>, Extension(identity): Extension<Identity>, request: Request) -> Response {
     let (mut head, body) = request.into_parts();
     let (max_bytes, max_depth) = api.gateway.request_limits();
-    let invalid = |status, id, problem: &dyn std::fmt::Display| {
-        body::reply(status, id, Reply::error(code::INVALID_REQUEST, problem))
+    let client = Client::plain(identity, std::mem::take(&mut head.headers));
+    let invalid = async |status, id: Option<Id>, problem: String, body| {
+        let refusal = Reply::error(code::INVALID_REQUEST, problem);
+        Box::pin(api.gateway.record_malformed(&client, body, &refusal)).await;
+        body::reply(status, id.as_ref(), refusal)
     };
-    let posted = match body::read(body, max_bytes).await.map(|bytes| Object::parse(bytes, Rules::strict(max_depth))) {
-        Ok(Ok(posted)) => posted,
-        Ok(Err(error)) => return invalid(StatusCode::BAD_REQUEST, None, &error),
-        Err(error) => return invalid(error::status(&error), None, &error),
+    let bytes = match body::read(body, max_bytes).await {
+        Ok(bytes) => bytes,
+        Err(error) => return invalid(error::status(&error), None, error.to_string(), Bytes::new()).await,
+    };
+    let posted = match Object::parse(bytes.clone(), Rules::strict(max_depth)) {
+        Ok(posted) => posted,
+        Err(error) => return invalid(StatusCode::BAD_REQUEST, None, error.to_string(), bytes).await,
     };
     let id = posted.shared("id").and_then(Id::new);
-    let client = Client::plain(identity, std::mem::take(&mut head.headers));
     let detour = head.extensions.get().and_then(|forwardable| {
         let home = api.gateway.home_of_calls(&client, None)?;
-        Some((Relay::new(&api.gateway, *forwardable, &head, &client, posted.raw().clone().into_bytes()), home))
+        Some((Relay::new(&api.gateway, *forwardable, &head, &client, bytes.clone()), home))
     });
     let (params, envelope) = match posted.string("method").as_deref() {
         Some(method::CALL_TOOL) => (posted.object("params").unwrap_or_default(), Some(id)),
-        Some(_) => return invalid(StatusCode::BAD_REQUEST, id.as_ref(), &"this route takes only `tools/call`"),
+        Some(_) => return invalid(StatusCode::BAD_REQUEST, id, "this route takes only `tools/call`".into(), bytes).await,
         None => (posted, None),
     };
     let here = ask(&api.gateway, client, method::CALL_TOOL, params, envelope);

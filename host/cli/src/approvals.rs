@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 use futures_util::stream::{BoxStream, StreamExt};
 use jiff::Timestamp;
-use mews_wire::{Object, Raw};
+use mews_wire::Raw;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::mpsc;
@@ -29,7 +29,7 @@ pub struct Approvals {
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// List the latest with this status instead of the pending ones
-    #[arg(long, value_parser = ["pending", "approved", "rejected", "used", "lapsed", "expired", "all"])]
+    #[arg(long, value_parser = ["pending", "approved", "rejected", "used", "released", "lapsed", "expired", "all"])]
     status: Option<String>,
 }
 
@@ -47,7 +47,12 @@ enum Action {
         scope: String,
     },
     /// Refuse the call
-    Reject { id: String },
+    Reject {
+        id: String,
+        /// What to tell the model
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
 }
 
 #[derive(Deserialize)]
@@ -68,17 +73,17 @@ impl Approvals {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
         let agent = self.agent.as_deref();
         ensure!(!self.watch || matches!(self.action, None | Some(Action::List)), "--watch takes no subcommand");
-        let (id, scope) = match &self.action {
+        let (id, decision) = match &self.action {
             _ if self.watch => return watch(client, out, agent).await,
             None | Some(Action::List) => return list(client, out, agent, self.status.as_deref()).await,
             Some(Action::Show { id }) => {
                 let answer = client.get(&path(id)).await?;
                 return out.show(&answer, || Ok(answer.part::<Approval>("approval")?.in_full()));
             }
-            Some(Action::Approve { id, scope }) => (id, Some(scope.as_str())),
-            Some(Action::Reject { id }) => (id, None),
+            Some(Action::Approve { id, scope }) => (id, Decision::Approve(scope)),
+            Some(Action::Reject { id, reason }) => (id, Decision::Reject(reason.as_deref())),
         };
-        decide(client, out, id, scope).await
+        decide(client, out, id, decision).await
     }
 }
 
@@ -126,19 +131,27 @@ async fn list(client: &Client, out: Output, agent: Option<&str>, status: Option<
     })
 }
 
-/// Approves with this scope, or with `None` rejects.
-async fn decide(client: &Client, out: Output, id: &str, scope: Option<&str>) -> Result<()> {
-    let answer = match scope {
-        Some(scope) => client.post(&format!("{}/approve", path(id)), &json!({"scope": scope})).await?,
-        None => client.post(&format!("{}/reject", path(id)), &Object::EMPTY).await?,
+#[derive(Clone, Copy)]
+enum Decision<'a> {
+    /// With its scope.
+    Approve(&'a str),
+    /// With its reason.
+    Reject(Option<&'a str>),
+}
+
+async fn decide(client: &Client, out: Output, id: &str, decision: Decision<'_>) -> Result<()> {
+    let answer = match decision {
+        Decision::Approve(scope) => client.post(&format!("{}/approve", path(id)), &json!({"scope": scope})).await?,
+        Decision::Reject(reason) => client.post(&format!("{}/reject", path(id)), &json!({"reason": reason})).await?,
     };
     out.show(&answer, || {
         let Approval { agent, tool, .. } = answer.part("approval")?;
-        Ok(match scope {
-            None => format!("Rejected {tool} for {agent}."),
-            Some("always") => format!("Approved {tool} for {agent}, from now on."),
-            Some("conversation") => format!("Approved {tool} for {agent}, for this conversation."),
-            Some(_) => format!("Approved {tool} for {agent}, once."),
+        let tool = one_line(&tool);
+        Ok(match decision {
+            Decision::Reject(_) => format!("Rejected {tool} for {agent}."),
+            Decision::Approve("always") => format!("Approved {tool} for {agent}, from now on."),
+            Decision::Approve("conversation") => format!("Approved {tool} for {agent}, for this conversation."),
+            Decision::Approve(_) => format!("Approved {tool} for {agent}, once."),
         })
     })
 }
@@ -176,7 +189,7 @@ struct Watch<'a> {
 
 enum Input {
     Line(String),
-    /// Some approval is new or has been decided.
+    /// Some approval may be new or closed.
     Change,
     End,
 }
@@ -192,7 +205,7 @@ impl Watch<'_> {
         loop {
             tokio::select! {
                 line = self.typed.recv() => return Ok(line.map_or(Input::End, Input::Line)),
-                kind = self.events.next() => if matches!(&*kind.context("Mews has stopped")??, "approval" | "lagged") {
+                kind = self.events.next() => if matches!(&*kind.context("Mews has stopped")??, "approval" | "change" | "lagged") {
                     return Ok(Input::Change);
                 },
             }
@@ -202,7 +215,7 @@ impl Watch<'_> {
     async fn ask(&mut self, approval: &Approval) -> Result<Step> {
         output::note(format_args!("\n{}", approval.in_full()));
         let wider = if approval.widenable { "[c]onversation, [a]lways, " } else { "" };
-        let scope = loop {
+        let decision = loop {
             // Before the question shows, or a quick answer would be dropped too.
             while self.typed.try_recv().is_ok() {}
             output::prompt(format_args!("Allow? [y]es once, {wider}[n]o, [s]kip, [q]uit:"));
@@ -220,16 +233,16 @@ impl Watch<'_> {
                 }
             };
             match answer.as_str() {
-                "y" | "yes" => break Some("once"),
-                "c" | "conversation" if approval.widenable => break Some("conversation"),
-                "a" | "always" if approval.widenable => break Some("always"),
-                "n" | "no" => break None,
+                "y" | "yes" => break Decision::Approve("once"),
+                "c" | "conversation" if approval.widenable => break Decision::Approve("conversation"),
+                "a" | "always" if approval.widenable => break Decision::Approve("always"),
+                "n" | "no" => break Decision::Reject(None),
                 "s" | "skip" => return Ok(Step::Skip(approval.id.clone())),
                 "q" | "quit" => return Ok(Step::Quit),
                 _ => {}
             }
         };
-        match decide(self.client, self.out, &approval.id, scope).await {
+        match decide(self.client, self.out, &approval.id, decision).await {
             Err(error) if Refusal::has_code(&error, "approval_not_pending") => output::note("No longer pending."),
             decided => decided?,
         }

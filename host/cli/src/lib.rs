@@ -11,6 +11,7 @@ mod check;
 mod client;
 mod clients;
 mod doctor;
+mod grants;
 mod mask;
 mod memory;
 mod migrate;
@@ -99,6 +100,8 @@ enum Command {
     Agent(agents::Command),
     /// List and decide the calls that wait for a person
     Approvals(approvals::Approvals),
+    /// List and withdraw what agents have been allowed beyond their configuration
+    Grants(grants::Grants),
     /// Search, edit, import and export the notes that agents remember
     #[command(subcommand)]
     Memory(memory::Command),
@@ -179,6 +182,7 @@ fn run(place: &Place, out: Output, command: Command, embedded: &'static [Embedde
         Command::Call(call) => return block_on(call.run(&client()?, out)),
         Command::Agent(command) => block_on(command.run(&client()?, out))?,
         Command::Approvals(approvals) => block_on(approvals.run(&client()?, out))?,
+        Command::Grants(grants) => block_on(grants.run(&client()?, out))?,
         Command::Memory(command) => block_on(command.run(&client()?, out))?,
         Command::Activity(activity) => block_on(activity.run(&client()?, out))?,
         Command::Plugin(command) => return command.run(place, out),

@@ -101,11 +101,8 @@ impl Rules {
     /// Whether its list takes in the whole server or some of its resources, and no `never` takes those out.
     pub fn may_reach(&self, server: &Server) -> bool {
         let names_some = |pattern: &ToolPattern| pattern.names_resources_of(&server.name);
-        let is_lifted = |agent: &AgentConfig| {
-            agent.permissions.iter().any(|(pattern, permission)| names_some(pattern) && *permission != Permission::Never)
-        };
-        let is_listed = self.is_listed(server, names_some);
-        is_listed && (self.of_server(server) != Permission::Never || self.agent.as_ref().is_some_and(is_lifted))
+        let lifts = |pattern: &ToolPattern, said| said != Permission::Never && names_some(pattern);
+        self.is_listed(server, names_some) && self.permission(server, lifts) != Permission::Never
     }
 
     pub fn prompt(&self, server: &Server, id: &str, name: &str) -> Permission {
@@ -125,7 +122,7 @@ impl Rules {
                 pattern.names_resource(&server.name, &uri, permission != Permission::Always)
             };
             match self.own(server, names_it) {
-                own if is_app => own.unwrap_or(Permission::Always),
+                own if is_app => own.map_or(Permission::Always, |(_, said)| said),
                 _ if self.is_listed(server, |pattern| names_it(pattern, Permission::Always)) => {
                     self.permission(server, names_it)
                 }
@@ -139,25 +136,20 @@ impl Rules {
         self.agent.as_ref().is_some_and(|agent| agent.may_use(all_of(server)) || agent.tools.iter().any(names_it))
     }
 
+    /// As for a tool, an entry without `*` wins, and among patterns the strictest. But what is said of a whole server
+    /// is meant for its tools, unless it is `never`.
     fn permission(&self, server: &Server, names_it: impl Fn(&ToolPattern, Permission) -> bool) -> Permission {
-        let (own, of_server) = (self.own(server, names_it), self.of_server(server));
-        own.unwrap_or(of_server)
+        let unless_never = |said| if said == Permission::Never { said } else { Permission::Always };
+        let of_server = self.agent.as_ref().and_then(|agent| agent.permission_for(all_of(server)));
+        let said = self.own(server, names_it).max(of_server.map(|said| (false, unless_never(said))));
+        said.map_or(unless_never(server.resolved.permission), |(_, said)| said)
     }
 
-    /// What the entries that single it out say: one without `*`, else the strictest.
-    fn own(&self, server: &Server, names_it: impl Fn(&ToolPattern, Permission) -> bool) -> Option<Permission> {
+    /// The weightiest of the entries that single it out: whether it has no `*`, and what it says.
+    fn own(&self, server: &Server, names_it: impl Fn(&ToolPattern, Permission) -> bool) -> Option<(bool, Permission)> {
         let entries = self.agent.iter().flat_map(|agent| &agent.permissions);
         let own = entries.filter(|(pattern, said)| !pattern.matches(all_of(server)) && names_it(pattern, **said));
-        own.map(|(pattern, said)| (pattern.is_exact(), *said)).max().map(|(_, said)| said)
-    }
-
-    /// What is said of a whole server is meant for its tools, unless it is `never`.
-    fn of_server(&self, server: &Server) -> Permission {
-        let said = self.agent.as_ref().and_then(|agent| agent.permission_for(all_of(server)));
-        match said.unwrap_or(server.resolved.permission) {
-            Permission::Never => Permission::Never,
-            Permission::Always | Permission::Ask => Permission::Always,
-        }
+        own.map(|(pattern, said)| (pattern.is_exact(), *said)).max()
     }
 }
 

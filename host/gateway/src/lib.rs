@@ -1,6 +1,6 @@
 //! Servers, agents, turns and approvals, and the one call path between them.
 //!
-//! - A tool call reaches a server only through `call`, and a server's words reach a client only through
+//! - A request reaches a server only through `call::decision`, and a server's words reach a client only through
 //!   `call::outlet`.
 //! - A call reads one immutable snapshot. It waits for the database only for an approval or a run's ledger.
 //! - Nothing here knows how a request arrived.
@@ -10,6 +10,7 @@ mod built_in;
 mod call;
 mod clock;
 mod config_file;
+mod content;
 mod edit;
 mod error;
 mod events;
@@ -21,6 +22,7 @@ mod masking;
 pub mod mcp;
 mod media;
 mod metrics;
+mod monitor;
 mod names;
 mod offer;
 mod outbound;
@@ -56,7 +58,7 @@ use tokio::sync::{Mutex, Notify, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use approvals::{ApprovalInfo, Scope};
+pub use approvals::{ApprovalInfo, GrantInfo, Scope};
 pub use call::Outcome;
 pub use clock::Clock;
 pub use config_file::check::{CheckOptions, Findings, check_config};
@@ -67,7 +69,7 @@ pub use identity::{Identity, Operator};
 pub use masking::MaskedText;
 pub use metrics::ConnectionCounts;
 pub use mews_plugins::{Embedded, World};
-pub use mews_store::{ApprovalFilter, ApprovalStatus, CallFilter};
+pub use mews_store::{ApprovalFilter, ApprovalStatus, CallFilter, TurnOutcome};
 pub use names::id as tool_id;
 pub use readiness::Unready;
 pub use replicas::{Address, Peer, ReplicaInfo};

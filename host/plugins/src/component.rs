@@ -110,6 +110,7 @@ macro_rules! hooks {
 hooks! {
     CallPolicy, call_policy, "call-policy", Policy;
     CallFilter, call_filter, "call-filter", Policy;
+    RequestPolicy, request_policy, "request-policy", Policy;
     ServerPolicy, server_policy, "server-policy", Policy;
     ToolPolicy, tool_policy, "tool-policy", Policy;
     Masking, masking, "masking", Mask;

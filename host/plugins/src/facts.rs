@@ -16,6 +16,19 @@ pub struct CallFacts {
     pub time_ms: u64,
 }
 
+/// A request other than a call.
+#[derive(Clone, Default)]
+pub struct RequestFacts {
+    pub caller: Arc<CallerFacts>,
+    pub server: Arc<ServerFacts>,
+    pub method: String,
+    pub kind: String,
+    pub name: String,
+    /// A JSON object. Empty stands for `{}`.
+    pub arguments: Bytes,
+    pub time_ms: u64,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct CallerFacts {
     pub agent: String,
@@ -65,6 +78,7 @@ pub(crate) enum Subject {
     #[default]
     Nothing,
     Call(Arc<CallFacts>),
+    Request(Arc<RequestFacts>),
     Tool(Arc<ToolFacts>, Arc<ServerFacts>),
     Server(Arc<ServerFacts>),
 }
@@ -74,6 +88,13 @@ impl Subject {
         match self {
             Self::Call(call) => Ok(call),
             _ => wasmtime::bail!("no call is being judged"),
+        }
+    }
+
+    pub fn request(&self) -> wasmtime::Result<&RequestFacts> {
+        match self {
+            Self::Request(request) => Ok(request),
+            _ => wasmtime::bail!("no request is being judged"),
         }
     }
 
@@ -87,6 +108,7 @@ impl Subject {
     pub fn server(&self) -> wasmtime::Result<&ServerFacts> {
         match self {
             Self::Tool(_, server) | Self::Server(server) => Ok(server),
+            Self::Request(request) => Ok(&request.server),
             _ => Ok(&self.call()?.server),
         }
     }
@@ -96,6 +118,7 @@ impl Subject {
         match self {
             Self::Nothing => 0,
             Self::Call(call) => call.arguments.len() + call.tool.definition.len(),
+            Self::Request(request) => request.arguments.len() + request.name.len(),
             Self::Tool(tool, _) => tool.definition.len(),
             Self::Server(server) => {
                 server.args.iter().chain(server.env.iter().map(|pair| &pair.1)).map(String::len).sum()

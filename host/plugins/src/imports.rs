@@ -9,7 +9,7 @@ use wasmtime::component::{HasSelf, Linker, Resource};
 use crate::bindings::Every;
 use crate::bindings::mews::plugin::{catalog_types, facts, host, places, server_types, types};
 use crate::instance::{Shared, State};
-use crate::{CallFacts, real_path};
+use crate::real_path;
 
 const MAX_LOG_BYTES: usize = 2048;
 
@@ -26,8 +26,8 @@ pub fn subject<T: 'static>() -> Resource<T> {
     Resource::new_borrow(0)
 }
 
-/// A handle for a call's tool or server, which the guest owns.
-fn part_of<T: 'static>(_: &CallFacts) -> Resource<T> {
+/// A handle for the tool or server of a call or a request, which the guest owns.
+fn part_of<T: 'static, Whole>(_: &Whole) -> Resource<T> {
     Resource::new_own(0)
 }
 
@@ -61,6 +61,20 @@ getters! { HostCall for Call, call:
     project -> Option<String> = call.caller.project.clone();
     folders -> Vec<String> = call.caller.folders.clone();
     time -> u64 = call.time_ms;
+}
+
+getters! { HostRequest for Request, request:
+    method -> String = request.method.clone();
+    kind -> String = request.kind.clone();
+    name -> String = request.name.clone();
+    server -> Resource<facts::Server> = part_of(request);
+    agent -> String = request.caller.agent.clone();
+    arguments -> String = object(&request.arguments)?.into();
+    attended -> bool = request.caller.attended;
+    conversation -> Option<String> = request.caller.conversation.clone();
+    project -> Option<String> = request.caller.project.clone();
+    folders -> Vec<String> = request.caller.folders.clone();
+    time -> u64 = request.time_ms;
 }
 
 getters! { HostTool for Tool, tool:
@@ -103,6 +117,7 @@ impl host::Host for State {
     fn now(&mut self) -> Result<u64> {
         match &self.subject {
             crate::facts::Subject::Call(call) => Ok(call.time_ms),
+            crate::facts::Subject::Request(request) => Ok(request.time_ms),
             _ => Ok(UNIX_EPOCH.elapsed()?.as_millis() as u64),
         }
     }

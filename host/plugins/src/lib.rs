@@ -31,7 +31,7 @@ pub use bindings::mews::plugin::catalog_types::{Entry, Input, Launch, LicenceCla
 pub use catalog::CatalogEntry;
 pub use component::{Component, Hook, LoadError, Manifest, World};
 pub use engine::{Digest, Engine, MAX_COMPONENT_BYTES};
-pub use facts::{CallFacts, CallerFacts, Places, ServerFacts, ToolFacts};
+pub use facts::{CallFacts, CallerFacts, Places, RequestFacts, ServerFacts, ToolFacts};
 pub use instance::Fault;
 pub use mask::{Findings, Masking};
 pub use plugin::{Mode, Plugin, PluginOptions};

@@ -10,7 +10,7 @@ use crate::imports::subject;
 use crate::instance::Access;
 use crate::pool::{Pool, hook};
 use crate::{
-    CallFacts, Component, Fault, Hook, LoadError, Places, Reason, Refusal, ServerFacts, Stats, ToolFacts, Verdict,
+    CallFacts, Component, Fault, Hook, LoadError, Places, Reason, Refusal, RequestFacts, ServerFacts, Stats, ToolFacts, Verdict,
     World,
 };
 
@@ -108,6 +108,20 @@ impl Plugin {
         }
         let judge = hook!(call_policy, |hook, store| hook.call_judge_call(store, subject()));
         self.verdict(self.pool.call(Subject::Call(call.clone()), 0, judge).await)
+    }
+
+    /// A policy without the hook sees only `as_call`: the reading of a file, as a call with its path. What asks about
+    /// that refuses it.
+    pub async fn judge_request(&self, request: &Arc<RequestFacts>, as_call: Option<&Arc<CallFacts>>) -> Verdict {
+        if self.component().has(Hook::RequestPolicy) {
+            let judge = hook!(request_policy, |hook, store| hook.call_judge_request(store, subject()));
+            return self.verdict(self.pool.call(Subject::Request(request.clone()), 0, judge).await);
+        }
+        let Some(call) = as_call else { return Verdict::Allow };
+        match self.judge_call(call).await {
+            Verdict::Ask(refusal) => Verdict::Deny(refusal),
+            verdict => verdict,
+        }
     }
 
     pub async fn admit_server(&self, server: &Arc<ServerFacts>) -> Verdict {

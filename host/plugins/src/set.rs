@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use serde::Serialize;
 
 use crate::{
-    CallFacts, Digest, Hook, Judgement, LoadError, Mode, Plugin, Refusal, ServerFacts, ToolFacts, Verdict, World,
+    CallFacts, Digest, Hook, Judgement, LoadError, Mode, Plugin, Refusal, RequestFacts, ServerFacts, ToolFacts, Verdict, World,
 };
 
 /// The policy without which no call runs.
@@ -99,8 +99,17 @@ impl PluginSet {
                 remembered.get_or_init(|| exempt)
             }
         };
-        let verdict = if self.gated { Verdict::Allow } else { Verdict::Deny(Refusal::no_gate(GATE)) };
-        self.judge_except(exempt, Hook::CallPolicy, verdict, |plugin| plugin.judge_unfiltered(call)).await
+        self.judge_except(exempt, &[Hook::CallPolicy], self.for_want_of_gate(), |plugin| plugin.judge_unfiltered(call)).await
+    }
+
+    /// May this request be sent? See [`Plugin::judge_request`].
+    pub async fn judge_request(&self, request: &Arc<RequestFacts>, as_call: Option<&Arc<CallFacts>>) -> Judgement {
+        let (hooks, verdict) = ([Hook::RequestPolicy, Hook::CallPolicy], self.for_want_of_gate());
+        self.judge_except(&[], &hooks, verdict, |plugin| plugin.judge_request(request, as_call)).await
+    }
+
+    fn for_want_of_gate(&self) -> Verdict {
+        if self.gated { Verdict::Allow } else { Verdict::Deny(Refusal::no_gate(GATE)) }
     }
 
     async fn exempt_from(&self, call: &CallFacts) -> Box<[bool]> {
@@ -131,13 +140,13 @@ impl PluginSet {
         verdict: Verdict,
         ask: impl Fn(&'a Plugin) -> F,
     ) -> Judgement {
-        self.judge_except(&[], hook, verdict, ask).await
+        self.judge_except(&[], &[hook], verdict, ask).await
     }
 
     async fn judge_except<'a, F: Future<Output = Verdict>>(
         &'a self,
         exempt: &[bool],
-        hook: Hook,
+        hooks: &[Hook],
         verdict: Verdict,
         ask: impl Fn(&'a Plugin) -> F,
     ) -> Judgement {
@@ -147,7 +156,7 @@ impl PluginSet {
                 continue;
             }
             let enforced = slot.mode == Mode::Enforce;
-            let verdict = match slot.answerer(hook) {
+            let verdict = match hooks.iter().find_map(|hook| slot.answerer(*hook)) {
                 None => continue,
                 Some(_) if enforced && matches!(judgement.verdict, Verdict::Deny(_)) => continue,
                 Some(Ok(plugin)) => ask(plugin).await,

@@ -231,7 +231,7 @@ impl Store {
         if scope != Scope::Once && !approval.widenable {
             return Ok(Vec::new());
         }
-        let mut tx = self.db.begin().await?;
+        let mut tx = self.db.begin_reserved().await?;
         // Permissions and rejections are part of the configuration, so that other calls need not read the database.
         if to == ApprovalStatus::Rejected
             || scope == Scope::Always
@@ -283,7 +283,7 @@ impl Store {
     }
 
     async fn shift(&self, to: ApprovalStatus, which: Sql<'_>) -> Result<Vec<Approval>> {
-        let mut tx = self.db.begin().await?;
+        let mut tx = self.db.begin_reserved().await?;
         let moved = tx.shift(to, which).await?;
         tx.commit().await?;
         Ok(moved)

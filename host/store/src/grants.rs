@@ -116,7 +116,7 @@ impl Store {
 
     /// The approval that made it lapses too, unless its call has taken it.
     pub async fn withdraw_wide_grant(&self, grant: &WideGrant) -> Result<bool> {
-        let mut tx = self.db.begin().await?;
+        let mut tx = self.db.begin_reserved().await?;
         tx.lock_approvals(&grant.agent).await?;
         let delete = "DELETE FROM wide_grants WHERE agent = $1 AND approval = $2";
         let deleted = tx.run(sql!(delete, grant.agent, grant.approval)).await?;
@@ -131,7 +131,7 @@ impl Store {
         let noted: Vec<(String, Digest)> = self.db.all(sql!("SELECT agent, tag FROM declared_tokens")).await?;
         let noted: std::collections::HashMap<_, _> = noted.into_iter().collect();
         for (agent, tag) in tags.iter().filter(|(agent, tag)| noted.get(*agent) != Some(tag)) {
-            let mut tx = self.db.begin().await?;
+            let mut tx = self.db.begin_reserved().await?;
             tx.lock_approvals(agent).await?;
             if tx.run(sql!("UPDATE declared_tokens SET tag = $2 WHERE agent = $1 AND tag <> $2", agent, tag)).await? {
                 tx.end_grants_of_agent(agent).await?;

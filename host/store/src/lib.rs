@@ -13,6 +13,7 @@ mod damage;
 mod db;
 mod error;
 mod folder;
+mod grants;
 mod key;
 mod ledger;
 mod login;
@@ -38,8 +39,8 @@ mod turns;
 
 use std::sync::Arc;
 
-pub use agents::{AgentRecord, Permission, PermissionGrant};
-pub use approvals::{Approval, ApprovalFilter, ApprovalStatus, Opened, WideGrant, Widening};
+pub use agents::AgentRecord;
+pub use approvals::{Admission, Approval, ApprovalFilter, ApprovalStatus, Arrival, Decision, Rejection, Scope};
 pub use audit::{
     AuditLoad, AuditLog, AuditOptions, CallFacts, CallFilter, CallRow, Change, MAX_ARGUMENT_BYTES, Meter, Slot,
     StoredCall, StoredChange,
@@ -50,6 +51,7 @@ pub use connections::Connection;
 pub use db::SQLITE_FILE;
 pub use error::{Error, Result};
 pub use folder::{ADDRESS_FILE, DataFolder};
+pub use grants::{Permission, PermissionGrant, WideGrant};
 pub use key::KeySource;
 pub use ledger::LedgerState;
 pub use login::{LoginLimit, Ticket};
@@ -66,7 +68,7 @@ pub use servers::{Discovery, ServerRecord, ServerTest};
 pub use sign_ins::{PendingSignIn, SignIn, SignInNeed};
 pub use token::{Digest, digest, digest_parts, hash_token, new_id, new_token};
 pub use transfer::copy_to_postgres;
-pub use turns::{Run, RunStatus, Turn};
+pub use turns::{Run, RunStatus, Turn, TurnOutcome};
 
 /// A handle on the database; clones share its connections.
 #[derive(Clone)]

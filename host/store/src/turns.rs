@@ -91,7 +91,7 @@ impl Store {
     }
 
     async fn end_turns(&self, which: Sql<'_>, outcome: TurnOutcome) -> Result<Vec<Turn>> {
-        let mut tx = self.db.begin().await?;
+        let mut tx = self.db.begin_reserved().await?;
         let ended = tx.end_turns(which, outcome).await?;
         tx.commit_ending(ended.iter().map(|turn| turn.id.clone()).collect()).await?;
         Ok(ended)
@@ -142,7 +142,10 @@ impl Store {
                 AND NOT EXISTS (SELECT 1 FROM turns WHERE run = runs.id AND ended_at IS NULL)
                 AND EXISTS (SELECT 1 FROM turns WHERE run = runs.id AND ended_at >= runs.updated_at))"
         ));
-        self.db.write_returning(sql!(settle, now)).await
+        let mut tx = self.db.begin_reserved().await?;
+        let settled = tx.all(sql!(settle, now)).await?;
+        tx.commit().await?;
+        Ok(settled)
     }
 }
 

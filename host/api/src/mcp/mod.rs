@@ -8,10 +8,11 @@ mod sse;
 use std::sync::Arc;
 
 use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 use hyper::body::Incoming;
-use mews_gateway::mcp::{Client, Session, Unanswerable, unsupported_version};
+use mews_gateway::mcp::{Client, REACH_SERVERS, Session, Unanswerable, unsupported_version};
 use mews_gateway::{Gateway, Identity};
 use mews_wire::{Era, Id, Message, Object, ParseError, Raw, Reply, Request, Revision, Rules, code, headers, method};
 
@@ -37,6 +38,12 @@ struct Refusal(StatusCode, Reply);
 impl Refusal {
     fn invalid(status: StatusCode, problem: impl std::fmt::Display) -> Self {
         Self(status, Reply::error(code::INVALID_REQUEST, problem))
+    }
+
+    /// For one that is given for the form of `body`.
+    async fn recorded(self, gateway: &Gateway, client: &Client, body: Bytes) -> Self {
+        Box::pin(gateway.record_malformed(client, body, &self.1)).await;
+        self
     }
 
     fn to(self, id: Option<&Id>) -> Response {
@@ -73,14 +80,23 @@ pub async fn handle(gateway: &Arc<Gateway>, identity: Identity, request: http::R
         return placed::follow(detour, async { without_body(gateway, client, &head) }).await;
     }
     let (max_bytes, max_depth) = gateway.request_limits();
-    match body::read(body, max_bytes).await.map(|bytes| Message::parse(bytes, Rules::strict(max_depth))) {
-        Ok(Ok(message)) => match Arrival::of(gateway, &head, &client).and_then(|arrival| arrival.message(&message)) {
+    let body = match body::read(body, max_bytes).await {
+        Ok(body) => body,
+        Err(error) => {
+            let refusal = Refusal::invalid(error::status(&error), &error);
+            return refusal.recorded(gateway, &client, Bytes::new()).await.to(None);
+        }
+    };
+    match Message::parse(body.clone(), Rules::strict(max_depth)) {
+        Ok(message) => match Arrival::of(gateway, &head, &client).and_then(|arrival| arrival.message(&message)) {
             None => post(gateway, client, query, message).await,
             detour => placed::follow(detour, post(gateway, client, query, message)).await,
         },
-        Ok(Err(ParseError::Batch(batch))) => Box::pin(place_batch(gateway, client, &head, &batch)).await,
-        Ok(Err(error)) => body::json(StatusCode::BAD_REQUEST, error.response().encode()),
-        Err(error) => Refusal::invalid(error::status(&error), &error).to(None),
+        Err(ParseError::Batch(batch)) => Box::pin(place_batch(gateway, client, &head, &batch)).await,
+        Err(error) => {
+            let mews_wire::Response { id, reply } = error.response();
+            Refusal(StatusCode::BAD_REQUEST, reply).recorded(gateway, &client, body).await.to(id.as_ref())
+        }
     }
 }
 
@@ -113,8 +129,13 @@ async fn post(gateway: &Arc<Gateway>, mut client: Client, query: Option<&str>, m
         let is_modern = modern::is_meant(&client.headers, &message);
         match message {
             Message::Request(request) if is_modern => {
-                client.profile = modern::check(&client.headers, &request)
-                    .map_err(|reply| Refusal(StatusCode::BAD_REQUEST, reply))?;
+                match modern::check(&client.headers, &request).map_err(|reply| Refusal(StatusCode::BAD_REQUEST, reply)) {
+                    Ok(profile) => client.profile = profile,
+                    Err(refusal) if REACH_SERVERS.contains(&&*request.method) => {
+                        return Err(refusal.recorded(gateway, &client, request.encode().into()).await);
+                    }
+                    Err(refusal) => return Err(refusal),
+                }
                 Ok(respond::one(gateway, client, request).await)
             }
             Message::Request(request) if request.method == method::INITIALIZE => {
@@ -149,22 +170,15 @@ async fn post_batch(
     query: Option<&str>,
     batch: &Raw,
 ) -> Result<Response, Refusal> {
-    let invalid = |problem: &dyn std::fmt::Display| Refusal::invalid(StatusCode::BAD_REQUEST, problem);
     let on_stream = sse::session_id(query).map(|id| find(gateway, &client, id)).transpose()?;
     match on_stream.clone() {
         Some(session) => enter(&mut client, session),
         None => join(gateway, &mut client)?,
     };
-    if client.profile.revision > Revision::V2025_03_26 {
-        return Err(invalid(&format_args!("{} has no batches", client.profile.revision)));
-    }
-    let messages = Message::parse_batch(batch)
-        .take(MAX_BATCH + 1)
-        .collect::<Result<Vec<_>, _>>()
-        .map_err(|error| invalid(&error))?;
-    if !(1..=MAX_BATCH).contains(&messages.len()) {
-        return Err(invalid(&format_args!("a batch holds 1 to {MAX_BATCH} messages")));
-    }
+    let messages = match messages_of(batch, client.profile.revision) {
+        Ok(messages) => messages,
+        Err(refusal) => return Err(refusal.recorded(gateway, &client, batch.clone().into_bytes()).await),
+    };
     let mut requests = Vec::new();
     for message in messages {
         match message {
@@ -180,6 +194,19 @@ async fn post_batch(
     } else {
         respond::batch(gateway, &client, requests).await
     })
+}
+
+fn messages_of(batch: &Raw, revision: Revision) -> Result<Vec<Message>, Refusal> {
+    let invalid = |problem: &dyn std::fmt::Display| Refusal::invalid(StatusCode::BAD_REQUEST, problem);
+    if revision > Revision::V2025_03_26 {
+        return Err(invalid(&format_args!("{revision} has no batches")));
+    }
+    let messages: Result<Vec<_>, _> = Message::parse_batch(batch).take(MAX_BATCH + 1).collect();
+    let messages = messages.map_err(|error| invalid(&error))?;
+    if !(1..=MAX_BATCH).contains(&messages.len()) {
+        return Err(invalid(&format_args!("a batch holds 1 to {MAX_BATCH} messages")));
+    }
+    Ok(messages)
 }
 
 fn open_session(gateway: &Gateway, client: &mut Client, initialize: &Object) -> Result<Arc<Session>, Refusal> {

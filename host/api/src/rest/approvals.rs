@@ -23,7 +23,7 @@ pub fn router() -> Routes {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 struct Filter {
-    /// `pending`, `approved`, `rejected`, `used`, `lapsed` or `expired`.
+    /// `pending`, `approved`, `rejected`, `used`, `released`, `lapsed` or `expired`.
     #[param(value_type = Option<String>)]
     status: Option<ApprovalStatus>,
     agent: Option<String>,
@@ -38,6 +38,13 @@ struct Filter {
 #[serde(deny_unknown_fields)]
 struct Decision {
     scope: Option<Scope>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Rejection {
+    /// For the model and the record, in at most 2,000 characters.
+    reason: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -74,16 +81,17 @@ async fn approve(
     input: Input<Decision>,
 ) -> Result<Json<OneApproval>> {
     let scope = input.0.scope.unwrap_or_default();
-    Ok(Json(OneApproval { approval: api.gateway.decide(&by, &which.id, Some(scope), language.0).await? }))
+    Ok(Json(OneApproval { approval: api.gateway.approve(&by, &which.id, scope, language.0).await? }))
 }
 
 /// Refuses the call. 409 unless the approval is pending.
-#[utoipa::path(post, path = "/api/v1/approvals/{id}/reject", tag = "approvals", params(Which), responses((status = OK, body = OneApproval)))]
+#[utoipa::path(post, path = "/api/v1/approvals/{id}/reject", tag = "approvals", params(Which), request_body = Rejection, responses((status = OK, body = OneApproval)))]
 async fn reject(
     api: App,
     by: Extension<Operator>,
     which: Path<Which>,
     language: Language,
+    input: Input<Rejection>,
 ) -> Result<Json<OneApproval>> {
-    Ok(Json(OneApproval { approval: api.gateway.decide(&by, &which.id, None, language.0).await? }))
+    Ok(Json(OneApproval { approval: api.gateway.reject(&by, &which.id, input.0.reason.as_deref(), language.0).await? }))
 }

@@ -5,6 +5,7 @@ mod agents;
 mod approvals;
 mod clients;
 mod connections;
+mod grants;
 mod input;
 mod login;
 mod mask;
@@ -67,6 +68,7 @@ pub fn router() -> Routes {
         .merge(agents::router())
         .merge(clients::router())
         .merge(approvals::router())
+        .merge(grants::router())
         .merge(turns::router())
         .merge(memory::router())
         .merge(activity::router())

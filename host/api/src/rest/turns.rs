@@ -3,13 +3,13 @@
 use axum::Json;
 use axum::extract::Path;
 use http::StatusCode;
-use mews_gateway::{Host, OpenedTurn, OwnTools, RunInfo, TurnInput};
+use mews_gateway::{Host, OpenedTurn, OwnTools, RunInfo, TurnInput, TurnOutcome};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::input::{Input, Which};
+use super::input::{Input, Params, Which};
 use super::{App, DELETED, Deleted, Routes};
 use crate::error::Result;
 use crate::{Api, BRIDGE_PATH};
@@ -57,6 +57,15 @@ struct CheckedCli {
     own_tools: OwnTools,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Ending {
+    /// `completed` unless given. After `failed` or `abandoned`, the next turn of the run is a retry.
+    #[param(value_type = Option<String>)]
+    outcome: Option<TurnOutcome>,
+}
+
 #[derive(Serialize, ToSchema)]
 struct OneRun {
     run: RunInfo,
@@ -93,9 +102,9 @@ async fn check_cli(api: App, input: Input<CliToCheck>) -> Result<Json<CheckedCli
 }
 
 /// Ends a turn, and with it its secret.
-#[utoipa::path(delete, path = "/api/v1/turns/{id}", tag = "turns", params(Which), responses((status = OK, body = Deleted)))]
-async fn end_turn(api: App, which: Path<Which>) -> Result<Json<Deleted>> {
-    api.gateway.end_turn(&which.id).await?;
+#[utoipa::path(delete, path = "/api/v1/turns/{id}", tag = "turns", params(Which, Ending), responses((status = OK, body = Deleted)))]
+async fn end_turn(api: App, which: Path<Which>, ending: Params<Ending>) -> Result<Json<Deleted>> {
+    api.gateway.end_turn(&which.id, ending.0.outcome.unwrap_or(TurnOutcome::Completed)).await?;
     Ok(DELETED)
 }
 

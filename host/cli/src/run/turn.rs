@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitCode, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -48,7 +48,7 @@ impl Turn {
     }
 
     /// Does `work`, and ends the turn. If this process dies first, the watcher does, and removes `temporary`.
-    pub async fn during<T>(&self, place: &Place, temporary: &Path, work: impl Future<Output = Result<T>>) -> Result<T> {
+    pub async fn during(&self, place: &Place, temporary: &Path, work: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
         let (outcome, watcher) = match self.start_watcher(place, temporary) {
             Ok(watcher) => tokio::select! {
                 outcome = work => (outcome, Some(watcher)),
@@ -56,7 +56,8 @@ impl Turn {
             },
             Err(error) => (Err(error), None),
         };
-        if let Err(error) = end(&self.client, &self.opened.id).await {
+        let has_succeeded = outcome.as_ref().is_ok_and(|code| *code == ExitCode::SUCCESS);
+        if let Err(error) = end(&self.client, &self.opened.id, if has_succeeded { "completed" } else { "failed" }).await {
             eprintln!("warning: the turn {} has not ended yet: {error:#}", self.opened.id);
         } else if let Some(mut watcher) = watcher {
             // A watcher that has gone needs no dismissal.
@@ -91,8 +92,8 @@ impl Turn {
     }
 }
 
-async fn end(client: &Client, id: &str) -> Result<()> {
-    client.delete(&format!("turns/{}", segment(id))).await.map(drop)
+async fn end(client: &Client, id: &str, outcome: &str) -> Result<()> {
+    client.delete(&format!("turns/{}?outcome={outcome}", segment(id))).await.map(drop)
 }
 
 /// The watcher. Its input is a pipe from `mews run`, which the kernel closes even after `kill -9`.
@@ -103,7 +104,7 @@ pub async fn watch(place: &Place, id: &str, temporary: &Path) -> Result<()> {
     }
     let client = Client::find(place)?;
     for _ in 0..ATTEMPTS {
-        if end(&client, id).await.is_ok() {
+        if end(&client, id, "abandoned").await.is_ok() {
             break;
         }
         sleep(Duration::from_secs(1)).await;

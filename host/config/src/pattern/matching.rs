@@ -32,7 +32,20 @@ pub fn matches(pattern: &str, name: ToolName<'_>) -> bool {
     if !rest.contains('_') {
         return glob(pattern, &full_id);
     }
-    rest.match_indices('_').any(|(at, _)| glob(&rest[..at], server) && is_tool(&rest[at + 1..]))
+    rests(pattern, server).any(is_tool)
+}
+
+/// The ways to read `pattern` as `mcp_<server>_<rest>` for this server, each as its rest.
+pub fn rests<'a>(pattern: &'a str, server: &str) -> impl Iterator<Item = &'a str> {
+    let named = pattern.strip_prefix("mcp_").unwrap_or_default();
+    named.match_indices('_').filter(move |(at, _)| glob(&named[..*at], server)).map(|(at, _)| &named[at + 1..])
+}
+
+/// Whether `pattern` is `mcp_<server>_<URI>` for this resource. Only a `:` makes it so, lest a pattern for tools take
+/// in resources by chance.
+pub fn matches_resource(pattern: &str, server: &str, uri: &str, in_any_case: bool) -> bool {
+    let is_it = |rest: &str| if in_any_case { glob(&rest.to_lowercase(), &uri.to_lowercase()) } else { glob(rest, uri) };
+    rests(pattern, server).any(|rest| rest.contains(':') && is_it(rest))
 }
 
 pub fn is_id_char(c: char) -> bool {

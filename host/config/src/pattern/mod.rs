@@ -32,6 +32,14 @@ impl ToolPattern {
     pub fn matches(&self, name: ToolName<'_>) -> bool {
         matching::matches(self.as_str(), name)
     }
+
+    pub fn names_resource(&self, server: &str, uri: &str, in_any_case: bool) -> bool {
+        matching::matches_resource(self.as_str(), server, uri, in_any_case)
+    }
+
+    pub fn names_resources_of(&self, server: &str) -> bool {
+        matching::rests(self.as_str(), server).any(|rest| rest.contains(':'))
+    }
 }
 
 impl From<&str> for ToolPattern {

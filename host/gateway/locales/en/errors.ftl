@@ -43,6 +43,7 @@ text_unreadable = This cannot be read as a list of servers: { $cause }
 no_servers_in_text = This text names no server. Paste the part with “mcpServers”, a “command” or a “url”.
 entry_unsupported = Mews cannot take this entry over: { $cause }
 approval_not_found = There is no approval “{ $name }”.
+grant_not_found = There is no grant “{ $name }”. It may have been used, withdrawn or replaced.
 approval_not_pending = This approval is no longer pending: it is { $status }.
 approval_not_widenable = More than the tool’s permission asked for this approval, so it can be given only once.
 note_not_found = There is no note “{ $name }”.

@@ -43,6 +43,7 @@ text_unreadable = Impossible de lire ceci comme une liste de serveurs : { $cause
 no_servers_in_text = Ce texte ne décrit aucun serveur. Collez la partie qui contient « mcpServers », « command » ou « url ».
 entry_unsupported = Mews ne peut pas reprendre cette entrée : { $cause }
 approval_not_found = La demande d’approbation « { $name } » n’existe pas.
+grant_not_found = L’autorisation « { $name } » n’existe pas. Elle a pu être utilisée, retirée ou remplacée.
 approval_not_pending = Cette demande n’est plus en attente : son état est { $status }.
 approval_not_widenable = Cette demande ne vient pas seulement de la permission de l’outil ; elle ne peut être accordée qu’une fois.
 note_not_found = Il n’y a pas de note « { $name } ».

@@ -43,6 +43,7 @@ text_unreadable = Ez nem olvasható szerverek listájaként: { $cause }
 no_servers_in_text = Ez a szöveg nem ír le szervert. Azt a részt illessze be, amelyben „mcpServers”, „command” vagy „url” szerepel.
 entry_unsupported = A Mews nem tudja átvenni ezt a bejegyzést: { $cause }
 approval_not_found = Nincs ilyen jóváhagyási kérés: „{ $name }”.
+grant_not_found = Nincs ilyen engedély: „{ $name }”. Lehet, hogy felhasználták, visszavonták vagy lecserélték.
 approval_not_pending = Ez a kérés már nem vár döntésre, az állapota: { $status }.
 approval_not_widenable = Ezt a jóváhagyást nem csak az eszköz engedélye kérte, ezért csak egy alkalomra adható meg.
 note_not_found = Nincs „{ $name }” azonosítójú jegyzet.

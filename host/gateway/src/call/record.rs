@@ -99,13 +99,14 @@ impl Gateway {
 
     /// Leaves the row of a request that was refused for its form before it could be decided.
     pub async fn record_malformed(&self, client: &Client, body: Bytes, refusal: &Reply) {
-        let message = Object::parse(body, Rules::ANY).unwrap_or_default();
+        let parsed = Raw::parse(body, Rules::ANY).ok();
+        let message = parsed.clone().and_then(Object::from_raw).unwrap_or_default();
         let params = message.object("params").unwrap_or_else(|| message.clone());
         let given = message.string("method").or_else(|| message.get("name").map(|_| method::CALL_TOOL.into()));
         // Only the protocol's own words, since metrics count by them.
         let method = crate::mcp::REACH_SERVERS.into_iter().find(|known| given.as_deref() == Some(known));
         let (snapshot, method) = (self.snapshot.load_full(), method.unwrap_or(UNREADABLE).into());
-        if let Ok(mut record) = self.record(&snapshot, client, method, Some(params.raw().clone())).await {
+        if let Ok(mut record) = self.record(&snapshot, client, method, message.shared("params").or(parsed)).await {
             let subject = ["name", "uri", "taskId"].into_iter().find_map(|key| params.get(key).and_then(Json::as_str));
             record.concerns_unknown(&snapshot, &subject.unwrap_or_default());
             record.stopped(&Stop::Malformed(refusal.clone().map(|error| snapshot.secrets.remove_from(error))));

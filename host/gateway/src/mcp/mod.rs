@@ -32,7 +32,7 @@ use crate::call::Stop;
 use crate::view::List;
 
 /// The requests that go on to a server.
-pub(crate) const REACH_SERVERS: [&str; 10] = [
+pub const REACH_SERVERS: [&str; 10] = [
     method::CALL_TOOL,
     method::GET_PROMPT,
     method::READ_RESOURCE,

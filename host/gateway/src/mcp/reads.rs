@@ -47,10 +47,10 @@ fn reference(method: &str, params: &Object) -> Result<(Kind, &'static str, Objec
         method::COMPLETE => {
             refuse_look_alike_keys(params).map_err(Stop::Malformed)?;
             let reference = params.object("ref").unwrap_or_default();
-            // The server goes by the type, and must not find there another name than the one that was judged.
-            match reference.string("type").as_deref() {
-                Some("ref/prompt") => (Kind::Prompt, "name", reference),
-                Some("ref/resource") => (Kind::Resource, "uri", reference),
+            // A server may go by the type or by the key, and must find only what was judged.
+            match (reference.string("type").as_deref(), reference.get("uri")) {
+                (Some("ref/prompt") | None, None) => (Kind::Prompt, "name", reference.clone()),
+                (Some("ref/resource") | None, Some(_)) => (Kind::Resource, "uri", reference.clone()),
                 _ => return Err(malformed("`ref` names neither a prompt nor a resource")),
             }
         }
