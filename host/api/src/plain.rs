@@ -69,7 +69,9 @@ async fn call_tool(api: State<Arc<Api>>, Extension(identity): Extension<Identity
     });
     let (params, envelope) = match posted.string("method").as_deref() {
         Some(method::CALL_TOOL) => (posted.object("params").unwrap_or_default(), Some(id)),
-        Some(_) => return invalid(StatusCode::BAD_REQUEST, id, "this route takes only `tools/call`".into(), bytes).await,
+        Some(_) => {
+            return invalid(StatusCode::BAD_REQUEST, id, "this route takes only `tools/call`".into(), bytes).await;
+        }
         None => (posted, None),
     };
     let here = ask(&api.gateway, client, method::CALL_TOOL, params, envelope);

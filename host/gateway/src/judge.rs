@@ -165,8 +165,11 @@ impl Attempt<'_, '_> {
         let (caller, server, mut objection) = (&self.caller, &content.server.facts, None);
         let is_resource = content.kind == Kind::Resource;
         for name in readings(&content.name).take(if is_resource { usize::MAX } else { 1 }) {
-            let is_file = is_resource && content.method != method::COMPLETE && Url::parse(&name).is_ok_and(|url| url.scheme() == "file");
-            let as_call = is_file.then(|| path_facts(caller.clone(), server.clone(), method::READ_RESOURCE, &name, self.at));
+            let is_file = is_resource
+                && content.method != method::COMPLETE
+                && Url::parse(&name).is_ok_and(|url| url.scheme() == "file");
+            let as_call =
+                is_file.then(|| path_facts(caller.clone(), server.clone(), method::READ_RESOURCE, &name, self.at));
             let facts = Arc::new(RequestFacts {
                 caller: caller.clone(),
                 server: server.clone(),

@@ -85,8 +85,7 @@ impl Resources {
     fn named(&self, server: &str) -> Option<&Arc<Offer>> {
         // A client's URL library may lower the case of what it takes for a host.
         let exact = self.offers.iter().find(|offer| *offer.server.name == *server);
-        exact
-            .or_else(|| self.offers.iter().find(|offer| offer.server.name.eq_ignore_ascii_case(server)))
+        exact.or_else(|| self.offers.iter().find(|offer| offer.server.name.eq_ignore_ascii_case(server)))
     }
 
     /// The server behind a client's URI, and that server's own URI.

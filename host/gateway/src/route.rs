@@ -80,9 +80,7 @@ impl Route {
         route.permission = agent.permission(route.server_name(), route.named()).unwrap_or(permission);
         let in_list = route.family() == Some(Family::Search) || agent.config.may_use(route.named());
         route.access = match route.permission {
-            _ if !key.turn.map_or(in_list, |turn| turn.includes(agent, &route.tool.id, in_list)) => {
-                Access::OutOfScope
-            }
+            _ if !key.turn.map_or(in_list, |turn| turn.includes(agent, &route.tool.id, in_list)) => Access::OutOfScope,
             Permission::Never => Access::Never,
             _ if is_screened_out => Access::ScreenedOut,
             Permission::Always | Permission::Ask => Access::Listed,

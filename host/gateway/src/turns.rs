@@ -207,8 +207,7 @@ impl Gateway {
         }
         let now = self.clock.now();
         if let Some(id) = &binding.run_id {
-            let was_interrupted =
-|run: mews_store::Run| {
+            let was_interrupted = |run: mews_store::Run| {
                 run.interruption.is_some() || matches!(run.status, RunStatus::WaitingApproval | RunStatus::Resumable)
             };
             binding.repeats_run =

@@ -238,7 +238,8 @@ impl View {
     fn items(&self, list: List, era: Era) -> Vec<Object> {
         let expose = |offer: &Offer, item: Object| self.resources.expose(&offer.server.name, item, None);
         let of_offers = |items: fn(&Offer) -> &[Object]| {
-            let allowed = self.offers.iter().flat_map(|offer| self.allowed(offer, items(offer)).map(move |it| (offer, it)));
+            let allowed =
+                self.offers.iter().flat_map(|offer| self.allowed(offer, items(offer)).map(move |it| (offer, it)));
             allowed.map(|(offer, item)| expose(offer, item.clone())).collect()
         };
         match list {

@@ -10,8 +10,8 @@ use crate::imports::subject;
 use crate::instance::Access;
 use crate::pool::{Pool, hook};
 use crate::{
-    CallFacts, Component, Fault, Hook, LoadError, Places, Reason, Refusal, RequestFacts, ServerFacts, Stats, ToolFacts, Verdict,
-    World,
+    CallFacts, Component, Fault, Hook, LoadError, Places, Reason, Refusal, RequestFacts, ServerFacts, Stats, ToolFacts,
+    Verdict, World,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock};
 use serde::Serialize;
 
 use crate::{
-    CallFacts, Digest, Hook, Judgement, LoadError, Mode, Plugin, Refusal, RequestFacts, ServerFacts, ToolFacts, Verdict, World,
+    CallFacts, Digest, Hook, Judgement, LoadError, Mode, Plugin, Refusal, RequestFacts, ServerFacts, ToolFacts,
+    Verdict, World,
 };
 
 /// The policy without which no call runs.
@@ -99,7 +100,8 @@ impl PluginSet {
                 remembered.get_or_init(|| exempt)
             }
         };
-        self.judge_except(exempt, &[Hook::CallPolicy], self.for_want_of_gate(), |plugin| plugin.judge_unfiltered(call)).await
+        self.judge_except(exempt, &[Hook::CallPolicy], self.for_want_of_gate(), |plugin| plugin.judge_unfiltered(call))
+            .await
     }
 
     /// May this request be sent? See [`Plugin::judge_request`].

@@ -351,7 +351,8 @@ impl Tx<'_> {
     }
 
     async fn rejection_since(&mut self, call_key: &Digest, since: i64) -> Result<Option<Approval>> {
-        let latest = "WHERE call_key = $1 AND status = 'rejected' AND decided_at >= $2 ORDER BY decided_at DESC LIMIT 1";
+        let latest =
+            "WHERE call_key = $1 AND status = 'rejected' AND decided_at >= $2 ORDER BY decided_at DESC LIMIT 1";
         self.first(sql!(Approval::select(latest), call_key, since)).await
     }
 

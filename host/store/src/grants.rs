@@ -61,7 +61,8 @@ impl WideGrant {
     pub(crate) const KEY: &str = "agent, scope, server, tool";
 
     pub(crate) fn of(approval: &Approval, now: i64) -> Self {
-        let (scope, Approval { agent, server, tool, definition_digest, id, .. }) = (scope_of(approval), approval.clone());
+        let (scope, Approval { agent, server, tool, definition_digest, id, .. }) =
+            (scope_of(approval), approval.clone());
         let expires_at = now + if scope == NO_SESSION { SESSIONLESS_GRANT_MS } else { CONVERSATION_GRANT_MS };
         Self { agent, scope, server, tool, definition_digest, approval: id, granted_at: now, expires_at }
     }
@@ -90,7 +91,8 @@ impl Store {
     /// Also ends the tool's conversation grants and unused approvals, whether or not it had a permission.
     pub async fn delete_permission_grant(&self, agent: &str, server: &str, tool: &str) -> Result<bool> {
         let mut tx = self.begin_change().await?;
-        let deleted = tx.run(sql!(format!("DELETE FROM permission_grants WHERE {OF_TOOL}"), agent, server, tool)).await?;
+        let deleted =
+            tx.run(sql!(format!("DELETE FROM permission_grants WHERE {OF_TOOL}"), agent, server, tool)).await?;
         tx.end_grants_of_tool(agent, server, tool).await?;
         tx.commit().await?;
         Ok(deleted)

@@ -129,7 +129,8 @@ async fn post(gateway: &Arc<Gateway>, mut client: Client, query: Option<&str>, m
         let is_modern = modern::is_meant(&client.headers, &message);
         match message {
             Message::Request(request) if is_modern => {
-                match modern::check(&client.headers, &request).map_err(|reply| Refusal(StatusCode::BAD_REQUEST, reply)) {
+                match modern::check(&client.headers, &request).map_err(|reply| Refusal(StatusCode::BAD_REQUEST, reply))
+                {
                     Ok(profile) => client.profile = profile,
                     Err(refusal) if REACH_SERVERS.contains(&&*request.method) => {
                         return Err(refusal.recorded(gateway, &client, request.encode().into()).await);

@@ -48,7 +48,12 @@ impl Turn {
     }
 
     /// Does `work`, and ends the turn. If this process dies first, the watcher does, and removes `temporary`.
-    pub async fn during(&self, place: &Place, temporary: &Path, work: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
+    pub async fn during(
+        &self,
+        place: &Place,
+        temporary: &Path,
+        work: impl Future<Output = Result<ExitCode>>,
+    ) -> Result<ExitCode> {
         let (outcome, watcher) = match self.start_watcher(place, temporary) {
             Ok(watcher) => tokio::select! {
                 outcome = work => (outcome, Some(watcher)),
@@ -57,7 +62,8 @@ impl Turn {
             Err(error) => (Err(error), None),
         };
         let has_succeeded = outcome.as_ref().is_ok_and(|code| *code == ExitCode::SUCCESS);
-        if let Err(error) = end(&self.client, &self.opened.id, if has_succeeded { "completed" } else { "failed" }).await {
+        if let Err(error) = end(&self.client, &self.opened.id, if has_succeeded { "completed" } else { "failed" }).await
+        {
             eprintln!("warning: the turn {} has not ended yet: {error:#}", self.opened.id);
         } else if let Some(mut watcher) = watcher {
             // A watcher that has gone needs no dismissal.

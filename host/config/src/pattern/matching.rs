@@ -44,7 +44,8 @@ pub fn rests<'a>(pattern: &'a str, server: &str) -> impl Iterator<Item = &'a str
 /// Whether `pattern` is `mcp_<server>_<URI>` for this resource. Only a `:` makes it so, lest a pattern for tools take
 /// in resources by chance.
 pub fn matches_resource(pattern: &str, server: &str, uri: &str, in_any_case: bool) -> bool {
-    let is_it = |rest: &str| if in_any_case { glob(&rest.to_lowercase(), &uri.to_lowercase()) } else { glob(rest, uri) };
+    let is_it =
+        |rest: &str| if in_any_case { glob(&rest.to_lowercase(), &uri.to_lowercase()) } else { glob(rest, uri) };
     rests(pattern, server).any(|rest| rest.contains(':') && is_it(rest))
 }
 

@@ -44,8 +44,12 @@ enum Grant {
 impl Snapshot {
     /// Also for a tool that is not on offer at the moment.
     fn tool_id(&self, agent: &str, server: &str, tool: &str) -> String {
-        let routed = self.agents.get(agent).and_then(|agent| Some(self.widest_view(agent).route_of(server, tool)?.tool.id.to_string()));
-        let is_prefixed = || *server != *built_in::SERVER.0 && self.entry(server).map_or(true, |it| it.declared.config.prefix);
+        let routed = self
+            .agents
+            .get(agent)
+            .and_then(|agent| Some(self.widest_view(agent).route_of(server, tool)?.tool.id.to_string()));
+        let is_prefixed =
+            || *server != *built_in::SERVER.0 && self.entry(server).map_or(true, |it| it.declared.config.prefix);
         routed.unwrap_or_else(|| names::id(server, tool, is_prefixed()))
     }
 }
@@ -87,9 +91,14 @@ impl Grant {
                     ..info("conversation", Permission::Always, [agent, server], tool, approval, *granted_at)
                 }
             }
-            Self::Permission(PermissionGrant { agent, server, tool, permission, granted_at }) => {
-                info("permission", *permission, [agent, server], snapshot.tool_id(agent, server, tool), tool, *granted_at)
-            }
+            Self::Permission(PermissionGrant { agent, server, tool, permission, granted_at }) => info(
+                "permission",
+                *permission,
+                [agent, server],
+                snapshot.tool_id(agent, server, tool),
+                tool,
+                *granted_at,
+            ),
         })
     }
 }
@@ -105,7 +114,8 @@ impl Gateway {
 
     pub async fn withdraw_grant(self: &Arc<Self>, operator: &Operator, id: &str) -> Result<GrantInfo> {
         let not_found = || Error::not_found("grant_not_found", id);
-        let (info, grant) = self.all_grants().await?.into_iter().find(|(info, _)| info.id == id).ok_or_else(not_found)?;
+        let (info, grant) =
+            self.all_grants().await?.into_iter().find(|(info, _)| info.id == id).ok_or_else(not_found)?;
         let withdrawn = match grant {
             Grant::Once(approval) => {
                 let lapsed = self.store.lapse_approval(&approval.id).await?;
@@ -127,7 +137,8 @@ impl Gateway {
         self.expire_approvals().await?;
         let approved = ApprovalFilter { status: Some(ApprovalStatus::Approved), ..ApprovalFilter::default() };
         let mut unused = self.store.approvals(&approved, u32::MAX).await?;
-        let (wide, permissions) = (self.store.wide_grants(self.clock.now()).await?, self.store.permission_grants().await?);
+        let (wide, permissions) =
+            (self.store.wide_grants(self.clock.now()).await?, self.store.permission_grants().await?);
         unused.retain(|approval| {
             let Approval { id, agent, server, tool, decided_at, .. } = approval;
             let made = |grant: &PermissionGrant| {

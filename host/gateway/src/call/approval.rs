@@ -106,7 +106,8 @@ impl Attempt<'_, '_> {
             }
         };
         let details = ask.map(|ask| Details { tool_id, method, because: ask.because.clone() });
-        let shown = ask.map(|_| secrets.named_in_json(self.arguments.json()).unwrap_or_else(|| self.arguments.to_string()));
+        let shown =
+            ask.map(|_| secrets.named_in_json(self.arguments.json()).unwrap_or_else(|| self.arguments.to_string()));
         Approval {
             id: new_id("apr"),
             call_key: self.call_key(),

@@ -30,7 +30,8 @@ impl Entry {
         let server = call.snapshot.accepted.first_name(route.server_name());
         let parts = [server, &route.tool.name, &*call.arguments.json().canonical()];
         let key = |folder| digest_parts(&Vec::from_iter(parts.into_iter().chain(folder).map(str::as_bytes)));
-        let is_placed = route.family() == Some(Family::Files) || route.offer().is_some_and(|it| it.server.is_per_project());
+        let is_placed =
+            route.family() == Some(Family::Files) || route.offer().is_some_and(|it| it.server.is_per_project());
         let folder = call.caller.folders.first().filter(|_| is_placed).map(String::as_str);
         Some(Self { run, key: key(folder), unplaced: folder.map(|_| key(None)), turn: turn.clone(), began: false })
     }
@@ -57,7 +58,8 @@ impl Entry {
             LedgerState::Absent => Ok(None),
             LedgerState::Completed => Err(Stop::Skipped),
             LedgerState::Started => {
-                let message = "The original run sent this call and is not known to have finished it, so it may have run.";
+                let message =
+                    "The original run sent this call and is not known to have finished it, so it may have run.";
                 Ok(Some(Ask { because: Because::own("may_have_run", message.into()), widenable: false }))
             }
         }

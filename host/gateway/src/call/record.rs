@@ -177,7 +177,9 @@ impl Record {
         }
         match stop.because() {
             Some(because) => self.decided(because),
-            None => self.note(|facts| (facts.code, facts.reason) = (Some(stop.code().into()), Some(stop.message().into()))),
+            None => {
+                self.note(|facts| (facts.code, facts.reason) = (Some(stop.code().into()), Some(stop.message().into())))
+            }
         }
     }
 }
@@ -186,7 +188,8 @@ impl Drop for Record {
     fn drop(&mut self) {
         if let Some((slot, mut row)) = self.pending.take() {
             row.duration_us = self.began.elapsed().as_micros() as i64;
-            row.facts.monitored = (!self.monitored.is_empty()).then(|| serde_json::json!(self.monitored).to_string().into());
+            row.facts.monitored =
+                (!self.monitored.is_empty()).then(|| serde_json::json!(self.monitored).to_string().into());
             row.facts.outcome = self.outcome.shared();
             self.trace.iter().for_each(|trace| trace.end(&row.facts));
             slot.write(row);

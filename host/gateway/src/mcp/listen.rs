@@ -177,7 +177,8 @@ impl Gateway {
         let snapshot = self.snapshot.load_full();
         let mut record = self.record(&snapshot, client, method.into(), None).await.map_err(Stop::into_error)?;
         let allowed = self.allow(client, &Wanted { method, kind, id, arguments }, &Link::default(), &mut record).await;
-        let Allowed { view, content, permit, .. } = allowed.inspect_err(|stop| record.stopped(stop)).map_err(Stop::into_error)?;
+        let Allowed { view, content, permit, .. } =
+            allowed.inspect_err(|stop| record.stopped(stop)).map_err(Stop::into_error)?;
         let topic = if kind == ContentKind::Task { Topic::Task } else { Topic::Resource };
         let mut outlet = self.outlet(client, &view, Some(&content.server), false);
         let refused = match permit.subscribe(client, &content.server, topic(content.name.clone())).await {

@@ -84,7 +84,10 @@ impl Gateway {
             Some(Err(reply @ Reply::Result(_))) => Work { link: Arc::default(), future: ready(reply).boxed() },
             Some(Err(refusal)) => {
                 let (gateway, client, body) = (self.clone(), client.clone(), request.encode().into());
-                let future = async move { gateway.record_malformed(&client, body, &refusal).await; refusal };
+                let future = async move {
+                    gateway.record_malformed(&client, body, &refusal).await;
+                    refusal
+                };
                 Work { link: Arc::default(), future: future.boxed() }
             }
             None => {
@@ -176,10 +179,12 @@ impl Gateway {
                 Object::EMPTY
             }),
             (method::SUBSCRIBE, Some(session), _) => self.subscribe(client, &session.audience, params, link).await,
-            (method::UNSUBSCRIBE, Some(session), _) => reads::required(params, "uri").map_err(Stop::into_error).map(|uri| {
-                session.audience.unwatch(&uri);
-                Object::EMPTY
-            }),
+            (method::UNSUBSCRIBE, Some(session), _) => {
+                reads::required(params, "uri").map_err(Stop::into_error).map(|uri| {
+                    session.audience.unwatch(&uri);
+                    Object::EMPTY
+                })
+            }
             (method::LIST_TASKS, Some(session), _) => Ok(self.list_tasks(client, session, link).await),
             _ => Err(Reply::error(code::METHOD_NOT_FOUND, format_args!("unknown method {method:.80}"))),
         };

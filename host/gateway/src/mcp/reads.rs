@@ -24,6 +24,7 @@ pub(super) fn required<'a>(params: &'a Object, key: &str) -> Result<Cow<'a, str>
 }
 
 /// What a client asks for, by its own name for it.
+#[derive(Clone, Copy)]
 pub(super) struct Wanted<'a> {
     pub method: &'static str,
     pub kind: Kind,
@@ -73,7 +74,8 @@ impl Gateway {
         link: &Link,
     ) -> Result<Reply, Reply> {
         let (snapshot, arguments) = (self.snapshot.load_full(), arguments(method, params));
-        let mut record = self.record(&snapshot, client, method.into(), arguments.clone()).await.map_err(Stop::into_error)?;
+        let mut record =
+            self.record(&snapshot, client, method.into(), arguments.clone()).await.map_err(Stop::into_error)?;
         self.trace(&mut record, client, params, link);
         let answered = async {
             let (kind, key, reference) = reference(method, params)?;
@@ -119,12 +121,15 @@ impl Gateway {
             let found = match kind {
                 Kind::Prompt => view.prompt(id).map(|prompt| (&prompt.offer, Cow::from(&*prompt.name))),
                 Kind::Resource => view.resource(&self.links, client, id),
-                Kind::Task => self.task_source(client, id).and_then(|(server, own)| Some((view.offer(server)?, own.into()))),
+                Kind::Task => {
+                    self.task_source(client, id).and_then(|(server, own)| Some((view.offer(server)?, own.into())))
+                }
             };
             let subject = snapshot.secrets.remove_from_text(id).into();
             record.concerns(found.as_ref().map(|(offer, _)| &offer.server.name), subject);
             let (offer, name) = found.ok_or_else(|| kind.not_offered(&snapshot, client, id))?;
-            let content = Content { variant: offer.variant.clone(), ..view.content(method, kind, &offer.server, id, &name) };
+            let content =
+                Content { variant: offer.variant.clone(), ..view.content(method, kind, &offer.server, id, &name) };
             let attempt = self.attempt(client, &snapshot, Target::Content(&content), arguments);
             if let Some(permit) = self.permit(&attempt, &mut asking, link, record).await? {
                 return Ok(Allowed { offer: offer.clone(), view, content, permit });

@@ -7,9 +7,11 @@ on_both_engines!(
     the_cap_holds_in_a_race,
     only_one_decision_counts,
     an_approval_expires,
-    an_approval_lapses_with_its_definition,
+    an_approval_answers_only_what_its_approver_saw,
     widening_needs_a_widenable_approval,
-    rejections_are_remembered,
+    a_rejection_stands_until_the_same_call_is_approved,
+    an_approval_belongs_to_its_run_and_those_that_resume_it,
+    grants_end_with_a_permission_or_a_token,
     lists_filter_and_page,
 );
 
@@ -39,6 +41,7 @@ pub fn request(id: &str, call: u8) -> Approval {
         status: Pending,
         decided_at: None,
         decided_by: None,
+        rejection_reason: None,
     }
 }
 
@@ -46,47 +49,73 @@ pub async fn status(store: &Store, id: &str) -> ApprovalStatus {
     store.approval(id).await.unwrap().unwrap().status
 }
 
-async fn open(store: &Store, request: Approval) {
-    assert_eq!(store.open_approval(request.clone(), 100).await.unwrap(), Opened::New(request));
+pub fn arrival(request: Approval) -> Arrival<'static> {
+    Arrival { request, asks: true, ledger_key: None, max_pending: 100 }
+}
+
+async fn admit(store: &Store, request: Approval) -> Admission {
+    store.admit(arrival(request)).await.unwrap().0
+}
+
+pub async fn open(store: &Store, request: Approval) {
+    assert_eq!(admit(store, request.clone()).await, Admission::Opened(request));
+}
+
+pub const ONCE: Decision = Decision::Approve(Scope::Once);
+pub const REJECT: Decision = Decision::Reject { reason: None };
+
+pub async fn decide(store: &Store, id: &str, decision: Decision, now: i64) -> Vec<Approval> {
+    store.decide(&store.approval(id).await.unwrap().unwrap(), &decision, "admin", now).await.unwrap()
+}
+
+fn runs_by(id: &str) -> Admission {
+    Admission::Runs { approval: Some(id.into()), began: false }
+}
+
+fn at(now: i64, request: Approval) -> Approval {
+    Approval { created_at: now, expires_at: now + EXPIRY, ..request }
 }
 
 async fn racing_copies_share_one_approval_and_use_it_once(site: Site) {
     let replicas = site.replicas(2).await;
     let store = &replicas[0];
-    let opened =
-        race(&replicas, |store, n| async move { store.open_approval(request(&n.to_string(), 1), 1).await }).await;
+    let copies = async |round: &'static str| {
+        race(&replicas, |store, n| async move { Ok(admit(&store, request(&format!("{round} {n}"), 1)).await) }).await
+    };
+    let opened = copies("first").await;
     let [only] = &store.approvals(&ApprovalFilter::default(), 100).await.unwrap()[..] else { panic!("not one") };
     assert_eq!(store.count_pending_approvals(EXPIRY - 1).await.unwrap(), 1);
     assert_eq!(store.count_pending_approvals(EXPIRY).await.unwrap(), 0);
-    assert_eq!(opened.iter().filter(|it| **it == Opened::New(only.clone())).count(), 1);
-    assert_eq!(opened.iter().filter(|it| **it == Opened::Shared(only.clone())).count(), 49);
+    assert_eq!(opened.iter().filter(|it| **it == Admission::Opened(only.clone())).count(), 1);
+    assert_eq!(opened.iter().filter(|it| **it == Admission::Shared(only.clone())).count(), 49);
 
-    assert_eq!(store.take_approval(&[1; 32], &DEFINITION, 2).await.unwrap(), None);
-    let approved = store.approve(&only.id, "admin", None, 2).await.unwrap().unwrap();
+    let approved = decide(store, &only.id, ONCE, 2).await.remove(0);
     assert_eq!((approved.decided_at, approved.decided_by.as_deref()), (Some(2), Some("admin")));
-    assert_eq!(store.open_approval(request("late", 1), 1).await.unwrap(), Opened::Shared(approved));
-    assert_eq!(store.take_approval(&[2; 32], &DEFINITION, 2).await.unwrap(), None);
+    open(store, request("another call", 2)).await;
 
-    let taken = race(&replicas, |store, _| async move { store.take_approval(&[1; 32], &DEFINITION, 3).await }).await;
-    assert_eq!(taken.iter().flatten().collect::<Vec<_>>(), [&only.id]);
+    let taken = copies("second").await;
+    assert_eq!(
+        taken.iter().filter(|it| matches!(it, Admission::Runs { .. })).collect::<Vec<_>>(),
+        [&runs_by(&only.id)]
+    );
+    assert_eq!(taken.iter().filter(|it| matches!(it, Admission::Opened(_))).count(), 1);
     assert_eq!(status(store, &only.id).await, Used);
-    open(store, request("again", 1)).await;
 }
 
 async fn the_cap_holds_in_a_race(site: Site) {
     let replicas = site.replicas(2).await;
-    let copy = |store: Store, n: usize| async move { store.open_approval(request(&n.to_string(), n as u8), 5).await };
-    let opened = race(&replicas, copy).await;
-    assert_eq!(opened.iter().filter(|it| **it == Opened::TooManyPending).count(), 45);
-    let other = replicas[0].open_approval(Approval { agent: "other".into(), ..request("other", 99) }, 5).await;
-    assert!(matches!(other, Ok(Opened::New(_))));
+    let capped = async |store: Store, request| Ok(store.admit(Arrival { max_pending: 5, ..arrival(request) }).await?.0);
+    let opened = race(&replicas, |store, n| capped(store, request(&n.to_string(), n as u8))).await;
+    assert_eq!(opened.iter().filter(|it| **it == Admission::TooManyPending).count(), 45);
+    let other = capped(replicas[0].clone(), Approval { agent: "other".into(), ..request("other", 99) }).await;
+    assert!(matches!(other, Ok(Admission::Opened(_))));
 }
 
 async fn only_one_decision_counts(site: Site) {
     let replicas = site.replicas(2).await;
     open(&replicas[0], request("a", 1)).await;
     let decisions = race(&replicas, |store, n| async move {
-        if n % 3 == 0 { store.reject("a", "admin", 2).await } else { store.approve("a", "admin", None, 2).await }
+        store.decide(&request("a", 1), &[REJECT, ONCE, Decision::Approve(Scope::Always)][n % 3], "admin", 2).await
     });
     let decided: Vec<_> = decisions.await.into_iter().flatten().collect();
     assert_eq!(decided, [replicas[1].approval("a").await.unwrap().unwrap()]);
@@ -97,63 +126,115 @@ async fn an_approval_expires(site: Site) {
     for (id, call) in [("pending", 1), ("approved", 2), ("asked again", 3)] {
         open(&store, request(id, call)).await;
     }
-    store.approve("approved", "admin", None, EXPIRY - 1).await.unwrap().unwrap();
+    for id in ["approved", "asked again"] {
+        assert_eq!(decide(&store, id, ONCE, EXPIRY - 1).await.len(), 1);
+    }
     assert!(store.expire_approvals(EXPIRY - 1).await.unwrap().is_empty());
-    assert_eq!(store.approve("pending", "admin", None, EXPIRY).await.unwrap(), None);
-    assert_eq!(store.take_approval(&[2; 32], &DEFINITION, EXPIRY).await.unwrap(), None);
+    assert_eq!(decide(&store, "pending", ONCE, EXPIRY).await, []);
 
-    let later = Approval { created_at: EXPIRY, expires_at: 2 * EXPIRY, ..request("later", 3) };
-    assert!(matches!(store.open_approval(later, 1).await, Ok(Opened::New(_))));
+    open(&store, at(EXPIRY, request("later", 3))).await;
     assert_eq!(status(&store, "asked again").await, Expired);
-    let mut expired = store.expire_approvals(EXPIRY).await.unwrap();
+    let mut expired: Vec<_> = store.expire_approvals(EXPIRY).await.unwrap().into_iter().map(|it| it.id).collect();
     expired.sort();
     assert_eq!(expired, ["approved", "pending"]);
 }
 
-async fn an_approval_lapses_with_its_definition(site: Site) {
+async fn an_approval_answers_only_what_its_approver_saw(site: Site) {
     let store = site.open().await;
-    open(&store, request("old", 1)).await;
-    store.approve("old", "admin", None, 2).await.unwrap();
-    assert_eq!(store.take_approval(&[1; 32], &[7; 32], 2).await.unwrap(), None);
-    open(&store, Approval { definition_digest: [7; 32], ..request("new", 1) }).await;
-    assert_eq!(status(&store, "old").await, Lapsed);
-    assert_eq!(store.lapse_approval("new").await.unwrap().unwrap().status, Lapsed);
-    assert_eq!(store.lapse_approval("new").await.unwrap(), None);
+    let by = |policy: &str, id, call| Approval { widenable: false, policy: Some(policy.into()), ..request(id, call) };
+    for (approved, comes_back) in [
+        (request("definition", 1), Approval { definition_digest: [7; 32], ..request("new definition", 1) }),
+        (request("permission", 2), by("gate", "policy", 2)),
+        (by("gate", "one policy", 3), by("autonomy", "another policy", 3)),
+    ] {
+        open(&store, approved.clone()).await;
+        decide(&store, &approved.id, ONCE, 2).await;
+        open(&store, comes_back).await;
+        assert_eq!(status(&store, &approved.id).await, Lapsed);
+    }
+    decide(&store, "policy", ONCE, 2).await;
+    assert_eq!(admit(&store, request("only the permission is left", 2)).await, runs_by("policy"));
+    assert_eq!(store.lapse_approval("new definition").await.unwrap().unwrap().status, Lapsed);
+    assert_eq!(store.lapse_approval("new definition").await.unwrap(), None);
 }
 
 async fn widening_needs_a_widenable_approval(site: Site) {
     let store = site.open().await;
     open(&store, Approval { widenable: false, ..request("narrow", 1) }).await;
-    assert_eq!(store.approve("narrow", "admin", Some(Widening::Always), 2).await.unwrap(), None);
+    assert_eq!(decide(&store, "narrow", Decision::Approve(Scope::Always), 2).await, []);
     assert_eq!((status(&store, "narrow").await, store.generation().await.unwrap()), (Pending, 0));
 
     open(&store, request("chat", 2)).await;
-    store.approve("chat", "admin", Some(Widening::Scope { scope: "chat".into(), expires_at: 50 }), 2).await.unwrap();
-    for (scope, tool, now, granted) in [
-        ("chat", "write", 49, true),
-        ("chat", "write", 50, false),
-        ("other", "write", 2, false),
-        ("chat", "rm", 2, false),
-    ] {
-        let grant = store.wide_grant("coder", scope, "files", tool, now).await.unwrap();
-        assert_eq!(grant.map(|grant| grant.definition_digest), granted.then_some(DEFINITION));
-    }
+    open(&store, request("covered", 3)).await;
+    open(&store, Approval { conversation: Some("other".into()), ..request("elsewhere", 4) }).await;
+    let closed = decide(&store, "chat", Decision::Approve(Scope::Conversation), 2).await;
+    assert_eq!(
+        closed.iter().map(|it| (&*it.id, it.status)).collect::<Vec<_>>(),
+        [("chat", Approved), ("covered", Released)]
+    );
+    let ends = store.wide_grants(2).await.unwrap()[0].expires_at;
+    assert_eq!(admit(&store, at(ends - 1, request("in time", 5))).await, runs_by("chat"));
+    open(&store, at(ends, request("too late", 5))).await;
+    open(&store, Approval { tool: "rm".into(), ..request("another tool", 6) }).await;
 
-    open(&store, request("always", 3)).await;
-    store.approve("always", "admin", Some(Widening::Always), 2).await.unwrap();
+    decide(&store, "elsewhere", Decision::Approve(Scope::Always), 2).await;
     assert_eq!(store.permission_grants().await.unwrap()[0].permission, Permission::Always);
     assert_eq!(store.generation().await.unwrap(), 1);
 }
 
-async fn rejections_are_remembered(site: Site) {
+async fn a_rejection_stands_until_the_same_call_is_approved(site: Site) {
     let store = site.open().await;
     open(&store, request("a", 1)).await;
-    let rejected = store.reject("a", "admin", 10).await.unwrap();
+    let rejected = decide(&store, "a", Decision::Reject { reason: Some("Not today.".into()) }, 10).await.remove(0);
+    assert_eq!((rejected.status, rejected.rejection_reason.as_deref()), (Rejected, Some("Not today.")));
     let store = site.reopen(store).await;
-    assert_eq!(rejected.as_ref().map(|it| it.status), Some(Rejected));
-    assert_eq!(store.recent_rejection(&[1; 32], 10).await.unwrap(), rejected);
-    assert_eq!(store.recent_rejection(&[1; 32], 11).await.unwrap(), None);
-    assert_eq!(store.take_approval(&[1; 32], &DEFINITION, 11).await.unwrap(), None);
+    for asks in [true, false] {
+        let repeated = store.admit(Arrival { asks, ..arrival(at(600_010, request("b", 1))) }).await;
+        assert_eq!(repeated.unwrap().0, Admission::Rejected(rejected.clone()));
+    }
+    open(&store, at(600_011, request("c", 1))).await;
+    let standing = Rejection { agent: "coder".into(), tool: "write".into(), call_key: [1; 32], at: 10 };
+    assert_eq!((store.rejections().await.unwrap(), store.generation().await.unwrap()), (vec![standing], 1));
+    decide(&store, "c", ONCE, 600_012).await;
+    assert_eq!((store.rejections().await.unwrap(), store.generation().await.unwrap()), (vec![], 2));
+}
+
+async fn an_approval_belongs_to_its_run_and_those_that_resume_it(site: Site) {
+    let store = site.open().await;
+    let of = |run: &str| Approval { run: Some(run.into()), ..request(run, 1) };
+    for (run, parent) in [("root", None), ("asker", Some("root")), ("sibling", Some("root")), ("child", Some("asker"))]
+    {
+        store.start_run(run, "coder", parent, 1).await.unwrap();
+    }
+    open(&store, of("asker")).await;
+    decide(&store, "asker", ONCE, 2).await;
+    for other in [of("sibling"), of("root"), request("no run", 1)] {
+        open(&store, other).await;
+    }
+    assert_eq!(admit(&store, of("child")).await, runs_by("asker"));
+}
+
+async fn grants_end_with_a_permission_or_a_token(site: Site) {
+    let store = site.open().await;
+    let granted = async |id: &str, call| {
+        open(&store, request(id, call)).await;
+        decide(&store, id, Decision::Approve(Scope::Conversation), 2).await;
+    };
+    let left = async |id| (status(&store, id).await, store.wide_grants(2).await.unwrap().len());
+    store.note_declared_tokens(&[("coder", [1; 32])]).await.unwrap();
+    granted("token", 1).await;
+    store.note_declared_tokens(&[("coder", [1; 32]), ("other", [2; 32])]).await.unwrap();
+    assert_eq!(left("token").await, (Approved, 1));
+    store.note_declared_tokens(&[("coder", [3; 32])]).await.unwrap();
+    assert_eq!(left("token").await, (Lapsed, 0));
+
+    granted("permission", 2).await;
+    let (agent, server, tool) = ("coder".into(), "files".into(), "write".into());
+    let ask = PermissionGrant { agent, server, tool, permission: Permission::Ask, granted_at: 3 };
+    store.put_permission_grants(std::slice::from_ref(&ask)).await.unwrap();
+    assert_eq!(left("permission").await, (Lapsed, 0));
+    assert!(!store.withdraw_permission_grant(&PermissionGrant { granted_at: 2, ..ask.clone() }).await.unwrap());
+    assert!(store.withdraw_permission_grant(&ask).await.unwrap());
 }
 
 async fn lists_filter_and_page(site: Site) {
@@ -161,7 +242,7 @@ async fn lists_filter_and_page(site: Site) {
     open(&store, Approval { run: Some("run".into()), ..request("a", 1) }).await;
     open(&store, Approval { agent: "other".into(), ..request("b", 2) }).await;
     open(&store, Approval { created_at: 0, ..request("c", 3) }).await;
-    store.reject("c", "admin", 2).await.unwrap();
+    decide(&store, "c", REJECT, 2).await;
     let all = ApprovalFilter::default;
     for (filter, limit, expected) in [
         (all(), 9, "bac"),

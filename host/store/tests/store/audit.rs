@@ -4,7 +4,7 @@ use futures_util::TryStreamExt;
 use mews_store::*;
 
 use crate::{
-    approvals::request,
+    approvals::{REJECT, decide, open, request},
     runs::turn,
     site::{Site, race},
 };
@@ -293,11 +293,11 @@ async fn old_records_are_pruned(site: Site) {
         store.record_change(&change(at)).await.unwrap();
     }
     for (id, call) in [("open", 1), ("closed", 2)] {
-        store.open_approval(request(id, call), 9).await.unwrap();
+        open(&store, request(id, call)).await;
         store.insert_turn(&turn(id, None)).await.unwrap();
     }
-    store.reject("closed", "admin", 2).await.unwrap();
-    store.end_turn("closed", 2).await.unwrap();
+    decide(&store, "closed", REJECT, 2).await;
+    store.end_turn("closed", TurnOutcome::Completed, 2).await.unwrap();
 
     store.prune(Retention::default(), 40 * DAY).await.unwrap();
     assert_eq!(site.execute("SELECT 1 FROM call_facts WHERE tool = 'old'").await, 0);

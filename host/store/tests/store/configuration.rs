@@ -2,7 +2,7 @@ use futures_util::poll;
 use mews_store::*;
 
 use crate::{
-    approvals::{request, status},
+    approvals::{open, request, status},
     runs::turn,
     site::{Site, race},
 };
@@ -71,7 +71,7 @@ async fn what_is_kept_under_a_name_follows_the_server(site: Site) {
     store.put_server_test(&ServerTest { server: "files".into(), result: "{}".into(), tested_at: 1 }).await.unwrap();
     store.put_pins(&[pin("write", b"one")]).await.unwrap();
     store.put_permission_grants(&[grant(Permission::Never)]).await.unwrap();
-    store.open_approval(request("a", 1), 9).await.unwrap();
+    open(&store, request("a", 1)).await;
 
     store.update_server(&ServerRecord { name: "disk".into(), ..server("files") }).await.unwrap();
     assert_eq!(store.discovery("disk").await.unwrap(), Some(discovery("disk")));
@@ -94,7 +94,7 @@ async fn secrets_are_sealed(site: Site) {
     store.insert_server(&server("files")).await.unwrap();
     store.set_setting("password", "hunter2").await.unwrap();
     store.configure_plugin("gate", None, Some("hunter2"), 1).await.unwrap();
-    store.open_approval(Approval { arguments: "hunter2".into(), ..request("a", 1) }, 9).await.unwrap();
+    open(&store, Approval { arguments: "hunter2".into(), ..request("a", 1) }).await;
     store.insert_turn(&Turn { binding: "hunter2".into(), ..turn("t", None) }).await.unwrap();
     let columns = ["servers.config", "settings.value", "plugins.settings", "approvals.arguments", "turns.binding"];
     for (table, column) in columns.map(|name| name.split_once('.').unwrap()) {
@@ -127,7 +127,7 @@ async fn agents_leave_nothing_behind(site: Site) {
     store.put_permission_grants(&[grant(Permission::Ask), grant(Permission::Always)]).await.unwrap();
     assert_eq!(store.permission_grants().await.unwrap(), [grant(Permission::Always)]);
     store.insert_turn(&turn("t", None)).await.unwrap();
-    store.open_approval(request("a", 1), 9).await.unwrap();
+    open(&store, request("a", 1)).await;
 
     assert!(store.delete_agent("coder", 4).await.unwrap());
     assert!(store.agents().await.unwrap().iter().all(|agent| agent.name != "coder"));

@@ -53,7 +53,7 @@ async fn only_postgres_has_a_feed(site: Site) {
         store.insert_turn(&turn(id, None)).await.unwrap();
     }
     store.publish(&[notice(1), notice(2)]).await.unwrap();
-    store.end_turn("ended", 5).await.unwrap();
+    store.end_turn("ended", TurnOutcome::Completed, 5).await.unwrap();
     assert_eq!(store.open_turns().await.unwrap(), ["open"]);
     let Some(mut feed) = feed else { return assert_eq!(site.execute("SELECT * FROM notices").await, 0) };
 

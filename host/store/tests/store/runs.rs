@@ -1,7 +1,7 @@
 use mews_store::{LedgerState::*, *};
 
 use crate::{
-    approvals::{DEFINITION, request, status},
+    approvals::{ONCE, REJECT, arrival, decide, open, request, status},
     site::{Site, race},
 };
 
@@ -9,6 +9,7 @@ on_both_engines!(
     a_turn_lives_until_it_ends_or_idles,
     a_run_keeps_its_agent_and_parent,
     runs_wait_for_their_approvals,
+    a_run_is_interrupted_until_a_later_turn_completes,
     one_copy_begins_a_ledger_entry,
     ancestors_are_consulted,
     an_approval_and_its_ledger_entry_commit_together,
@@ -42,8 +43,11 @@ async fn a_turn_lives_until_it_ends_or_idles(site: Site) {
     }
     assert_eq!(store.end_idle_turns(99, 200).await.unwrap(), [Turn { ended_at: Some(200), ..turn("idle", None) }]);
     assert!(live("busy", 99).await.is_some());
-    assert!(store.end_turn("busy", 300).await.unwrap().is_some());
-    assert_eq!((store.end_turn("busy", 301).await.unwrap(), live("busy", 0).await), (None, None));
+    assert!(store.end_turn("busy", TurnOutcome::Completed, 300).await.unwrap().is_some());
+    assert_eq!(
+        (store.end_turn("busy", TurnOutcome::Completed, 301).await.unwrap(), live("busy", 0).await),
+        (None, None)
+    );
     assert!(!store.touch_turn("busy", 302).await.unwrap());
 }
 
@@ -52,7 +56,7 @@ async fn a_run_keeps_its_agent_and_parent(site: Site) {
     store.start_run("first", "coder", None, 1).await.unwrap();
     store.start_run("second", "coder", Some("first"), 1).await.unwrap();
     store.insert_turn(&turn("t", Some("second"))).await.unwrap();
-    store.end_turn("t", 2).await.unwrap();
+    store.end_turn("t", TurnOutcome::Completed, 2).await.unwrap();
     assert_eq!(store.settle_runs(2).await.unwrap()[0].status, RunStatus::Completed);
     for parent in [None, Some("first")] {
         let again = store.start_run("second", "coder", parent, 3).await.unwrap();
@@ -77,26 +81,46 @@ async fn runs_wait_for_their_approvals(site: Site) {
         changed.sort();
         changed.join(", ")
     };
-    let runs = [("asks", Some(1)), ("shares", Some(1)), ("quick", Some(2)), ("quiet", None)];
+    let runs = [("asks", Some(1)), ("also", Some(1)), ("quick", Some(2)), ("quiet", None)];
     for (run, call) in runs {
         store.start_run(run, "coder", None, 1).await.unwrap();
         assert_eq!(settle(1).await, "");
         store.insert_turn(&turn(run, Some(run))).await.unwrap();
         if let Some(call) = call {
-            store.open_approval(Approval { run: Some(run.into()), ..request(run, call) }, 9).await.unwrap();
+            open(&store, Approval { run: Some(run.into()), ..request(run, call) }).await;
         }
     }
-    store.approve("quick", "admin", None, 2).await.unwrap();
+    decide(&store, "quick", ONCE, 2).await;
     for (run, _) in runs {
-        store.end_turn(run, 2).await.unwrap();
+        store.end_turn(run, TurnOutcome::Completed, 2).await.unwrap();
     }
-    assert_eq!(settle(3).await, "asks waiting_approval, quick resumable, quiet completed, shares waiting_approval");
+    assert_eq!(settle(3).await, "also waiting_approval, asks waiting_approval, quick resumable, quiet completed");
     assert_eq!(settle(4).await, "");
-    store.reject("asks", "admin", 5).await.unwrap();
-    assert_eq!(settle(5).await, "asks resumable, shares resumable");
+    decide(&store, "asks", REJECT, 5).await;
+    assert_eq!(settle(5).await, "asks resumable");
     store.start_run("asks", "coder", None, 6).await.unwrap();
     assert_eq!(settle(6).await, "");
     assert_eq!(store.run("asks").await.unwrap().unwrap().status, RunStatus::Running);
+}
+
+async fn a_run_is_interrupted_until_a_later_turn_completes(site: Site) {
+    let store = site.open().await;
+    let begin = async |id, created_at| {
+        store.start_run("run", "coder", None, created_at).await.unwrap();
+        store.insert_turn(&Turn { created_at, ..turn(id, Some("run")) }).await.unwrap();
+    };
+    let settled = async |now| store.settle_runs(now).await.unwrap().remove(0).status;
+    begin("fails", 1).await;
+    begin("alongside", 1).await;
+    store.end_turn("fails", TurnOutcome::Failed, 2).await.unwrap();
+    store.end_turn("alongside", TurnOutcome::Completed, 3).await.unwrap();
+    assert_eq!(settled(3).await, RunStatus::Failed);
+    begin("idles", 4).await;
+    store.end_idle_turns(5, 5).await.unwrap();
+    assert_eq!(settled(5).await, RunStatus::Abandoned);
+    begin("retry", 6).await;
+    store.end_turn("retry", TurnOutcome::Completed, 7).await.unwrap();
+    assert_eq!(settled(7).await, RunStatus::Completed);
 }
 
 async fn one_copy_begins_a_ledger_entry(site: Site) {
@@ -134,18 +158,22 @@ async fn ancestors_are_consulted(site: Site) {
 async fn an_approval_and_its_ledger_entry_commit_together(site: Site) {
     let replicas = site.replicas(2).await;
     let store = &replicas[0];
-    let take =
-        |store: Store, run| async move { store.take_approval_and_begin(&[1; 32], &DEFINITION, run, &KEY, 3).await };
-    store.start_run("run", "coder", None, 1).await.unwrap();
-    store.open_approval(request("a", 1), 9).await.unwrap();
-    assert_eq!(take(store.clone(), "run").await.unwrap(), None);
-    assert_eq!(store.ledger_state("run", &KEY).await.unwrap(), Absent);
-
-    store.approve("a", "admin", None, 2).await.unwrap();
-    take(store.clone(), "no such run").await.unwrap_err();
+    fn of_run(id: &str) -> Approval {
+        Approval { run: Some("run".into()), ..request(id, 1) }
+    }
+    async fn take(store: Store, id: String) -> Result<Admission> {
+        Ok(store.admit(Arrival { ledger_key: Some(&KEY), ..arrival(of_run(&id)) }).await?.0)
+    }
+    assert_eq!(take(store.clone(), "a".into()).await.unwrap(), Admission::Opened(of_run("a")));
+    decide(store, "a", ONCE, 2).await;
+    // There is no such run yet.
+    take(store.clone(), "b".into()).await.unwrap_err();
     assert_eq!(status(store, "a").await, ApprovalStatus::Approved);
 
-    let winners: Vec<_> = race(&replicas, |store, _| take(store, "run")).await.into_iter().flatten().collect();
-    assert_eq!(winners, [("a".into(), Absent)]);
+    store.start_run("run", "coder", None, 1).await.unwrap();
+    assert_eq!(store.ledger_state("run", &KEY).await.unwrap(), Absent);
+    let mut winners = race(&replicas, |store, n| take(store, n.to_string())).await;
+    winners.retain(|admission| matches!(admission, Admission::Runs { .. }));
+    assert_eq!(winners, [Admission::Runs { approval: Some("a".into()), began: true }]);
     assert_eq!(store.ledger_state("run", &KEY).await.unwrap(), Started);
 }
