@@ -96,3 +96,11 @@ flow(
     await person.sees("Approve once");
   },
 );
+
+flow("a pattern that matches nothing is pointed out", { servers }, async ({ person, mews, page }) => {
+  await mews.api("POST", "/agents", { name: "typo", tools: ["mcp_notes_echo", "mcp_ntoes_<b>*"] });
+  await person.open("/agents");
+  const said = await page.locator("#unmatched").innerText();
+  assert.match(said, /agents\.typo\.tools: “mcp_ntoes_<b>\*” matches no tool/);
+  assert.doesNotMatch(said, /mcp_notes_echo/);
+});

@@ -116,7 +116,6 @@ impl Secrets {
     }
 
     /// For an approver, who must see what a call does: each marker also says which secret it stands for.
-    #[allow(dead_code)]
     pub fn named_in_json(&self, json: Json<'_>) -> Option<String> {
         self.replace_all(json, Marker::Named)
     }
