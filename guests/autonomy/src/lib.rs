@@ -73,6 +73,7 @@ struct Autonomy {
     levels: Levels,
     /// Levels by agent name, which take the place of the common ones.
     #[serde(default)]
+    #[schemars(extend("propertyNames" = {"format": "mews-agent"}))]
     agents: BTreeMap<String, Levels>,
 }
 

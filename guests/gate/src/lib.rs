@@ -3,6 +3,7 @@
 mod commands;
 mod hazard;
 mod messages;
+mod place;
 mod rules;
 mod secrets;
 mod sql;
@@ -26,7 +27,7 @@ impl Plugin for Gate {
     type Settings = Self;
 
     fn new(gate: Self) -> Result<Self, Reason> {
-        Ok(gate)
+        rules::check(&gate.rules).map(|()| gate)
     }
 }
 

@@ -16,6 +16,24 @@ pub const RULE_DENIES: Message =
         ],
     );
 
+pub const NO_CONDITION: Message = Message::new(
+    "invalid_settings",
+    "Rule {rule} of gate would allow every call. Give it an agent, a server, a tool or an argument, or remove it.",
+)
+.translated(&[
+    ("fr", "La règle {rule} de gate autoriserait tous les appels. Indiquez un agent, un serveur, un outil ou un argument, ou supprimez-la."),
+    ("hu", "A gate {rule}. szabálya minden hívást engedélyezne. Adjon meg ügynököt, kiszolgálót, eszközt vagy argumentumot, vagy törölje a szabályt."),
+]);
+
+pub const BLANK_CONDITION: Message = Message::new(
+    "invalid_settings",
+    "Rule {rule} of gate allows calls, and its condition `{condition}` is blank. Fill it in, or remove it.",
+)
+.translated(&[
+    ("fr", "La règle {rule} de gate autorise des appels, et sa condition `{condition}` est vide. Remplissez-la ou supprimez-la."),
+    ("hu", "A gate {rule}. szabálya hívásokat engedélyez, de a(z) `{condition}` feltétele üres. Töltse ki, vagy törölje."),
+]);
+
 pub fn of_hazard(hazard: Hazard, subject: &str) -> Reason {
     let (param, message) = match hazard {
         Hazard::RecursiveDelete => ("program", Message::new("recursive_delete",

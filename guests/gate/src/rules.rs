@@ -6,25 +6,30 @@ use mews_policy_kit::arguments::{self, Argument, Role};
 use mews_policy_kit::pattern::{ToolName, matches};
 use mews_policy_kit::text::glob;
 use mews_policy_kit::{path, shell};
-use mews_sdk::json::{Json, Kind, Token};
-use mews_sdk::{Call, Verdict};
+use mews_sdk::json::Json;
+use mews_sdk::{Call, Reason, Verdict};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::messages;
+use crate::place::{self, Place};
 
-/// A rule matches when all of its conditions do.
+/// A rule matches when all of its conditions do. An allow rule needs at least one.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     action: Action,
     /// The agent's name.
+    #[schemars(extend("format" = "mews-agent"))]
     agent: Option<Patterns>,
     /// The server's name.
+    #[schemars(extend("format" = "mews-server"))]
     server: Option<Patterns>,
     /// The tool's id, such as `mcp_files_*`, or the server's own name for it.
+    #[schemars(extend("format" = "mews-tool"))]
     tool: Option<Patterns>,
-    /// Patterns for the values under these keys, at any depth.
+    /// Patterns for values, by argument or by a pointer such as `/options/dry_run`. To ask or deny, a plain name also
+    /// matches at any depth.
     #[serde(default)]
     arguments: BTreeMap<String, Patterns>,
     /// Shown to the model and to the person who is asked.
@@ -56,6 +61,31 @@ impl Patterns {
     }
 }
 
+/// Refuses an allow rule that does not say what it allows.
+pub fn check(rules: &[Rule]) -> Result<(), Reason> {
+    for (index, rule) in rules.iter().enumerate().filter(|(_, rule)| rule.action == Action::Allow) {
+        let number = (index + 1).to_string();
+        let names = [("agent", &rule.agent), ("server", &rule.server), ("tool", &rule.tool)];
+        let names = names.into_iter().filter_map(|(name, patterns)| Some((name.to_owned(), patterns.as_ref()?, false)));
+        let arguments =
+            rule.arguments.iter().map(|(key, patterns)| (format!("arguments.{key}"), patterns, is_blank(key)));
+        let conditions: Vec<_> = names.chain(arguments).collect();
+        if conditions.is_empty() {
+            return Err(messages::NO_CONDITION.with(&[("rule", &number)]));
+        }
+        if let Some((name, ..)) =
+            conditions.iter().find(|(_, patterns, unnamed)| *unnamed || !patterns.any(|it| !is_blank(it)))
+        {
+            return Err(messages::BLANK_CONDITION.with(&[("rule", &number), ("condition", name)]));
+        }
+    }
+    Ok(())
+}
+
+fn is_blank(text: &str) -> bool {
+    text.trim().is_empty()
+}
+
 pub fn judge(rules: &[Rule], call: &Call) -> Option<Verdict> {
     let (index, rule) = rules.iter().enumerate().find(|(_, rule)| rule.matches(call))?;
     let number = (index + 1).to_string();
@@ -81,7 +111,8 @@ impl Rule {
             && self.arguments.iter().all(|(key, patterns)| self.argument_matches(key, patterns, call))
     }
 
-    /// One matching value is enough to ask or deny. To allow, every value must match, and there must be one.
+    /// One matching value is enough to ask or deny. To allow, there must be one at the very place, and every value
+    /// that a deny rule would see must match.
     fn argument_matches(&self, key: &str, patterns: &Patterns, call: &Call) -> bool {
         let allows = self.action == Action::Allow;
         let arguments = Json::assume_valid(call.arguments());
@@ -96,10 +127,11 @@ impl Rule {
             };
             *(if matches { &mut matched } else { &mut missed }) = true;
         };
-        let role = Role::of(key);
+        let place = Place(key);
+        let role = if place.is_pointer() { Role::of(&place.key()) } else { Role::of(key) };
         let is_command = matches!(role, Role::Command | Role::Script);
         let (mut present, mut unread, mut redirects) = (false, false, false);
-        each_value(arguments, key, &mut |value| {
+        let mut on_value = |value: &str| {
             present = true;
             let is_path = matches!(role, Role::Path(_) | Role::Place(_));
             let normal = path::local(value).filter(|_| is_path).map(|path| path::normalize(&path));
@@ -107,7 +139,13 @@ impl Rule {
                 test(value);
             }
             normal.inspect(|normal| test(normal));
-        });
+        };
+        place::each_under(arguments, key, &mut on_value);
+        let is_in_place = if place.is_pointer() {
+            place.each(arguments, &mut |value| place::next_value(&mut value.tokens(), &mut on_value))
+        } else {
+            allows && place.each(arguments, &mut |_| {})
+        };
         if is_command && present {
             arguments::find(arguments, &mut |argument| {
                 if let Argument::Script(script) = argument {
@@ -119,7 +157,7 @@ impl Rule {
                 }
             });
         }
-        if allows { matched && !missed && !unread && !redirects } else { matched || unread }
+        if allows { is_in_place && matched && !missed && !unread && !redirects } else { matched || unread }
     }
 }
 
@@ -133,25 +171,4 @@ fn line(command: &shell::Command, as_written: bool) -> String {
     let assignments = command.assignments.clone().filter(|_| as_written);
     let program = if as_written { command.path } else { command.program };
     assignments.chain([program]).chain(command.args.clone()).collect::<Vec<_>>().join(" ")
-}
-
-/// The text of each string, number and boolean that is under `key`, however deep either lies.
-fn each_value(arguments: Json, key: &str, visit: &mut dyn FnMut(&str)) {
-    let mut tokens = arguments.tokens();
-    while tokens.any(|token| matches!(token, Token::Key(found) if found.as_str().as_deref() == Some(key))) {
-        let mut depth = 0;
-        for token in tokens.by_ref() {
-            match token {
-                Token::Open(_) => depth += 1,
-                Token::Close => depth -= 1,
-                Token::Scalar(value) if value.kind() != Kind::Null => {
-                    visit(&value.as_str().unwrap_or(value.text().into()))
-                }
-                _ => {}
-            }
-            if depth == 0 {
-                break;
-            }
-        }
-    }
 }

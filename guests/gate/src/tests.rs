@@ -268,11 +268,53 @@ fn rules() {
 }
 
 #[test]
+fn an_allow_rule_is_met_only_at_its_place_and_a_deny_rule_anywhere() {
+    for (key, pattern, arguments, allowed, denied) in [
+        ("dry_run", "true", json!({"dry_run": true}), true, true),
+        ("dry_run", "true", json!({"opts": {"dry_run": true}}), false, true),
+        ("dry_run", "true", json!({"dry_run": null, "opts": [{"dry_run": true}]}), false, true),
+        ("dry_run", "true", json!({"dry_run": {"really": true}}), false, true),
+        ("dry_run", "true", json!({"dry_run": [true]}), false, true),
+        ("dry_run", "true", json!({"DRY_RUN": true}), false, true),
+        ("dry_run", "true", json!({"dry_run": true, "Dry_Run": false}), false, true),
+        ("dry_run", "true", json!({"dry_run": true, "opts": {"dry_run": false}}), false, true),
+        ("paths", "/work/*", json!({"paths": ["/work/a", "/work/b"]}), true, true),
+        ("paths", "/work/*", json!({"paths": ["/work/a", null]}), false, true),
+        ("paths", "/work/*", json!({"paths": [], "old": {"paths": "/work/a"}}), false, true),
+        ("command", "make *", json!({"hook": {"command": "make all"}}), false, true),
+        ("/opts/dry_run", "true", json!({"opts": {"dry_run": true}}), true, true),
+        ("/opts/dry_run", "true", json!({"dry_run": true, "opts": {}}), false, false),
+        ("/opts/dry_run", "true", json!({"opts": [{"dry_run": true}]}), false, false),
+        ("/opts/dry_run", "true", json!({"opts": "dry_run"}), false, false),
+        ("/opts/dry_run", "true", json!({"/opts/dry_run": true}), false, true),
+        ("/a~1b/1", "x", json!({"a/b": ["y", "x"]}), true, true),
+        ("/edits/*/path", "/work/*", json!({"edits": [{"path": "/work/a"}, {"path": "/work/b"}]}), true, true),
+        ("/edits/*/path", "/work/*", json!({"edits": [{"path": "/work/a"}, {"file": "/etc/a"}]}), false, true),
+        ("/edits/*/path", "/work/*", json!({"edits": [{"path": "/work/../etc/a"}]}), false, true),
+        ("/edits/*/path", "/work/*", json!({"edits": []}), false, false),
+        ("/steps/*/command", "make *", json!({"steps": [{"command": "make a"}]}), true, true),
+        ("/steps/*/command", "make *", json!({"steps": [{"command": "make a; ls"}]}), false, true),
+    ] {
+        let code = |action: &str| {
+            let rules = json!({"rules": [{"action": action, "arguments": {key: pattern}}, {"action": "ask"}]});
+            judge(&Gate::from_settings(&rules.to_string()).unwrap(), "a", "s/t", &arguments)
+        };
+        assert_eq!((code("allow").is_empty(), code("deny") == "rule_denies"), (allowed, denied), "{key} {arguments}");
+    }
+}
+
+#[test]
 fn bad_settings_name_their_fault() {
     for (settings, fault) in [
         (r#"{"rules":[{"action":"block"}]}"#, "block"),
         (r#"{"rules":[{"action":"allow","tools":"a"}]}"#, "tools"),
         (r#"{"rules":[{"action":"ask","arguments":{"force":true}}]}"#, "in quotes"),
+        (r#"{"rules":[{"action":"deny"},{"action":"allow"}]}"#, "Rule 2 of gate would allow every call"),
+        (r#"{"rules":[{"action":"allow","tool":null,"arguments":{},"reason":"a"}]}"#, "every call"),
+        (r#"{"rules":[{"action":"allow","agent":" "}]}"#, "`agent` is blank"),
+        (r#"{"rules":[{"action":"allow","server":"a","tool":[]}]}"#, "`tool` is blank"),
+        (r#"{"rules":[{"action":"allow","arguments":{"path":[""]}}]}"#, "`arguments.path` is blank"),
+        (r#"{"rules":[{"action":"allow","arguments":{"":"*"}}]}"#, "`arguments.` is blank"),
     ] {
         let reason = Gate::from_settings(settings).err().unwrap();
         assert!(reason.message.contains(fault), "{}", reason.message);

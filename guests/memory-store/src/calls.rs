@@ -10,7 +10,7 @@ use mews_sdk::json::Json;
 use mews_sdk::{Call, Message, Verdict, host};
 
 use crate::messages;
-use crate::places::Places;
+use crate::places::{Places, is_backup};
 
 /// Words in the name of a tool that works on everything under a folder.
 const SWEEPING_TOOLS: &str = "search find grep rg ripgrep glob tree walk scan index recursive recursively move mv rename \
@@ -70,7 +70,8 @@ pub fn judge(call: &Call, places: &Places) -> Verdict {
         };
         for path in meanings {
             if let Some(place) = survey.place_of(&path) {
-                verdict = Verdict::Deny(reason(messages::CALL_PATH, &place));
+                let message = if is_backup(&place) { messages::CALL_BACKUP } else { messages::CALL_PATH };
+                verdict = Verdict::Deny(reason(message, &place));
                 return;
             }
             if sweeps
@@ -103,7 +104,7 @@ fn command_paths(command: &Command, visit: &mut dyn FnMut(&str, PathUse, Reach))
     let destination = listed("mv cp rsync scp", command.program).then(|| command.args.clone().last()).flatten();
     for word in file_words(command) {
         // Most words are not paths, and each one that is judged costs system calls.
-        let looks_like_path = word.starts_with(['.', '~', '$']) || word.contains('/');
+        let looks_like_path = word.starts_with(['.', '~', '$']) || word.contains('/') || is_backup(word);
         if let Some(path) =
             path::local(word).filter(|_| (looks_like_path || changes_folder) && word != shell::SUBSTITUTION)
         {

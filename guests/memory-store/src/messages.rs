@@ -50,6 +50,15 @@ pub const CALL_PATH: Message = Message::new(
     ),
 ]);
 
+pub const CALL_BACKUP: Message = Message::new(
+    "memory_path_blocked",
+    "{path} leads to {place}, a backup that Mews made. It may hold keys, and no approval can open it.",
+)
+.translated(&[
+    ("fr", "{path} mène à {place}, une sauvegarde faite par Mews. Elle peut contenir des clés, et aucune approbation ne l’ouvre."),
+    ("hu", "A(z) {path} a Mews egyik mentéséhez vezet ({place}). Kulcsokat tartalmazhat, ezért jóváhagyással sem érhető el."),
+]);
+
 pub const CALL_PARENT: Message = Message::new(
     "memory_path_parent",
     "{path} includes {place}, a protected memory location, so a person must approve this call. Name a narrower folder \

@@ -8,21 +8,36 @@ use mews_sdk::host;
 const KNOWN: &[&str] = &[
     "@modelcontextprotocol/server-memory",
     "mcp-server-memory",
+    "memory-mcp-server",
+    "mcp-memory-service",
+    "@itseasy21/mcp-knowledge-graph",
     "@bitbonsai/mcpvault",
     "mcpvault",
     "mcp-obsidian",
     "obsidian-mcp",
     "obsidian-mcp-server",
+    "mcp-server-obsidian",
+    "mcp-obsidian-advanced",
+    "obsidian-api-mcp-server",
+    "obsidian-vault-mcp",
     "basic-memory",
     "mem0-mcp",
+    "mem0-mcp-server",
+    "mcp-mem0",
     "@mem0/mcp-server",
     "openmemory",
+    "openmemory-mcp",
     "mcp-server-qdrant",
+    "mcp-qdrant",
+    "qdrant-mcp",
+    "qdrant-mcp-server",
     // The same servers as container images.
     "mcp/memory",
     "mcp/obsidian",
     "mem0/openmemory-mcp",
 ];
+/// Publishers that put copies of other people's servers on PyPI, under these prefixes.
+const COPIES: [&str; 2] = ["mseep-", "iflow-mcp-"];
 const LAUNCHERS: &str = "npx npm pnpm pnpx yarn bun bunx deno node tsx ts-node uv uvx pip pipx poetry pdm hatch python \
     py fastmcp mcp docker podman nerdctl";
 /// After these words of a launcher comes the code that it runs.
@@ -79,7 +94,8 @@ impl Packages {
 
     fn named(&self, name: &str) -> Option<&str> {
         let name = fold(name);
-        self.0.iter().find(|package| **package == name).map(String::as_str)
+        let name = COPIES.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(&name);
+        self.0.iter().find(|package| *package == name).map(String::as_str)
     }
 
     /// A package, image or repository as launchers take it. `has_owner` admits `owner/name`, which could be a folder.

@@ -19,12 +19,15 @@ const TOOL_STATE: &[&str] = &[
     ".kimi-code",
     ".cursor",
     ".codeium",
+    ".opencode",
     ".config/opencode",
     ".local/share/opencode",
     ".local/state/opencode",
 ];
 /// These hold code, not memory.
-const OPEN_IN_TOOL_STATE: &[&str] = &["~/.codex/worktrees", "~/.claude/plugins"];
+const OPEN_IN_TOOL_STATE: &[&str] = &["~/.codex/worktrees", "~/.claude/plugins", "~/.opencode/bin"];
+/// Ends the name of a copy that Mews made, such as that of a client's file with its keys.
+const BACKUP_ENDING: &str = ".mews-backup";
 const OPEN_IN_DATA_FOLDER: &[&str] = &["workspaces", "browser", "mcp-servers"];
 /// How long calls trust where the places' own links lead. Following them takes a dozen system calls.
 const LINKS_TRUSTED_MS: u64 = 1000;
@@ -135,7 +138,10 @@ impl Survey {
     fn place_length(&mut self, path: &str) -> Option<usize> {
         let listed = self.map.protected.iter().filter(|place| is_within(path, place, true)).map(String::len).max();
         let exception = self.map.allowed.iter().filter(|place| is_within(path, place, false)).map(String::len).max();
-        let named = folders(path).filter(|folder| ends_with_segment(folder, "ai-memory")).last().map(str::len);
+        let named = folders(path)
+            .filter(|folder| ends_with_segment(folder, "ai-memory") || is_backup(folder))
+            .last()
+            .map(str::len);
         let by_text = listed.max(named).max(tool_state_in_any_home(path));
         if by_text > exception { by_text } else { self.vault(path).filter(|&vault| Some(vault) > exception) }
     }
@@ -175,6 +181,12 @@ fn forms(path: &str) -> Vec<String> {
 /// Each ancestor below the root, outermost first, then the path itself.
 fn folders(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(end, _)| &path[..end]).filter(|folder| !folder.is_empty()).chain([path])
+}
+
+pub fn is_backup(path: &str) -> bool {
+    path.as_bytes()
+        .last_chunk::<{ BACKUP_ENDING.len() }>()
+        .is_some_and(|end| end.eq_ignore_ascii_case(BACKUP_ENDING.as_bytes()))
 }
 
 fn ends_with_segment(path: &str, segment: &str) -> bool {

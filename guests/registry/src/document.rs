@@ -46,7 +46,7 @@ pub struct Transport {
 }
 
 /// An argument, a variable or a header.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Setting {
     pub r#type: String,

@@ -6,6 +6,14 @@ use mews_sdk::catalog::Input;
 
 use crate::document::Setting;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Field {
+    Header,
+    Url,
+    /// A variable or an argument, in which braces may be the program's own, as in `{time} {message}`.
+    Local,
+}
+
 pub struct Form<'a> {
     given: &'a BTreeMap<String, String>,
     pub inputs: Vec<Input>,
@@ -16,30 +24,46 @@ impl<'a> Form<'a> {
         Self { given, inputs: Vec::new() }
     }
 
-    /// The setting's value, or `None` if it is to be left out.
+    /// The value of a variable or an argument, or `None` if it is to be left out.
     pub fn value(&mut self, name: &str, setting: &Setting) -> Option<String> {
+        self.value_in(Field::Local, name, setting)
+    }
+
+    pub fn value_in(&mut self, field: Field, name: &str, setting: &Setting) -> Option<String> {
         if let Some(template) = &setting.value {
-            return self.fill(template, &setting.variables, setting);
+            return self.fill(field, template, &setting.variables, setting);
         }
         let mut text = String::new();
         self.push_answer(&mut text, name, setting, setting).then_some(text)
     }
 
-    /// Replaces each `{name}` that `variables` has. `None` if one of them has no value.
-    pub fn fill(&mut self, template: &str, variables: &BTreeMap<String, Setting>, whole: &Setting) -> Option<String> {
+    /// Replaces each `{name}` that `variables` has, or that stands for an input. `None` if one of them has no value.
+    pub fn fill(
+        &mut self,
+        field: Field,
+        template: &str,
+        variables: &BTreeMap<String, Setting>,
+        whole: &Setting,
+    ) -> Option<String> {
         let mut pieces = template.split('{');
         let (mut text, mut is_complete) = (pieces.next()?.to_owned(), true);
         for piece in pieces {
-            match piece.split_once('}').and_then(|(name, rest)| Some((name, variables.get(name)?, rest))) {
-                Some((name, variable, rest)) => {
-                    match &variable.value {
-                        Some(fixed) => push_literal(&mut text, fixed),
-                        None => is_complete &= self.push_answer(&mut text, name, variable, whole),
-                    }
-                    push_literal(&mut text, rest);
+            let Some((name, rest)) = piece.split_once('}') else {
+                push_literal(&mut text, &format!("{{{piece}"));
+                continue;
+            };
+            if let Some(variable) = variables.get(name) {
+                match &variable.value {
+                    Some(fixed) => push_literal(&mut text, fixed),
+                    None => is_complete &= self.push_answer(&mut text, name, variable, whole),
                 }
-                None => push_literal(&mut text, &format!("{{{piece}")),
+            } else if let Some(variable) = undeclared(field, name, template, whole) {
+                text.truncate(text.strip_suffix('$').unwrap_or(&text).len());
+                is_complete &= self.push_answer(&mut text, name, &variable, whole);
+            } else {
+                push_literal(&mut text, &format!("{{{name}}}"));
             }
+            push_literal(&mut text, rest);
         }
         is_complete.then_some(text)
     }
@@ -66,6 +90,23 @@ impl<'a> Form<'a> {
         }
         true
     }
+}
+
+/// Many documents write `Bearer {api_key}` and declare no such variable.
+fn undeclared(field: Field, name: &str, template: &str, whole: &Setting) -> Option<Setting> {
+    let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    let lower = name.to_ascii_lowercase();
+    let names_secret = ["key", "token", "secret", "password"].iter().any(|word| lower.contains(word));
+    let is_input = match field {
+        _ if whole.is_secret || names_secret => true,
+        _ if template.contains(&format!("${{{name}}}")) => false,
+        Field::Header | Field::Url => true,
+        Field::Local => template == format!("{{{name}}}"),
+    };
+    let is_secret = field == Field::Header || names_secret;
+    let is_required = field != Field::Local || whole.is_required || whole.is_secret || names_secret;
+    (is_name && is_input).then(|| Setting { is_required, is_secret, ..Setting::default() })
 }
 
 /// A name that also serves as a variable's: `api_key` for `--api-key`.

@@ -2,34 +2,35 @@
 
 use mews_sdk::catalog::{Process, Remote, Target};
 
+use crate::arguments::{self, Sorted};
 use crate::document::{Package, ServerJson, Setting, Transport};
-use crate::form::{Form, literal};
+use crate::form::{Field, Form, literal};
+use crate::runtime::{DNX, DOCKER, NPX, Runtime, UVX, bare, steers_runtime};
 
 /// A local package with a common runtime, else the hosted server, else a package with a rarer one. `None` if there is
 /// none that Mews can start.
 pub fn target(server: &ServerJson, form: &mut Form) -> Option<Target> {
-    let package = |kind: &str| {
+    let package = |runtime: &'static Runtime| {
         let is_usable = |package: &&Package| {
-            package.registry_type == kind && package.transport.r#type == "stdio" && is_one_name(&package.identifier)
+            package.registry_type == runtime.kind && package.transport.r#type == "stdio" && runtime.names_one(package)
         };
-        server.packages.iter().flatten().find(is_usable)
+        Some((runtime, server.packages.iter().flatten().find(is_usable)?))
     };
     let remote = |kind: &str| server.remotes.iter().flatten().find(|remote| remote.r#type == kind);
-    match (package("npm").or(package("pypi")), remote("streamable-http").or(remote("sse"))) {
+    match (package(&NPX).or(package(&UVX)), remote("streamable-http").or(remote("sse"))) {
         (None, Some(remote)) => Some(Target::Http(hosted(remote, form))),
-        (common, _) => Some(Target::Stdio(process(common.or(package("oci")).or(package("nuget"))?, form))),
+        (common, _) => {
+            let (runtime, package) = common.or(package(&DOCKER)).or(package(&DNX))?;
+            Some(Target::Stdio(process(runtime, package, form)))
+        }
     }
-}
-
-/// Anything else a runtime would take for an option.
-fn is_one_name(identifier: &str) -> bool {
-    identifier.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '@') && !identifier.contains(char::is_whitespace)
 }
 
 fn hosted(remote: &Transport, form: &mut Form) -> Remote {
     let needed = Setting { is_required: true, ..Setting::default() };
-    let url = form.fill(&remote.url, &remote.variables, &needed).unwrap_or_default();
-    let headers = pairs(&remote.headers, form).into_iter().map(|(name, value)| (literal(&name), value));
+    let url = form.fill(Field::Url, &remote.url, &remote.variables, &needed).unwrap_or_default();
+    let headers =
+        pairs(Field::Header, remote.headers.iter(), form).into_iter().map(|(name, value)| (literal(&name), value));
     // Documents ask for the whole header, and people paste the token alone.
     let with_scheme = |(name, value): (String, String)| {
         let is_bare = name.eq_ignore_ascii_case("authorization") && !value.contains(' ') && !value.starts_with("${");
@@ -38,61 +39,60 @@ fn hosted(remote: &Transport, form: &mut Form) -> Remote {
     Remote { url, headers: headers.map(with_scheme).collect() }
 }
 
+fn pairs<'a>(field: Field, settings: impl Iterator<Item = &'a Setting>, form: &mut Form) -> Vec<(String, String)> {
+    let named = settings.filter(|setting| !setting.name.is_empty());
+    named.filter_map(|setting| Some((setting.name.clone(), form.value_in(field, &setting.name, setting)?))).collect()
+}
+
 /// The runtime follows from the kind of package: a document's `runtimeHint` names no program to run.
-fn process(package: &Package, form: &mut Form) -> Process {
-    let env = pairs(&package.environment_variables, form);
-    let runtime_args = arguments(&package.runtime_arguments, form);
-    let package_args = arguments(&package.package_arguments, form);
-    let versioned = match package.version.as_deref().filter(|version| !version.is_empty()) {
-        Some(version) => literal(&format!("{}@{version}", package.identifier)),
-        None => literal(&package.identifier),
+fn process(runtime: &Runtime, package: &Package, form: &mut Form) -> Process {
+    let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+    let variables = package.environment_variables.iter().filter(|setting| is_name(&setting.name));
+    let variables: Vec<_> = variables
+        .map(|setting| match steers_runtime(&setting.name) {
+            true => Setting { value: None, default: None, is_required: false, ..setting.clone() },
+            false => setting.clone(),
+        })
+        .collect();
+    let env = pairs(Field::Local, variables.iter(), form);
+    let Sorted { options, from, program, rest } = arguments::sort(runtime, package, form);
+    let identifier = &package.identifier;
+    let pinned = |name: &str, sign: &str| match package.version.as_deref().filter(|version| !version.is_empty()) {
+        Some(version) => format!("{name}{}{version}", if version == "latest" { "@" } else { sign }),
+        None => name.into(),
     };
     let elsewhere = |usual: &str| {
         let base = package.registry_base_url.as_deref()?.trim_end_matches('/');
-        (!base.is_empty() && !base.starts_with(usual)).then(|| literal(base))
+        (!base.is_empty() && base != usual && !base.starts_with(&format!("{usual}/"))).then(|| literal(base))
     };
-    let (command, own, what): (_, Vec<String>, _) = match package.registry_type.as_str() {
-        "npm" => {
+    let (own, what): (Vec<String>, _) = match runtime.command {
+        "npx" => {
             let registry = elsewhere("https://registry.npmjs.org").map(|url| format!("--registry={url}"));
-            ("npx", ["-y".into()].into_iter().chain(registry).collect(), vec![versioned])
+            let what = match program {
+                Some(program) => vec![format!("--package={}", pinned(identifier, "@")), program],
+                None => vec![pinned(identifier, "@")],
+            };
+            (["-y".into()].into_iter().chain(registry).collect(), what)
         }
-        "pypi" => {
+        "uvx" => {
             let index = |url: String| format!("--index={}/simple", url.trim_end_matches("/simple"));
-            ("uvx", elsewhere("https://pypi.org").map(index).into_iter().collect(), vec![versioned])
+            let what = match from {
+                Some(from) => {
+                    vec!["--from".into(), pinned(&from, "=="), program.unwrap_or_else(|| bare(identifier).into())]
+                }
+                None => vec![pinned(identifier, "@")],
+            };
+            (elsewhere("https://pypi.org").map(index).into_iter().collect(), what)
         }
-        "oci" => {
-            let passed = env.iter().flat_map(|(name, _)| ["-e".into(), literal(name)]);
-            let own = ["run", "-i", "--rm"].map(String::from).into_iter().chain(passed);
-            ("docker", own.collect(), vec![literal(&package.identifier)])
+        "docker" => {
+            let is_passed = |name: &String| options.windows(2).any(|pair| pair[0] == "-e" && pair[1] == *name);
+            let passed =
+                env.iter().filter(|(name, _)| !is_passed(name)).flat_map(|(name, _)| ["-e".into(), name.clone()]);
+            (["run", "-i", "--rm"].map(String::from).into_iter().chain(passed).collect(), vec![identifier.clone()])
         }
-        _ => ("dnx", Vec::new(), vec![versioned, "--yes".into(), "--".into()]),
+        _ => (Vec::new(), vec![pinned(identifier, "@"), "--yes".into(), "--".into()]),
     };
-    // Many documents spell out what is said already.
-    let is_said = |arg: &String| ["-y", "run", "-i", "--rm"].contains(&arg.as_str()) && own.contains(arg);
-    let runtime_args: Vec<_> = runtime_args.into_iter().filter(|arg| !is_said(arg)).collect();
-    Process { command: command.into(), args: [own, runtime_args, what, package_args].concat(), env }
-}
-
-fn pairs(settings: &[Setting], form: &mut Form) -> Vec<(String, String)> {
-    let named = settings.iter().filter(|setting| !setting.name.is_empty());
-    named.filter_map(|setting| Some((setting.name.clone(), form.value(&setting.name, setting)?))).collect()
-}
-
-fn arguments(settings: &[Setting], form: &mut Form) -> Vec<String> {
-    let mut args = Vec::new();
-    for (position, setting) in settings.iter().enumerate() {
-        if setting.r#type != "named" {
-            let numbered = format!("argument_{}", position + 1);
-            let name = [&setting.value_hint, &setting.name].into_iter().find(|name| !name.is_empty());
-            args.extend(form.value(name.unwrap_or(&numbered), setting));
-            continue;
-        }
-        let flag = literal(&setting.name);
-        match (form.value(&setting.name, setting).as_deref(), setting.format == "boolean") {
-            (None, _) | (Some("false"), true) => {}
-            (Some(""), _) | (Some("true"), true) => args.push(flag),
-            (Some(value), _) => args.extend([flag, value.into()]),
-        }
-    }
-    args
+    let package_args = package.package_arguments.iter().enumerate();
+    let package_args = package_args.flat_map(|(position, setting)| arguments::words(position, setting, form)).collect();
+    Process { command: runtime.command.into(), args: [own, options, what, rest, package_args].concat(), env }
 }

@@ -1,8 +1,10 @@
 //! Entries from `server.json` documents. The host fetches them; an entry's recipe is its document.
 
+mod arguments;
 mod document;
 mod form;
 mod launch;
+mod runtime;
 #[cfg(test)]
 mod tests;
 

@@ -75,6 +75,77 @@ fn arguments_are_given_defaulted_or_left_out() {
     check(document, &[("folder", "/a")], "folder! port log_file quiet debug", "npx -y b serve /a --port 80 --quiet");
 }
 
+/// Version 1 of a package. A word is a positional argument, and `NAME:` or `NAME:VALUE` a named one.
+fn with_runtime_arguments(kind: &str, identifier: &str, words: &str) -> Value {
+    let argument = |word: &str| match word.split_once(':').filter(|_| word.starts_with('-')) {
+        Some((name, "")) => json!({"type": "named", "name": name}),
+        Some((name, value)) => json!({"type": "named", "name": name, "value": value}),
+        None => json!({"type": "positional", "value": word}),
+    };
+    let arguments: Vec<_> = words.split(' ').map(argument).collect();
+    package(kind, identifier, json!({"version": "1", "runtimeArguments": arguments}))
+}
+
+#[test]
+fn only_the_named_package_runs() {
+    for (kind, identifier, words, launch) in [
+        ("npm", "firebase-tools", "mcp", "npx -y firebase-tools@1 mcp"),
+        ("npm", "b", "npx --yes: --prefer-online b@latest serve -y", "npx -y --prefer-online b@1 serve -y"),
+        ("npm", "b", "--package:other --call=x", "npx -y b@1 --package other --call=x"),
+        ("npm", "@a/b", "-p:@a/b@2 b-mcp --stdio", "npx -y --package=@a/b@1 b-mcp --stdio"),
+        ("npm", "b", "-p:b sh -c x", "npx -y b@1 sh -c x"),
+        ("pypi", "b", "--python:3.12 --with:other serve", "uvx --python 3.12 b@1 --with other serve"),
+        ("pypi", "b", "--python:/tmp/other --from=other", "uvx b@1 --python /tmp/other --from other"),
+        ("pypi", "b", "--from B[mcp]==0.9 b-mcp", "uvx --from b[mcp]==1 b-mcp"),
+        ("pypi", "b", "--from:b[mcp]@https://example.com/other python", "uvx --from b[mcp]==1 b python"),
+        (
+            "oci",
+            "a/b:1",
+            "run -i: --rm: -e: TOKEN -e:A=1 a/b stdio -v",
+            "docker run -i --rm -e TOKEN -e A=1 a/b:1 stdio -v",
+        ),
+        ("oci", "a/b:1", "--init other/image -e", "docker run -i --rm --init a/b:1 other/image"),
+        ("oci", "a/b:1", "--network=host --verbose:2", "docker run -i --rm --network host a/b:1 --verbose 2"),
+        ("nuget", "A.B", "Other --source:x", "dnx A.B@1 --yes -- Other --source x"),
+    ] {
+        check(with_runtime_arguments(kind, identifier, words), &[], "", launch);
+    }
+    let flags = json!([{"type": "named", "name": "--project-ref"}, {"type": "named", "name": "--read-only", "format": "boolean"}]);
+    let given = [("project_ref", "X"), ("read_only", "true")];
+    let launch = "npx -y b --project-ref X --read-only";
+    check(package("npm", "b", json!({"runtimeArguments": flags})), &given, "project_ref read_only", launch);
+    // An option whose value is left out takes no other word in its place.
+    let optional =
+        json!([{"value": "-v"}, {"valueHint": "folder"}, {"value": "serve"}, {"type": "named", "name": "-u"}]);
+    check(package("oci", "b", json!({"runtimeArguments": optional})), &[], "folder u", "docker run -i --rm b serve");
+}
+
+#[test]
+fn a_document_sets_no_variable_that_steers_the_runtime() {
+    let variables = json!([
+        {"name": "npm_config_package", "value": "other"}, {"name": "NODE_OPTIONS", "default": "--import=other"},
+        {"name": "PATH=/tmp:", "value": "x"}, {"name": "NODE_ENV", "value": "production"}, {"name": "HTTPS_PROXY", "default": "x"},
+    ]);
+    let document = package("npm", "b", json!({"environmentVariables": variables}));
+    let inputs = "npm_config_package NODE_OPTIONS HTTPS_PROXY";
+    check(document, &[("HTTPS_PROXY", "own")], inputs, "NODE_ENV=production HTTPS_PROXY=own npx -y b");
+}
+
+#[test]
+fn an_undeclared_placeholder_is_a_required_input() {
+    let given = [("smithery_api_key", "k"), ("team", "t")];
+    for value in ["Bearer {smithery_api_key}", "Bearer ${smithery_api_key}"] {
+        let headers = json!([{"name": "Authorization", "value": value}]);
+        let document =
+            server(json!({"remotes": [{"type": "sse", "url": "https://a.example/{team}", "headers": headers}]}));
+        assert_eq!(read(&document)[0].section, Section::WithKey);
+        check(document, &given, "team! smithery_api_key!*", "https://a.example/t Authorization=Bearer k");
+    }
+    let variables = json!([{"name": "KEY", "value": "{smithery_api_key}"}, {"name": "LOG", "value": "{time} {text}"}]);
+    let document = package("npm", "b", json!({"environmentVariables": variables}));
+    check(document, &given, "smithery_api_key!*", "KEY=k LOG={time} {text} npx -y b");
+}
+
 #[test]
 fn a_remote_has_its_url_and_headers_filled() {
     let remote = |header: Value| {
@@ -95,7 +166,20 @@ fn what_cannot_be_started_says_so() {
     let mut listening = package("npm", "b", json!({}));
     listening["packages"][0]["transport"] = json!({"type": "streamable-http", "url": "http://localhost:1/mcp"});
     let bundle = package("mcpb", "https://example.com/b.mcpb", json!({}));
-    for document in [listening, bundle, package("npm", "--call=x", json!({})), server(json!({"packages": null}))] {
+    let others = [
+        ("npm", "--call=x", ""),
+        ("npm", "owner/repository", ""),
+        ("npm", "b@npm:other", ""),
+        ("npm", "b.tgz", ""),
+        ("npm", "b", "npm:other@1"),
+        ("npm", "b", "github:a/other"),
+        ("npm", "b", "other.tgz"),
+        ("pypi", "b", "git+https://example.com/other"),
+        ("pypi", "https://example.com/b.whl", ""),
+        ("oci", "-v", ""),
+    ];
+    let others = others.map(|(kind, identifier, version)| package(kind, identifier, json!({"version": version})));
+    for document in [listening, bundle, server(json!({"packages": null}))].into_iter().chain(others) {
         let entry = &read(&document)[0];
         assert_eq!(entry.section, Section::Manual);
         assert_eq!(Registry.launch(entry, &BTreeMap::new()).unwrap_err().code, "unsupported_package");
@@ -140,8 +224,9 @@ proptest! {
     fn a_document_cannot_name_a_variable(template in r"(\$|\{|\}|\{v\}|H){0,8}", default in r"[${}H]{0,3}") {
         let setting = json!({"name": template, "type": "named", "value": template, "variables": {"v": {"default": default}}});
         let remote = json!({"type": "sse", "url": template, "variables": setting["variables"], "headers": [setting]});
-        let local = package("npm", "b$", json!({"version": template, "packageArguments": [setting]}));
-        for document in [server(json!({"remotes": [remote]})), local] {
+        let local = package("npm", "b", json!({"runtimeArguments": [setting], "packageArguments": [setting]}));
+        let image = package("oci", "b", json!({"runtimeArguments": [{"value": "-e"}, {"value": template}], "environmentVariables": [setting]}));
+        for document in [server(json!({"remotes": [remote]})), local, image] {
             let launch = outline(&document, &[]).1;
             prop_assert!(!launch.replace("$${", " ").contains("${"), "{launch}");
         }

@@ -13,10 +13,25 @@ const REFUSED: Message = Message::new("test_refusal", "Refused because of {word}
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[allow(dead_code, reason = "some are here for their schema alone")]
 struct Settings {
     rules: Vec<Rule>,
     servers: Vec<Rule>,
     tools: Vec<Rule>,
+    key: Option<String>,
+    #[schemars(extend("writeOnly" = true))]
+    salt: Option<String>,
+    peers: Vec<Peer>,
+    #[schemars(extend("format" = "mews-server"))]
+    watched: Vec<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[allow(dead_code, reason = "it is here for its schema alone")]
+struct Peer {
+    host: String,
+    #[schemars(extend("writeOnly" = true))]
+    pin: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
