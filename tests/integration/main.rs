@@ -14,6 +14,7 @@ mod connections;
 mod credentials;
 mod decision;
 mod docs;
+mod edits;
 mod expiry;
 mod fixture;
 mod frozen;

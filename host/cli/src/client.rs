@@ -17,7 +17,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sse_stream::SseStream;
 
-use crate::{DEFAULT_LISTEN, Place, address, variable};
+use crate::{DEFAULT_LISTEN, Place, address, output, variable};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const ADMIN_TOKEN: &str = "MEWS_ADMIN_TOKEN";
@@ -117,8 +117,13 @@ impl Client {
         self.answer(self.request(method, path).header(IF_MATCH, etag).json(body)).await
     }
 
+    /// Prints the warnings of what still names the thing.
     pub async fn delete_if(&self, path: &str, etag: &str) -> Result<Answer> {
-        self.answer(self.request(Method::DELETE, path).header(IF_MATCH, etag)).await
+        let answer = self.answer(self.request(Method::DELETE, path).header(IF_MATCH, etag)).await?;
+        for warning in answer.part::<Option<Vec<String>>>("warnings")?.unwrap_or_default() {
+            output::note(format_args!("warning: {warning}"));
+        }
+        Ok(answer)
     }
 
     /// A body that is too large to hold.

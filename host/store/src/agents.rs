@@ -1,7 +1,7 @@
 //! The agents that are stored, and not declared in the config file.
 
 use crate::{
-    Digest, Result, Store, TurnOutcome,
+    Digest, Result, Rewrites, Store, TurnOutcome,
     db::{Tx, sql},
     record::{Record, record},
 };
@@ -50,11 +50,12 @@ impl Store {
     }
 
     /// Also removes its grants, ends its turns and lapses its approvals: a later agent of that name inherits nothing.
-    pub async fn delete_agent(&self, name: &str, now: i64) -> Result<bool> {
+    pub async fn delete_agent(&self, name: &str, now: i64, rewrites: &Rewrites) -> Result<bool> {
         let mut tx = self.begin_change().await?;
         if !tx.run(sql!("DELETE FROM agents WHERE name = $1", name)).await? {
             return Ok(false);
         }
+        tx.rewrite(rewrites).await?;
         forget_and_commit(tx, name, now).await?;
         Ok(true)
     }

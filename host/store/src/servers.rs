@@ -1,7 +1,7 @@
 //! Servers, and what was last learned from them.
 
 use crate::{
-    Result, Secret, Store,
+    Result, Rewrites, Secret, Store,
     db::{Tx, sql},
     record::{Record, record},
     sign_ins,
@@ -57,7 +57,7 @@ impl Store {
     }
 
     /// Replaces the server with this id, if there is one. Its discovery, pins and grants follow a new name.
-    pub async fn update_server(&self, server: &ServerRecord) -> Result<bool> {
+    pub async fn update_server(&self, server: &ServerRecord, rewrites: &Rewrites) -> Result<bool> {
         let mut tx = self.begin_change().await?;
         let Some(old_name) = tx.first::<String>(sql!("SELECT name FROM servers WHERE id = $1", server.id)).await?
         else {
@@ -65,6 +65,8 @@ impl Store {
         };
         tx.run(server.upsert("id")).await.map_err(|error| error.or_exists("server", &server.name))?;
         if old_name != server.name {
+            let keep_first = "UPDATE servers SET first_name = COALESCE(first_name, $2) WHERE id = $1";
+            tx.run(sql!(keep_first, server.id, old_name)).await?;
             forget(&mut tx, &server.name).await?;
             for table in BY_SERVER_NAME.into_iter().chain(sign_ins::TABLES) {
                 let rename = format!("UPDATE {table} SET server = $1 WHERE server = $2");
@@ -72,17 +74,19 @@ impl Store {
             }
             tx.lapse_approvals("server", &old_name).await?;
         }
+        tx.rewrite(rewrites).await?;
         tx.commit().await?;
         Ok(true)
     }
 
     /// Also forgets all that was kept under its name, so that a later server of that name inherits nothing.
-    pub async fn delete_server(&self, id: &str) -> Result<bool> {
+    pub async fn delete_server(&self, id: &str, rewrites: &Rewrites) -> Result<bool> {
         let mut tx = self.begin_change().await?;
         let Some(name) = tx.first::<String>(sql!("DELETE FROM servers WHERE id = $1 RETURNING name", id)).await? else {
             return Ok(false);
         };
         forget(&mut tx, &name).await?;
+        tx.rewrite(rewrites).await?;
         tx.commit().await?;
         Ok(true)
     }

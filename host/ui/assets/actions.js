@@ -46,6 +46,13 @@ function go(to, answer) {
   location.assign((whole ? /^https?:$/.test(url.protocol) : url.origin === location.origin) ? url : "/");
 }
 
+/** Shows what the last change could not see to. */
+export function showWarnings() {
+  const warnings = sessionStorage.getItem("warnings");
+  sessionStorage.removeItem("warnings");
+  if (warnings) toast(warnings, "bad");
+}
+
 /** In the form's own place for it, else as a toast. @param {unknown} error @param {Element | null} [form] */
 export function report(error, form) {
   let text = error instanceof Error ? error.message : String(error);
@@ -119,6 +126,9 @@ async function send(source, form, options) {
   // Its next change builds on this one, whether or not the page has followed by then.
   if (etag && options.ifMatch && "submit" in options) source.dataset.ifMatch = etag;
   source.dispatchEvent(new CustomEvent("mews:done", { bubbles: true, detail: { answer } }));
+  // Kept for the next page, if there is one.
+  if (answer.warnings?.length) sessionStorage.setItem("warnings", answer.warnings.join(" "));
+  if (!options.go) showWarnings();
 
   if (options.go) return go(options.go, answer);
   if (options.result && options.into) await load(all(options.into)[0], options.result, text);

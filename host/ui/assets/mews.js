@@ -1,5 +1,5 @@
 // Gives the `data-` attributes their behaviour. README.md lists them.
-import { act, report, submitChange } from "./actions.js";
+import { act, report, showWarnings, submitChange } from "./actions.js";
 import { goLive } from "./live.js";
 import {
   addresses,
@@ -100,6 +100,7 @@ on("change", "[data-preference]", ({ dataset: { preference } }, { target: { valu
   else location.reload();
 });
 
+showWarnings();
 showTimes(document);
 showChosenFields(document);
 loadOpen(document).catch(report);

@@ -1,7 +1,9 @@
 //! What an operator's edit does to other edits, to the record, and to whatever names its subject.
 
 mod changes;
+mod renames;
 mod replay;
+mod settings;
 mod versions;
 
 use serde_json::{Value, json};

@@ -13,8 +13,9 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::input::{Condition, Input, Params, Tagged};
-use super::{App, DELETED, Deleted, Routes};
-use crate::error::Result;
+use super::servers::Removed;
+use super::{App, Routes};
+use crate::error::{Language, Result};
 
 pub fn router() -> Routes {
     Routes::new()
@@ -117,16 +118,16 @@ async fn update_agent(
     Ok(one_agent(api.gateway.update_agent(&by, &which.name, input.0, &condition.0).await?))
 }
 
-/// Removes an agent, ends its turns and lapses its approvals.
-#[utoipa::path(delete, path = "/api/v1/agents/{name}", tag = "agents", params(Which, Condition), responses((status = OK, body = Deleted)))]
+/// Removes an agent, ends its turns, lapses its approvals and takes its name out of plugins' settings.
+#[utoipa::path(delete, path = "/api/v1/agents/{name}", tag = "agents", params(Which, Condition), responses((status = OK, body = Removed)))]
 async fn delete_agent(
     api: App,
     by: Extension<Operator>,
     condition: Condition,
     which: Path<Which>,
-) -> Result<Json<Deleted>> {
-    api.gateway.delete_agent(&by, &which.name, &condition.0).await?;
-    Ok(DELETED)
+    language: Language,
+) -> Result<Json<Removed>> {
+    Ok(Removed::with(&api.gateway.delete_agent(&by, &which.name, &condition.0).await?, language))
 }
 
 /// Replaces the agent's token. The old one stops working at once.

@@ -6,16 +6,16 @@ use axum::extract::Path;
 use axum::{Extension, Json};
 use http::StatusCode;
 use mews_config::ServerConfig;
-use mews_gateway::Operator;
 use mews_gateway::manage::JsonObject;
 use mews_gateway::manage::definitions::ToolInfo;
 use mews_gateway::manage::servers::{Refreshed, ServerInfo, Tested};
+use mews_gateway::{Error, Operator};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::input::{Condition, Input, Tagged, Which};
-use super::{App, DELETED, Deleted, Routes};
+use super::{App, Routes};
 use crate::error::{Language, Result};
 
 pub fn router() -> Routes {
@@ -46,6 +46,30 @@ struct Servers {
 #[derive(Serialize, ToSchema)]
 pub struct OneServer {
     pub server: ServerInfo,
+}
+
+#[derive(Serialize, ToSchema)]
+struct UpdatedServer {
+    server: ServerInfo,
+    /// What names it and did not follow a new name, such as a place in the config file.
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Removed {
+    deleted: bool,
+    /// What still names it, such as a place in the config file.
+    warnings: Vec<String>,
+}
+
+impl Removed {
+    pub fn with(warnings: &[Error], language: Language) -> Json<Self> {
+        Json(Self { deleted: true, warnings: worded(warnings, language) })
+    }
+}
+
+fn worded(warnings: &[Error], language: Language) -> Vec<String> {
+    warnings.iter().map(|warning| warning.message(language.0)).collect()
 }
 
 #[derive(Serialize, ToSchema)]
@@ -110,7 +134,7 @@ async fn get_server(api: App, which: Path<Which>, language: Language) -> Result<
 }
 
 /// Changes the keys that are given, and reconnects. An omitted secret is kept; null clears a key.
-#[utoipa::path(put, path = "/api/v1/mcp/servers/{id}", tag = "servers", params(Which, Condition), request_body = NamedServer, responses((status = OK, body = OneServer)))]
+#[utoipa::path(put, path = "/api/v1/mcp/servers/{id}", tag = "servers", params(Which, Condition), request_body = NamedServer, responses((status = OK, body = UpdatedServer)))]
 async fn update_server(
     api: App,
     by: Extension<Operator>,
@@ -118,20 +142,21 @@ async fn update_server(
     which: Path<Which>,
     language: Language,
     input: Input<JsonObject>,
-) -> Result<Tagged<OneServer>> {
-    Ok(one_server(api.gateway.update_server(&by, &which.id, input.0, &condition.0, language.0).await?))
+) -> Result<Tagged<UpdatedServer>> {
+    let (server, warnings) = api.gateway.update_server(&by, &which.id, input.0, &condition.0, language.0).await?;
+    Ok(Tagged(server.etag.clone(), UpdatedServer { server, warnings: worded(&warnings, language) }))
 }
 
-/// Stops and removes a server, with its grants and accepted definitions.
-#[utoipa::path(delete, path = "/api/v1/mcp/servers/{id}", tag = "servers", params(Which, Condition), responses((status = OK, body = Deleted)))]
+/// Stops and removes a server, with its grants and accepted definitions, and takes its name out of agents and plugins.
+#[utoipa::path(delete, path = "/api/v1/mcp/servers/{id}", tag = "servers", params(Which, Condition), responses((status = OK, body = Removed)))]
 async fn delete_server(
     api: App,
     by: Extension<Operator>,
     condition: Condition,
     which: Path<Which>,
-) -> Result<Json<Deleted>> {
-    api.gateway.delete_server(&by, &which.id, &condition.0).await?;
-    Ok(DELETED)
+    language: Language,
+) -> Result<Json<Removed>> {
+    Ok(Removed::with(&api.gateway.delete_server(&by, &which.id, &condition.0).await?, language))
 }
 
 /// Makes a real connection, and keeps the result.

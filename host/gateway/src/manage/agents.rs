@@ -192,6 +192,7 @@ impl Gateway {
         if token.len() < MIN_TOKEN_LENGTH || self.operator(token).is_some() || self.agent_identity(token).is_some() {
             return Err(Error::new(ErrorKind::Invalid, "token_unusable").with("length", MIN_TOKEN_LENGTH));
         }
+        self.tokens.learn(token);
         Ok(token.to_owned())
     }
 
@@ -243,6 +244,9 @@ impl Gateway {
         let token = config.token().map(|token| self.usable_token(Some(token))).transpose()?;
         let changes_token = config.token.is_some() || switches_off;
 
+        let (stored, now) = (json!(AgentConfig { token: None, ..config.clone() }), self.clock.now());
+        self.store.set_agent_config(name, &stored.to_string(), now).await?;
+
         // An earlier grant must not outweigh the permission that is set now. A tool's own `never` yields only to an
         // entry that names that tool.
         let view = self.snapshot.load().widest_view(&agent);
@@ -255,8 +259,6 @@ impl Gateway {
                 self.store.delete_permission_grant(name, route.server_name(), &route.tool.name).await?;
             }
         }
-        let now = self.clock.now();
-        self.store.set_agent_config(name, &json!(AgentConfig { token: None, ..config }).to_string(), now).await?;
         if changes_token {
             self.store.set_agent_token(name, token.as_deref().map(hash_token), now).await?;
         }
@@ -264,15 +266,22 @@ impl Gateway {
         self.agent(name)
     }
 
-    pub async fn delete_agent(self: &Arc<Self>, operator: &Operator, name: &str, if_match: &IfMatch) -> Result<()> {
+    pub async fn delete_agent(
+        self: &Arc<Self>,
+        operator: &Operator,
+        name: &str,
+        if_match: &IfMatch,
+    ) -> Result<Vec<Error>> {
         let editing = self.begin_edit().await?;
         let agent = self.stored_agent(name)?;
         if_match.check(&agent.etag(self.store.sealer()), name)?;
+        let following = self.follow_agent(&editing, name).await?;
         let deletion = async {
             let _editing = editing;
-            self.store.delete_agent(name, self.clock.now()).await?;
+            self.store.delete_agent(name, self.clock.now(), &following.rewrites).await?;
+            let warnings = self.followed(operator, following).await;
             self.forget_turns(|turn| *turn.agent == *name);
-            self.agent_changed(operator, "agent.delete", name, Some(&agent)).await
+            self.agent_changed(operator, "agent.delete", name, Some(&agent)).await.and(warnings)
         };
         self.revoking(|sign_in| sign_in.agent == name, deletion).await
     }

@@ -157,7 +157,7 @@ impl Gateway {
     /// Its cap and its jobs stay, and the open ones go on if it is set up again.
     pub async fn remove_media_provider(self: &Arc<Self>, operator: &Operator, id: &str) -> Result<()> {
         let provider = self.snapshot.load_full().media_provider(id).await?;
-        self.delete_server(operator, provider.entry.declared.id(), &IfMatch::ANY).await
+        self.delete_server(operator, provider.entry.declared.id(), &IfMatch::ANY).await.map(drop)
     }
 
     pub async fn set_media_cap(

@@ -13,6 +13,7 @@ pub mod login;
 pub mod media;
 pub mod memory;
 pub mod plugins;
+mod references;
 mod restore;
 pub mod series;
 pub mod servers;

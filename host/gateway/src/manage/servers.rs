@@ -194,8 +194,8 @@ impl Entry {
             _ => ("disabled", None),
         };
         let code = error.as_ref().map(Error::code);
-        let has_key =
-            config.api_key.is_some() || config.headers.keys().any(|header| mews_config::is_secret_name(header));
+        let has_key = config.api_key.is_some()
+            || config.headers.iter().any(|(header, value)| mews_config::is_secret(header, value));
         ServerInfo {
             id: self.declared.id().to_owned(),
             etag: self.declared.etag(sealer),
@@ -289,6 +289,7 @@ impl Gateway {
         self.once_connected(&record.id, language).await
     }
 
+    /// Also returns warnings of what names the server and could not follow the change.
     pub async fn update_server(
         self: &Arc<Self>,
         operator: &Operator,
@@ -296,7 +297,7 @@ impl Gateway {
         mut input: JsonObject,
         if_match: &IfMatch,
         language: &str,
-    ) -> Result<ServerInfo> {
+    ) -> Result<(ServerInfo, Vec<Error>)> {
         let name = take_name(&mut input, &OUTPUT_ONLY)?;
         let editing = self.begin_edit().await?;
         let before = self.snapshot.load().entry(id)?.clone();
@@ -306,7 +307,9 @@ impl Gateway {
         let (name, stored) = (name.unwrap_or_else(|| old.name.clone()), json!(config).to_string().into());
         let record = ServerRecord { name, config: stored, updated_at: self.clock.now(), ..old };
         let updated = self.checked(&record, config).await?;
-        self.store.update_server(&record).await?;
+        let following = self.follow_server(&editing, &before.declared, Some(&updated)).await?;
+        self.store.update_server(&record, &following.rewrites).await?;
+        let warnings = self.followed(operator, following).await;
         self.changed(
             operator,
             "server.update",
@@ -323,19 +326,27 @@ impl Gateway {
             // A failure shows in the status.
             let _ = timeout(FIRST_CONNECTION, new.upstream.refresh()).await;
         }
-        self.once_connected(&record.id, language).await
+        Ok((self.once_connected(&record.id, language).await?, warnings?))
     }
 
-    pub async fn delete_server(self: &Arc<Self>, operator: &Operator, id: &str, if_match: &IfMatch) -> Result<()> {
+    pub async fn delete_server(
+        self: &Arc<Self>,
+        operator: &Operator,
+        id: &str,
+        if_match: &IfMatch,
+    ) -> Result<Vec<Error>> {
         let editing = self.begin_edit().await?;
         let declared = self.snapshot.load().entry(id)?.declared.clone();
         let record = declared.record.as_ref().ok_or_else(|| declared_in_file(&declared.name))?;
         if_match.check(&declared.etag(self.store.sealer()), &record.name)?;
+        let following = self.follow_server(&editing, &declared, None).await?;
         let deletion = async {
-            self.store.delete_server(&record.id).await?;
+            self.store.delete_server(&record.id, &following.rewrites).await?;
+            let warnings = self.followed(operator, following).await;
             self.changed(operator, "server.delete", &record.name, difference(declared.redacted(), None)).await?;
             drop(editing);
-            Ok(self.settle_runs().await?)
+            self.settle_runs().await?;
+            warnings
         };
         self.revoking(|sign_in| sign_in.server == record.name, deletion).await
     }

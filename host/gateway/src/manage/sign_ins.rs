@@ -229,16 +229,16 @@ impl Gateway {
     }
 
     /// Runs a deletion that takes the `affected` sign-ins with it, and then has their tokens revoked.
-    pub(super) async fn revoking(
+    pub(super) async fn revoking<T>(
         &self,
         affected: impl Fn(&SignIn) -> bool,
-        deletion: impl Future<Output = Result<()>>,
-    ) -> Result<()> {
+        deletion: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         let (snapshot, rows) = (self.snapshot.load_full(), self.store.sign_ins().await?);
-        deletion.await?;
+        let deleted = deletion.await?;
         let revocations: Vec<_> = rows.into_iter().filter(affected).map(|row| revoke(&snapshot, row)).collect();
         join_all(revocations).await;
-        Ok(())
+        Ok(deleted)
     }
 
     /// Says how each of these servers is signed in to.

@@ -45,12 +45,12 @@ async fn servers_survive_a_restart(site: Site) {
     store.insert_server(&server("git")).await.unwrap();
     let twin = store.insert_server(&ServerRecord { id: "other".into(), ..server("files") }).await;
     assert_eq!(twin.unwrap_err().to_string(), "the server `files` already exists");
-    let clash = store.update_server(&ServerRecord { name: "files".into(), ..server("git") }).await;
+    let clash = store.update_server(&ServerRecord { name: "files".into(), ..server("git") }, &Default::default()).await;
     assert!(matches!(clash, Err(Error::Exists { .. })));
     assert!(matches!(store.insert_server(&server("a\0b")).await, Err(Error::NulInText)));
-    assert!(!store.update_server(&server("absent")).await.unwrap());
+    assert!(!store.update_server(&server("absent"), &Default::default()).await.unwrap());
     let edited = ServerRecord { config: "{}".into(), owned_by: Some("media".into()), updated_at: 2, ..server("git") };
-    assert!(store.update_server(&edited).await.unwrap());
+    assert!(store.update_server(&edited, &Default::default()).await.unwrap());
 
     let store = site.reopen(store).await;
     assert_eq!(store.servers().await.unwrap(), [server("files"), edited]);
@@ -73,15 +73,15 @@ async fn what_is_kept_under_a_name_follows_the_server(site: Site) {
     store.put_permission_grants(&[grant(Permission::Never)]).await.unwrap();
     open(&store, request("a", 1)).await;
 
-    store.update_server(&ServerRecord { name: "disk".into(), ..server("files") }).await.unwrap();
+    store.update_server(&ServerRecord { name: "disk".into(), ..server("files") }, &Default::default()).await.unwrap();
     assert_eq!(store.discovery("disk").await.unwrap(), Some(discovery("disk")));
     assert_eq!(store.server_tests().await.unwrap()[0].server, "disk");
     assert_eq!(store.pins().await.unwrap()[0].server, "disk");
     assert_eq!(store.permission_grants().await.unwrap()[0].server, "disk");
     assert_eq!(status(&store, "a").await, ApprovalStatus::Lapsed);
 
-    assert!(store.delete_server("srv_files").await.unwrap());
-    assert!(!store.delete_server("srv_files").await.unwrap());
+    assert!(store.delete_server("srv_files", &Default::default()).await.unwrap());
+    assert!(!store.delete_server("srv_files", &Default::default()).await.unwrap());
     assert_eq!(store.discovery("declared").await.unwrap(), Some(discovery("declared")));
     assert_eq!(store.discovery("disk").await.unwrap(), None);
     assert_eq!((store.pins().await.unwrap(), store.permission_grants().await.unwrap()), (vec![], vec![]));
@@ -129,7 +129,7 @@ async fn agents_leave_nothing_behind(site: Site) {
     store.insert_turn(&turn("t", None)).await.unwrap();
     open(&store, request("a", 1)).await;
 
-    assert!(store.delete_agent("coder", 4).await.unwrap());
+    assert!(store.delete_agent("coder", 4, &Default::default()).await.unwrap());
     assert!(store.agents().await.unwrap().iter().all(|agent| agent.name != "coder"));
     assert_eq!(store.permission_grants().await.unwrap(), []);
     assert_eq!(store.turn("t").await.unwrap().unwrap().ended_at, Some(4));

@@ -94,9 +94,9 @@ async fn sign_ins_follow_their_server_and_go_with_their_agent(site: Site) {
     }
     let rows = "SELECT 1 FROM sign_ins UNION ALL SELECT 1 FROM pending_sign_ins UNION ALL SELECT 1 FROM sign_in_needs";
 
-    store.delete_agent("coder", 2).await.unwrap();
-    store.update_server(&ServerRecord { name: "sales".into(), ..server }).await.unwrap();
+    store.delete_agent("coder", 2, &Default::default()).await.unwrap();
+    store.update_server(&ServerRecord { name: "sales".into(), ..server }, &Default::default()).await.unwrap();
     assert_eq!((contents(&store).await, site.execute(rows).await), (vec!["sales/writer: token".to_owned()], 3));
-    store.delete_server("id").await.unwrap();
+    store.delete_server("id", &Default::default()).await.unwrap();
     assert_eq!(site.execute(rows).await, 0);
 }

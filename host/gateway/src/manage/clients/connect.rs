@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use mews_clients::{Found, Origin, Server, ToolFilter, Undo, Values, file, free_name};
-use mews_store::{hash_token, new_token};
+use mews_store::{Secret, hash_token, new_token};
 use mews_upstream::{State, Status};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -15,9 +15,12 @@ use super::{Client, Gate, Places, blocking, unusable_file};
 use crate::manage::JsonObject;
 use crate::manage::agents::TOKEN_PREFIX;
 use crate::manage::etag::IfMatch;
+use crate::manage::references::NO_NAME;
 use crate::offer::Offer;
 use crate::server::{Entry, Standing};
 use crate::{Error, ErrorKind, Gateway, Operator, Result};
+
+const RECORDS: &str = "client:";
 
 /// The files are this machine's, so no other replica has a part in them.
 static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
@@ -96,7 +99,7 @@ struct Opened {
 fn record_name(client: Client, places: &Places) -> String {
     let machine = std::fs::read_to_string("/etc/machine-id").unwrap_or_default();
     let folder = client.user_files(places).swap_remove(0).with_file_name("");
-    format!("client:{}:{}", client.id(), hex::encode(hash_token(&format!("{machine}{}", folder.display()))))
+    format!("{RECORDS}{}:{}", client.id(), hex::encode(hash_token(&format!("{machine}{}", folder.display()))))
 }
 
 /// The client's files, the one that holds Mews first.
@@ -215,6 +218,15 @@ impl Gateway {
         Ok(record.map_err(|_| mews_store::Error::Damaged("client"))?)
     }
 
+    /// The records that name this agent, as they are once it is deleted. A later agent of its name is not theirs.
+    pub(in crate::manage) async fn client_records_without(&self, agent: &str) -> Result<Vec<(String, Secret)>> {
+        let without = |(name, json): (String, Secret)| {
+            let record = serde_json::from_str::<Record>(&json.0).ok().filter(|record| record.agent == agent)?;
+            Some((name, json!(Record { agent: NO_NAME.into(), ..record }).to_string().into()))
+        };
+        Ok(self.store.settings_under(RECORDS).await?.into_iter().filter_map(without).collect())
+    }
+
     async fn open_client(client: Client, places: &Places, record: &Option<Record>) -> Result<Vec<Opened>> {
         let (places, record) = (places.clone(), record.clone());
         blocking(move || open(client, &places, record)).await
@@ -266,7 +278,7 @@ impl Gateway {
             installed: client.is_installed(places),
             file: edited.unwrap_or_else(|| client.user_files(places).swap_remove(0)).display().to_string(),
             connected: record.is_some(),
-            agent: record.as_ref().map(|record| record.agent.clone()),
+            agent: record.as_ref().map(|record| record.agent.clone()).filter(|agent| agent != NO_NAME),
             imported: Vec::new(),
             failing: Vec::new(),
             others: Vec::new(),

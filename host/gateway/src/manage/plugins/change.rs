@@ -255,7 +255,7 @@ impl Gateway {
     }
 
     /// The component as it would run under this name after the change.
-    pub(super) async fn try_plugin(
+    pub(in crate::manage) async fn try_plugin(
         &self,
         name: &str,
         component: Arc<Component>,

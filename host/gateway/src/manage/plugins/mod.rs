@@ -156,7 +156,7 @@ impl Gateway {
     }
 
     /// The code that its settings are for, also if that has refused them.
-    async fn configured_component(&self, slot: &Slot) -> Option<Arc<mews_plugins::Component>> {
+    pub(super) async fn configured_component(&self, slot: &Slot) -> Option<Arc<mews_plugins::Component>> {
         match self.component_of(slot).await {
             None if matches!(slot.error, Some(LoadError::Settings(_))) => {
                 self.refused_component(&slot.name).await.ok()?

@@ -261,7 +261,8 @@ impl Replayer {
     }
 
     fn kind(&self, recorded: &mews_store::CallFacts) -> Option<CallFacts> {
-        let (tool, server) = self.tools.get(&(recorded.server.clone()?, recorded.tool.clone()))?.clone();
+        let server = recorded.server.as_ref().unwrap_or(&built_in::SERVER.0);
+        let (tool, server) = self.tools.get(&(server.clone(), recorded.tool.clone()))?.clone();
         Some(CallFacts { caller: Arc::new(caller(recorded)), tool, server, ..CallFacts::default() })
     }
 
