@@ -8,8 +8,14 @@ use std::{
 use crate::ResolveError;
 
 /// Variables that hold Mews's own credentials. No server can read them, by any key.
-pub const OWN_SECRET_VARIABLES: [&str; 5] =
-    ["MEWS_ADMIN_TOKEN", "MEWS_SECRET_KEY", "MEWS_DATABASE_URL", "MEWS_TOKEN", "MEWS_BRIDGE_SECRET"];
+pub const OWN_SECRET_VARIABLES: [&str; 6] = [
+    "MEWS_ADMIN_TOKEN",
+    "MEWS_SECRET_KEY",
+    "MEWS_DATABASE_URL",
+    "MEWS_TOKEN",
+    "MEWS_BRIDGE_SECRET",
+    "MEWS_BACKUP_PASSPHRASE",
+];
 
 /// Stands for `${project}` in expanded text. NUL is refused in all input, so no value can forge it.
 pub(crate) const PROJECT_MARK: char = '\0';

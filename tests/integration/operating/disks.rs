@@ -98,6 +98,9 @@ async fn access_is_taken_away_on_a_full_disk_and_lost_rows_are_reported() {
         stored.push(Rest::new(&mews.url, added["token"].as_str()));
     }
     let waiting = approval_of(&agent.call("mcp_f_count", json!({ "key": "k" })).await);
+    let always = json!({ "permission": "always" });
+    operator.put(&format!("/api/v1/agents/{AGENT}/tools/mcp_f_sleep"), always).await.expect(200);
+    let grant = operator.rows("/api/v1/grants", "grants").await[0]["id"].take();
     // As a program that goes on writing does, and with rows that take whatever room the database has left.
     let fill = async || {
         disk.fill(&mews).await;
@@ -116,6 +119,8 @@ async fn access_is_taken_away_on_a_full_disk_and_lost_rows_are_reported() {
     }
     fill().await;
     operator.reject(&waiting).await.expect(200);
+    fill().await;
+    operator.delete(&format!("/api/v1/grants/{}", grant.as_str().unwrap())).await.expect(200);
     fill().await;
     let never = json!({ "permission": "never" });
     operator.put(&format!("/api/v1/agents/{AGENT}/tools/mcp_f_process"), never).await.expect(200);
