@@ -31,6 +31,18 @@ impl Tx<'_> {
 }
 
 impl Store {
+    pub async fn rewrite(&self, rewrites: &Rewrites) -> Result<()> {
+        let mut tx = self.begin_change().await?;
+        tx.rewrite(rewrites).await?;
+        tx.commit().await
+    }
+
+    /// Whether the record of changes knows of an earlier agent of this name.
+    pub async fn has_deleted_agent(&self, name: &str) -> Result<bool> {
+        let select = "SELECT id FROM changes WHERE action = 'agent.delete' AND subject = $1 LIMIT 1";
+        Ok(self.db.first::<i64>(sql!(select, name)).await?.is_some())
+    }
+
     /// The names and values of the settings whose names begin so.
     pub async fn settings_under(&self, prefix: &str) -> Result<Vec<(String, Secret)>> {
         self.db.all(sql!("SELECT name, value FROM settings WHERE substr(name, 1, length($1)) = $1", prefix)).await

@@ -81,6 +81,54 @@ async fn a_deleted_name_leaves_nothing_to_inherit_and_widens_nothing() {
 }
 
 #[tokio::test]
+async fn a_new_agent_is_not_trusted_as_one_that_left_the_config_file_was() {
+    let mews = Mews::start(json!({"agents": {"gone": {}}})).await;
+    let operator = mews.operator();
+    let auto = json!({"write": "auto"});
+    operator.put(AUTONOMY, json!({"settings": {"agents": {"gone": auto, "planned": auto}}})).await.expect(200);
+    let rules = json!([{"action": "deny", "agent": "gone", "tool": "x"}, {"action": "allow", "agent": "gone"}]);
+    operator.put(GATE, json!({"settings": {"rules": rules}})).await.expect(200);
+    mews.configure(json!({}));
+    until("the row", async || operator.get("/api/v1/changes").await.text.contains("agent.delete")).await;
+
+    add_agent(&operator, "gone", json!({})).await;
+    add_agent(&operator, "planned", json!({})).await;
+    assert_eq!(settings(&operator, AUTONOMY).await, json!({"agents": {"planned": auto}}));
+    assert_like(&settings(&operator, GATE).await["rules"], json!([{"agent": "gone"}, {"agent": "(deleted)"}]));
+}
+
+#[tokio::test]
+async fn disconnecting_a_client_spares_a_later_agent_of_its_name() {
+    let mews = Mews::start(json!({})).await;
+    let operator = mews.operator();
+    mews.write("home/.cursor/mcp.json", "{}");
+    mews.cli(&["connect", "cursor", "--yes"]).await.success();
+    operator.delete(&format!("{AGENTS}/cursor")).await.expect(200);
+    add_agent(&operator, "cursor", json!({})).await;
+    mews.cli(&["disconnect", "cursor", "--yes"]).await.success();
+    assert_eq!(agent(&operator, "cursor").await["enabled"], true);
+}
+
+#[tokio::test]
+async fn prompts_and_resources_follow_a_rename() {
+    let mews = Mews::start(json!({})).await;
+    let operator = mews.operator();
+    add_server(&operator, "old", json!({})).await;
+    let prompt = operator.rows(&format!("{SERVERS}/old/prompts"), "prompts").await[0]["name"].take();
+    let never = |server: &str| {
+        let prompt = format!("mcp_{server}_{}", prompt.as_str().unwrap());
+        json!({prompt: "never", format!("mcp_{server}_test://static-*"): "never"})
+    };
+    add_agent(&operator, "a", json!({"permissions": never("old")})).await;
+    change(&operator, "old", json!({"name": "new"})).await.expect(200);
+    assert_eq!(agent(&operator, "a").await["permissions"], never("new"));
+
+    mews.configure(json!({"agents": {"b": {"permissions": {"mcp_new_test://static-text": "never"}}}}));
+    mews.logged("reloaded").await;
+    assert_eq!(change(&operator, "new", json!({"name": "newer"})).await.expect(409)["code"], "rules_would_lapse");
+}
+
+#[tokio::test]
 async fn a_never_stays_with_its_tool_when_ids_change_hands() {
     let mews = Mews::start(json!({})).await;
     let operator = mews.operator();

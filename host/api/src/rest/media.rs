@@ -122,9 +122,14 @@ async fn set_cap(
 }
 
 /// Removes the provider's server, with its key or sign-in. Its cap and its jobs stay.
-#[utoipa::path(delete, path = "/api/v1/media/providers/{id}", tag = "media", params(Which), responses((status = OK, body = Deleted)))]
-async fn remove_provider(api: App, by: Extension<Operator>, which: Path<Which>) -> Result<Json<Deleted>> {
-    api.gateway.remove_media_provider(&by, &which.id).await?;
+#[utoipa::path(delete, path = "/api/v1/media/providers/{id}", tag = "media", params(Which, Condition), responses((status = OK, body = Deleted)))]
+async fn remove_provider(
+    api: App,
+    by: Extension<Operator>,
+    condition: Condition,
+    which: Path<Which>,
+) -> Result<Json<Deleted>> {
+    api.gateway.remove_media_provider(&by, &which.id, &condition.0).await?;
     Ok(DELETED)
 }
 

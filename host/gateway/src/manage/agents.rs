@@ -147,7 +147,7 @@ impl Gateway {
 
     pub(super) async fn add_agent_within(
         self: &Arc<Self>,
-        _: &Editing<'_>,
+        editing: &Editing<'_>,
         operator: &Operator,
         mut input: JsonObject,
     ) -> Result<(AgentInfo, String)> {
@@ -157,6 +157,7 @@ impl Gateway {
             return Err(name_taken(&name));
         }
         let token = self.usable_token(config.token())?;
+        self.disinherit(editing, operator, &name).await?;
         self.store_agent(&name, config, &token).await?;
         self.forget_turns(|turn| *turn.agent == *name);
         self.agent_changed(operator, "agent.add", &name, None).await?;

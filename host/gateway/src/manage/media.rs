@@ -127,7 +127,7 @@ impl Gateway {
         let set_up = self.snapshot.load_full().media_provider(id).await.ok();
         let daily_cap = self.daily_cap(id).await?;
         Ok(ProviderInfo {
-            etag: etag(self.store.sealer(), &json!(["media cap", id, daily_cap])),
+            etag: self.cap_etag(id, daily_cap),
             entry: self.catalog_entry(id, language).await?,
             server: match &set_up {
                 Some(provider) => Some(self.server(provider.entry.declared.id(), language).await?),
@@ -139,6 +139,10 @@ impl Gateway {
             used_today: self.store.media_used(id, self.clock.now()).await?,
             kinds: mapping.provider.kinds,
         })
+    }
+
+    fn cap_etag(&self, id: &str, cap: Option<i64>) -> String {
+        etag(self.store.sealer(), &json!(["media cap", id, cap]))
     }
 
     /// Adds the provider's server from its catalog entry.
@@ -155,8 +159,14 @@ impl Gateway {
     }
 
     /// Its cap and its jobs stay, and the open ones go on if it is set up again.
-    pub async fn remove_media_provider(self: &Arc<Self>, operator: &Operator, id: &str) -> Result<()> {
+    pub async fn remove_media_provider(
+        self: &Arc<Self>,
+        operator: &Operator,
+        id: &str,
+        if_match: &IfMatch,
+    ) -> Result<()> {
         let provider = self.snapshot.load_full().media_provider(id).await?;
+        if_match.check(&self.cap_etag(id, self.daily_cap(id).await?), id)?;
         self.delete_server(operator, provider.entry.declared.id(), &IfMatch::ANY).await.map(drop)
     }
 
@@ -170,7 +180,7 @@ impl Gateway {
         let _editing = self.begin_edit().await?;
         self.snapshot.load_full().media_mapping(id).await?;
         let before = self.daily_cap(id).await?;
-        if_match.check(&etag(self.store.sealer(), &json!(["media cap", id, before])), id)?;
+        if_match.check(&self.cap_etag(id, before), id)?;
         self.set_or_delete(&cap_setting(id), cap.map(|cap| cap.to_string()).as_deref()).await?;
         let [before, after] = [before, cap.map(i64::from)].map(|cap| Some(Redacted::plain(json!({"dailyCap": cap}))));
         self.record_change(operator, "media.cap", id, difference(before, after)).await

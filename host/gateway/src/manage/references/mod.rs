@@ -28,8 +28,14 @@ pub(crate) const NO_NAME: &str = "(deleted)";
 const NO_TOOL: &str = "mcp_(deleted)";
 
 enum Subject {
-    Server { old: String, new: Option<String>, renaming: Renaming },
+    Server {
+        old: String,
+        new: Option<String>,
+        renaming: Renaming,
+    },
     Agent(String),
+    /// A new agent with the name of an earlier one.
+    Heir(String),
 }
 
 /// What a change does to one place that holds patterns.
@@ -165,6 +171,18 @@ impl Gateway {
         Ok(following)
     }
 
+    /// Before an agent is added. Settings still name one that left the config file, since it might have come back.
+    pub(super) async fn disinherit(&self, _: &Editing<'_>, operator: &Operator, name: &str) -> Result<()> {
+        let mut following = Following::default();
+        if self.store.has_deleted_agent(name).await? {
+            self.follow_in_plugins(&Subject::Heir(name.to_owned()), &mut following).await?;
+        }
+        if !following.rewrites.plugins.is_empty() {
+            self.store.rewrite(&following.rewrites).await?;
+        }
+        self.followed(operator, following).await.map(drop)
+    }
+
     async fn follow_in_agents(
         &self,
         subject: &Subject,
@@ -215,14 +233,15 @@ impl Gateway {
     ) {
         let (name, whole) = (&*slot.name, format!("plugins.{}.settings", slot.name));
         let Some(component) = self.configured_component(slot).await else {
-            let (Subject::Server { old, .. } | Subject::Agent(old)) = subject;
+            let (Subject::Server { old, .. } | Subject::Agent(old) | Subject::Heir(old)) = subject;
             if before.to_string().contains(old) {
                 following.warn("not_rewritten", &whole);
             }
             return;
         };
         let (manifest, mut after) = (component.manifest(), before.clone());
-        let found = mentions(&manifest.settings_schema, &before);
+        let mut found = mentions(&manifest.settings_schema, &before);
+        found.retain(|mention| subject.concerns(mention, &before));
         if kept != Kept::InFile {
             found.iter().for_each(|mention| subject.rewrite(mention, &mut after));
         }

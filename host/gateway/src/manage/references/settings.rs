@@ -9,11 +9,18 @@ use super::{Effect, NO_NAME, NO_TOOL, Subject};
 use crate::manage::plugins::schema::{Mention, Named};
 
 impl Subject {
+    /// A rule that restricts may have been written for the heir, and stays.
+    pub(super) fn concerns(&self, mention: &Mention, settings: &Value) -> bool {
+        !matches!(self, Self::Heir(_))
+            || mention.are_keys
+            || rules_after_allowance(settings, &mention.pointer).is_some()
+    }
+
     fn follow(&self, kind: Named, pattern: &str) -> Vec<String> {
         let (old, new) = match (self, kind) {
             (Self::Server { renaming, .. }, Named::Tool) => return renaming.follow(pattern, Dialect::Plugin),
             (Self::Server { old, new, .. }, Named::Server) => (old, new.as_ref()),
-            (Self::Agent(old), Named::Agent) => (old, None),
+            (Self::Agent(old) | Self::Heir(old), Named::Agent) => (old, None),
             _ => return vec![pattern.to_owned()],
         };
         let stays = pattern != old || new == Some(old);
