@@ -85,7 +85,8 @@ async fn of_edits_that_race_on_two_replicas_one_is_saved() {
     let operators = both.each_ref().map(Mews::operator);
     add_server(&operators[0], "f", json!({"enabled": false})).await;
     add_agent(&operators[0], "a", json!({})).await;
-    let edits: [(_, fn(&str) -> Value); 3] = [
+    type Body = fn(&str) -> Value;
+    let edits: [(_, Body); 3] = [
         ("/api/v1/mcp/servers/f", |word| json!({"args": [word]})),
         ("/api/v1/agents/a", |word| json!({"tools": [word]})),
         (GATE, denying),
