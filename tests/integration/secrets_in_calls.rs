@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::harness::*;
+use crate::operating::in_sqlite;
 
 #[tokio::test]
 async fn a_setting_passes_and_an_approver_is_told_which_secret_stands_in_a_call() {
@@ -52,4 +53,18 @@ async fn no_kind_of_token_reaches_a_result_a_row_or_an_approval() {
         mews.restart().await;
         mews.all_connected().await;
     }
+}
+
+#[tokio::test]
+async fn a_chosen_token_of_which_only_the_hash_is_stored_is_known_from_its_first_use() {
+    let mut mews = Mews::start(json!({ "mcp_servers": { "f": fixture(&[]) } })).await;
+    mews.operator().post("/api/v1/agents", json!({ "name": "old", "token": token_of("old") })).await.expect(201);
+    mews.stop().await;
+    let forget = "DELETE FROM settings WHERE name = 'token-hints' RETURNING name";
+    assert!(in_sqlite(&mews.path("data/mews.db"), forget).await.is_some());
+    mews.launch().await;
+    mews.all_connected().await;
+    let echoed = mews.rest_as("old").call("mcp_f_echo", json!({ "text": token_of("old") })).await;
+    assert_eq!(text_of(&echoed), "[REDACTED_BY_MEWS]");
+    assert_eq!(mews.operator().audited("agent=old").await[0]["arguments"]["text"], "[REDACTED_BY_MEWS]");
 }

@@ -60,7 +60,6 @@ struct Known {
 
 impl Tokens {
     /// For a token that an agent has, or is about to be given.
-    #[allow(dead_code)]
     pub fn learn(&self, token: &str) {
         self.learn_hashed(token, &hash_token(token));
     }

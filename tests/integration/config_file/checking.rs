@@ -86,7 +86,7 @@ async fn a_name_that_matches_nothing_is_warned_of_also_after_a_rename() {
         "mcp_servers": { "f": fixture(&[]) },
         "agents": { AGENT: { "tools": tools, "permissions": { "*_dleete": "never", "mcp_*_count": "ask" } } },
         "agent": { "tool_return_directly": ["mcp_g_echo"] },
-        "plugins": gate(json!([{ "action": "deny", "server": "corp", "agent": "intern", "tool": ["echo", "ohce"] }])),
+        "plugins": gate(json!([{ "action": "deny", "server": ["corp", "firm"], "agent": "intern", "tool": ["echo", "ohce"] }])),
     }));
     mews.launch().await;
     let operator = mews.operator();
@@ -100,7 +100,7 @@ async fn a_name_that_matches_nothing_is_warned_of_also_after_a_rename() {
         names.sort_unstable();
         names.join(" ")
     };
-    assert_eq!(unmatched().await, "*_dleete mcp_f_ehco mcp_g_echo ohce");
+    assert_eq!(unmatched().await, "*_dleete firm mcp_f_ehco mcp_g_echo ohce");
 
     operator.put("/api/v1/mcp/servers/corp", json!({ "name": "firm" })).await.expect(200);
     operator.delete("/api/v1/agents/intern").await.expect(200);

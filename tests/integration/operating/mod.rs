@@ -25,7 +25,7 @@ async fn agent_names(operator: &Rest) -> Vec<String> {
 }
 
 /// The first value that a statement gives in a SQLite file.
-async fn in_sqlite(file: &Path, statement: &'static str) -> Option<String> {
+pub async fn in_sqlite(file: &Path, statement: &'static str) -> Option<String> {
     let mut database = sqlx::sqlite::SqliteConnectOptions::new().filename(file).connect().await.unwrap();
     let value = sqlx::query_scalar(statement).fetch_optional(&mut database).await.unwrap();
     database.close().await.unwrap();
