@@ -1,7 +1,7 @@
 //! `mews backup` and `mews restore`.
 
 use std::fs::{self, OpenOptions};
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,22 +10,27 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Subcommand;
 use mews_config::Config;
 use mews_gateway::Clock;
-use mews_store::{BackupSecrets, DataFolder, Error, KeySource, Restore};
+use mews_store::{BackupSecrets, DataFolder, Error, KeySource, Restore, Secret};
 use serde_json::json;
 
 use crate::client::{Client, Refusal};
 use crate::output::{self, Output};
 use crate::{Place, address, variable};
 
+const PASSPHRASE: &str = "MEWS_BACKUP_PASSPHRASE";
+/// Whoever gets the file can guess for as long as they like.
+const MIN_PASSPHRASE_CHARS: usize = 12;
 const POLL: Duration = Duration::from_millis(50);
 const RESTART_PATIENCE: Duration = Duration::from_secs(300);
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Copy the database, the plugins, the sealing key and the config file into one new file
+    /// Copy the database, the plugins, the sealing key and the config file into one new, encrypted file
+    ///
+    /// It asks for a passphrase, unless MEWS_BACKUP_PASSPHRASE holds one.
     Backup {
         file: PathBuf,
-        /// Leave out the sealing key and the config file
+        /// Leave out the sealing key and the config file, and do not encrypt
         #[arg(long)]
         without_secrets: bool,
     },
@@ -43,11 +48,12 @@ impl Command {
         let (answer, told) = match self {
             Self::Backup { file, without_secrets } => {
                 let config = config_file.as_deref().map(read_if_there).transpose()?.flatten();
-                let secrets = (!without_secrets).then_some(BackupSecrets { key, config });
+                let passphrase = (!without_secrets).then(new_passphrase).transpose()?;
+                let secrets = passphrase.map(|passphrase| BackupSecrets { key, config, passphrase });
                 mews_store::back_up(&place.data_folder()?, secrets, &file).await?;
                 let warning = match without_secrets {
                     true => "Keep the sealing key too: it cannot be restored without.",
-                    false => "It holds the sealing key, and so every secret: keep it as you would them.",
+                    false => "Keep the passphrase: it cannot be restored without.",
                 };
                 (json!({"file": file.to_string_lossy()}), format!("Wrote {}. {warning}", file.display()))
             }
@@ -61,6 +67,26 @@ impl Command {
         };
         if out.json { output::payload(&answer.to_string()) } else { output::say(told) }
     }
+}
+
+fn passphrase(question: &str) -> io::Result<Secret> {
+    match variable(PASSPHRASE) {
+        Some(given) => Ok(given.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).into()),
+        None if output::can_ask() => rpassword::prompt_password(question).map(Secret),
+        None => Err(io::Error::other(format!(
+            "a passphrase is needed, and there is no terminal to ask in: set {PASSPHRASE}"
+        ))),
+    }
+}
+
+fn new_passphrase() -> Result<Secret> {
+    let chosen = passphrase("Choose a passphrase for the backup: ")?;
+    ensure!(
+        chosen.0.chars().count() >= MIN_PASSPHRASE_CHARS,
+        "the passphrase needs at least {MIN_PASSPHRASE_CHARS} characters."
+    );
+    ensure!(passphrase("Type it again: ")? == chosen, "the passphrases differ, so nothing was written.");
+    Ok(chosen)
 }
 
 /// The Mews that runs in the data folder, whichever other `--listen` names.
@@ -81,13 +107,14 @@ async fn restore(place: &Place, file: &Path, key: &KeySource, out: Output) -> Re
         Err(Error::FolderInUse(data)) => (data, None),
         Err(error) => return Err(error.into()),
     };
-    let restore = Restore::prepare(&data, file, key, Clock::default().now()).await?;
+    let restore =
+        Restore::prepare(&data, file, key, || passphrase("The backup's passphrase: "), Clock::default().now()).await?;
     if data.join(mews_store::SQLITE_FILE).exists() {
         let restart = if stopped.is_some() { "" } else { ", and restart Mews" };
         out.confirm(format_args!("Replace the data in {} with this backup{restart}?", data.display()))?;
     }
     if let (Some(config), Some(file)) = (&restore.config, place.config_file()) {
-        restore_config(&file, config).with_context(|| format!("cannot restore {}", file.display()))?;
+        restore_config(&file, config, &data).with_context(|| format!("cannot restore {}", file.display()))?;
     }
     match stopped {
         Some(folder) => {
@@ -124,11 +151,11 @@ fn read_if_there(file: &Path) -> Result<Option<Vec<u8>>> {
     }
 }
 
-/// A config file that is there is never replaced.
-fn restore_config(file: &Path, content: &[u8]) -> Result<()> {
+/// A config file that is there is never replaced. The backup's then goes where no agent reads its tokens.
+fn restore_config(file: &Path, content: &[u8], data: &Path) -> Result<()> {
     let target = match read_if_there(file)? {
         Some(present) if present == content => return Ok(()),
-        Some(_) => file.with_added_extension("restored"),
+        Some(_) => data.join(file.file_name().unwrap_or_default()).with_added_extension("restored"),
         None => file.to_owned(),
     };
     target.parent().into_iter().try_for_each(fs::create_dir_all)?;

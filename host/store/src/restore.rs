@@ -7,7 +7,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Write},
+    io::{self, ErrorKind, Read, Write},
     path::{Path, PathBuf},
 };
 
@@ -15,9 +15,9 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Connection};
 use tempfile::TempDir;
 
 use crate::{
-    DataFolder, Error, KeySource, Result,
+    DataFolder, Error, KeySource, Result, Secret,
     approvals::OPEN,
-    backup::{self, CONFIG_FILE, PLUGIN_FOLDERS, sync},
+    backup::{self, BackupFile, CONFIG_FILE, PLUGIN_FOLDERS, encryption, sync},
     db::SQLITE_FILE,
     folder::{create_private, read_line, touch_private},
     key::{KEY_FILE, Key},
@@ -44,8 +44,15 @@ pub struct Restore {
 
 impl Restore {
     /// `data` is the real path of a data folder, in which a Mews may be running. `key` is where that one's key is.
-    pub async fn prepare(data: &Path, file: &Path, key: &KeySource, now: i64) -> Result<Self> {
-        let scratch = backup::private_scratch(data, ".restoring-").map_err(Error::file(data))?;
+    /// `passphrase` is asked only for an encrypted backup.
+    pub async fn prepare(
+        data: &Path,
+        file: &Path,
+        key: &KeySource,
+        passphrase: impl FnOnce() -> io::Result<Secret>,
+        now: i64,
+    ) -> Result<Self> {
+        let scratch = backup::private_scratch(data, ".restoring").map_err(Error::file(data))?;
         let (new, kept) = (scratch.path().join(NEW), format!("before-restore-{now}"));
         let database = new.join(SQLITE_FILE);
         let mut folders = [scratch.path().join(OLD)].into_iter().chain(PLUGIN_FOLDERS.map(|folder| new.join(folder)));
@@ -54,9 +61,21 @@ impl Restore {
         if source.metadata().is_ok_and(|metadata| metadata.is_dir()) {
             return Err(Error::NotABackup(file.into()));
         }
-        io::copy(&mut source, &mut touch_private(&database)?).map_err(Error::file(data))?;
+        let (mut start, mut copy, mut secrets) = (Vec::new(), touch_private(&database)?, Vec::new());
+        (&mut source).take(encryption::HEADER.len() as u64).read_to_end(&mut start).map_err(Error::file(file))?;
+        if start == encryption::HEADER {
+            let decrypted = encryption::decrypt(&passphrase().map_err(Error::file(file))?, source, copy);
+            secrets = decrypted.map_err(|error| match error.kind() {
+                ErrorKind::InvalidData | ErrorKind::UnexpectedEof => Error::NotABackup(file.into()),
+                ErrorKind::StorageFull => Error::file(data)(error),
+                _ => Error::file(file)(error),
+            })?;
+        } else {
+            io::copy(&mut start.as_slice().chain(source), &mut copy).map_err(Error::file(data))?;
+            drop(copy);
+        }
         let mut restore = Self { data: data.into(), scratch, config: None, kept: data.join(&kept) };
-        restore.unpack(&new, key, now).await.map_err(|error| match error {
+        restore.unpack(&new, secrets, key, now).await.map_err(|error| match error {
             Error::Database(_) | Error::Damaged(_) => Error::NotABackup(file.into()),
             error => error,
         })?;
@@ -67,7 +86,7 @@ impl Restore {
         Ok(restore)
     }
 
-    async fn unpack(&mut self, new: &Path, source: &KeySource, now: i64) -> Result<()> {
+    async fn unpack(&mut self, new: &Path, secrets: Vec<BackupFile>, source: &KeySource, now: i64) -> Result<()> {
         let mut database = backup::options(&new.join(SQLITE_FILE)).connect().await?;
         if sqlx::query_scalar::<_, String>("PRAGMA integrity_check(1)").fetch_one(&mut database).await? != "ok" {
             return Err(Error::Damaged("page"));
@@ -75,8 +94,8 @@ impl Restore {
         let (version, fingerprint) = backup::installation(&mut database).await?;
         migrate::refuse_newer(version)?;
         let (files, mut source) = (sqlx::query_as("SELECT folder, name, content FROM backup_files"), source.clone());
-        let files: Vec<(String, String, Vec<u8>)> = files.fetch_all(&mut database).await?;
-        for (folder, name, content) in files {
+        let files: Vec<BackupFile> = files.fetch_all(&mut database).await?;
+        for (folder, name, content) in files.into_iter().chain(secrets) {
             match (&*folder, &*name) {
                 ("", KEY_FILE) => source = KeySource::Value(String::from_utf8_lossy(&content).into()),
                 ("", CONFIG_FILE) => self.config = Some(content),

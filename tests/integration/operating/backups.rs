@@ -10,6 +10,12 @@ use super::{agent_names, in_sqlite, refusal};
 use crate::harness::*;
 
 const MAKE_NEWER: &str = "UPDATE installation SET version = version + 1";
+const PASSPHRASE: [&str; 2] = ["MEWS_BACKUP_PASSPHRASE", "twelve or more létters"];
+
+fn with_passphrase(mut mews: Mews) -> Mews {
+    mews.env(PASSPHRASE[0], PASSPHRASE[1]);
+    mews
+}
 
 async fn add_agent(mews: &Mews, name: &str) {
     mews.operator().post("/api/v1/agents", json!({ "name": name })).await.expect(201);
@@ -17,13 +23,14 @@ async fn add_agent(mews: &Mews, name: &str) {
 
 async fn back_up(mews: &Mews, name: &str, flags: &[&str]) -> String {
     let file = mews.path(name).display().to_string();
-    assert_eq!(mews.cli(&[&["backup", &file, "--json"], flags].concat()).await.json()["file"], file);
+    let mut command = mews.command(&[&["backup", &file, "--json"], flags].concat());
+    assert_eq!(run(command.env(PASSPHRASE[0], PASSPHRASE[1])).await.json()["file"], file);
     file
 }
 
 #[tokio::test]
 async fn a_backup_taken_under_writes_opens_on_another_machine() {
-    let mut mews = Mews::default();
+    let mut mews = with_passphrase(Mews::default());
     let key = "5a".repeat(32);
     mews.write("data/policies/guard.wasm", std::fs::read(repository("tests/components/test-policy.wasm")).unwrap());
     mews.env("MEWS_SECRET_KEY", &key).launch().await;
@@ -45,7 +52,10 @@ async fn a_backup_taken_under_writes_opens_on_another_machine() {
     assert_eq!(Path::new(&file).metadata().unwrap().permissions().mode() & 0o777, 0o600);
     assert!(refusal(&mews, &["backup", &file]).await.contains("already exists"));
 
-    let mut other = Mews::default();
+    let written = String::from_utf8_lossy(&std::fs::read(&file).unwrap()).into_owned();
+    assert!([&key, &token_of(AGENT), "a0001"].iter().all(|secret| !written.contains(secret)));
+
+    let mut other = with_passphrase(Mews::default());
     std::fs::remove_dir_all(other.path("config")).unwrap();
     assert_eq!(other.cli(&["restore", &file, "--json"]).await.json(), json!({ "replaced": null }));
     assert!(!String::from_utf8_lossy(&std::fs::read(other.path("data/mews.db")).unwrap()).contains(&key));
@@ -61,7 +71,8 @@ async fn a_backup_taken_under_writes_opens_on_another_machine() {
 #[tokio::test]
 async fn a_running_mews_restarts_with_a_backup_and_no_approval_comes_back() {
     let asking = allowed(fixture(&[]), json!({ "permission": "ask" }));
-    let mut mews = Mews::start(json!({ "mcp_servers": { "f": asking }, "approvals": { "hold": "0s" } })).await;
+    let mut mews =
+        with_passphrase(Mews::start(json!({ "mcp_servers": { "f": asking }, "approvals": { "hold": "0s" } })).await);
     let count = async |mews: &Mews| mews.rest_as(AGENT).call("mcp_f_count", json!({ "key": "k" })).await;
     add_agent(&mews, "before").await;
     let turn = mews.operator().begin_turn(json!({ "agent": AGENT })).await;
@@ -93,13 +104,16 @@ async fn a_restore_that_cannot_work_changes_nothing() {
     let (bytes, key) =
         (std::fs::read(&good).unwrap(), std::fs::read_to_string(source.path("data/secret.key")).unwrap());
     assert!(!String::from_utf8_lossy(&std::fs::read(&keyless).unwrap()).contains(key.trim()));
-    let newer = source.write("newer", &bytes);
+    let plain = std::fs::read(&keyless).unwrap();
+    let mut flipped = bytes.clone();
+    flipped[bytes.len() / 2] ^= 1;
+    let newer = source.write("newer", &plain);
     in_sqlite(newer.as_ref(), MAKE_NEWER).await;
-    let astray = source.write("astray", &bytes);
+    let astray = source.write("astray", &plain);
     in_sqlite(astray.as_ref(), "INSERT INTO backup_files VALUES ('policies', 'a/../../../x.wasm', x'00')").await;
     source.stop().await;
 
-    let mut mews = Mews::default();
+    let mut mews = with_passphrase(Mews::default());
     mews.env("MEWS_SECRET_KEY", &"6b".repeat(32)).launch().await;
     add_agent(&mews, "kept").await;
     let mut elsewhere = mews.command(&["restore", &good, "--yes"]);
@@ -115,6 +129,9 @@ async fn a_restore_that_cannot_work_changes_nothing() {
         (source.write("cut", &bytes[..bytes.len() - 4096]), "not a whole backup"),
         (source.write("torn", &bytes[..bytes.len() - 100]), "not a whole backup"),
         (source.path("data/mews.db").display().to_string(), "not a whole backup"),
+        (source.write("unended", &bytes[..bytes.len() - 20]), "not a whole backup"),
+        (source.write("flipped", flipped), "not a whole backup"),
+        (source.write("cut-plain", &plain[..plain.len() - 4096]), "not a whole backup"),
         (astray, "not a whole backup"),
         (newer, "from a newer Mews"),
         (keyless, "is not the one that sealed"),
@@ -151,8 +168,15 @@ async fn the_next_start_completes_a_restore_that_was_cut_short() {
         let data = mews.path("data");
         mews.folder("data/policies");
         mews.folder("data/catalog");
-        let restore =
-            mews_store::Restore::prepare(&data, file.as_ref(), &mews_store::KeySource::File, made).await.unwrap();
+        let restore = mews_store::Restore::prepare(
+            &data,
+            file.as_ref(),
+            &mews_store::KeySource::File,
+            || Ok(PASSPHRASE[1].into()),
+            made,
+        )
+        .await
+        .unwrap();
         restore.decide().unwrap();
         moves
             .iter()
@@ -163,6 +187,54 @@ async fn the_next_start_completes_a_restore_that_was_cut_short() {
         let kept = in_sqlite(&restore.kept.join("mews.db"), "SELECT name FROM agents WHERE name = 'after'").await;
         assert!(kept.is_some(), "after {made} moves");
     }
+}
+
+#[tokio::test]
+async fn the_passphrase_is_typed_or_given_and_must_be_right() {
+    let mut mews = Mews::start(json!({})).await;
+    mews.stop().await;
+    let file = mews.path("home/backup").display().to_string();
+    assert!(refusal(&mews, &["backup", &file]).await.contains(PASSPHRASE[0]));
+    assert!(run(mews.command(&["backup", &file]).env(PASSPHRASE[0], "short")).await.stderr.contains("at least 12"));
+    for (again, code) in [("something else", 1), (PASSPHRASE[1], 0)] {
+        assert!(!Path::new(&file).exists());
+        let mut terminal = crate::cli::terminal::Terminal::open(mews.command(&["backup", &file]));
+        for (question, answer) in [("Choose a passphrase", PASSPHRASE[1]), ("again", again)] {
+            terminal.shows(question).await;
+            terminal.stops_echoing().await;
+            terminal.types(&format!("{answer}\n"));
+        }
+        assert_eq!(terminal.exit_code().await, Some(code));
+    }
+    let restore =
+        async |passphrase: &str| run(mews.command(&["restore", &file, "--yes"]).env(PASSPHRASE[0], passphrase)).await;
+    assert!(restore("").await.stderr.contains(PASSPHRASE[0]));
+    assert!(restore("another passphrase").await.stderr.contains("the passphrase is wrong"));
+    mews.configure(json!({ "agents": { "other": {} } }));
+    restore("twelve or more le\u{301}tters\r\n").await.success();
+    assert_eq!(std::fs::read_dir(mews.path("config")).unwrap().count(), 1);
+    assert!(std::fs::read_to_string(mews.path("data/mews.yaml.restored")).unwrap().contains(&token_of(AGENT)));
+}
+
+/// Its `gate` has the rule `{"action": "allow"}` in second place, which 0.1.0 took.
+#[tokio::test]
+async fn a_backup_of_0_1_0_restores_and_its_empty_allow_rule_stops_calls_until_it_is_mended() {
+    let mut mews = Mews::default();
+    mews.cli(&["restore", repository("tests/integration/operating/0.1.0.backup").to_str().unwrap()]).await.success();
+    mews.configure(json!({ "mcp_servers": { "f": allowed(fixture(&[]), json!({})) } }));
+    mews.launch().await;
+    let refusal = mews.server_is("f", "blocked").await;
+    assert_like(&refusal, json!({ "error": { "$contains": "Rule 2 of gate would allow every call. Give it" } }));
+    let (operator, gate) = (mews.operator(), "/api/v1/plugins/gate");
+    assert_eq!(operator.rows("/api/v1/memory", "notes").await[0]["content"], "Kept since 0.1.0");
+
+    let mut settings = operator.get(gate).await.expect(200)["plugin"]["settings"].take();
+    assert_eq!(settings["rules"], json!([{ "action": "deny", "tool": "drop_*" }, { "action": "allow" }]));
+    operator.put(gate, json!({ "settings": settings })).await.expect(400);
+    settings["rules"].as_array_mut().unwrap().pop();
+    operator.put(gate, json!({ "settings": settings })).await.expect(200);
+    mews.server_is("f", "connected").await;
+    assert_eq!(outcome_of(&mews.rest_as(AGENT).call("mcp_f_echo", json!({})).await), "ran");
 }
 
 #[tokio::test]

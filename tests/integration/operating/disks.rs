@@ -52,6 +52,7 @@ async fn a_full_disk_is_named_loses_nothing_and_is_recovered_from() {
     add("before").await.expect(201);
     operator.approve(&approval_of(&count().await), "once").await.expect(200);
     let backup = mews.path("backup").display().to_string();
+    mews.env("MEWS_BACKUP_PASSPHRASE", "twelve or more letters");
     mews.cli(&["backup", &backup]).await.success();
 
     disk.fill(&mews).await;

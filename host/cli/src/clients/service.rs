@@ -9,7 +9,7 @@ use clap::{Args, Subcommand};
 use mews_clients::{Places, file, lasting_path};
 use serde_json::json;
 
-use super::unit::{Launch, Manager, Step};
+use super::unit::{Launch, Manager, Step, variables_text};
 use crate::client::Client;
 use crate::output::{self, Output};
 use crate::{Place, address, variable};
@@ -19,6 +19,8 @@ const CARRIED: [&str; 6] =
     ["PATH", "XDG_CONFIG_HOME", "MEWS_CACHE", "MEWS_LOG", "MEWS_THREADS", "MEWS_AGENT_BROWSER_BIN"];
 /// Without these the service would be another Mews than this one, but they are not written down unasked.
 const SECRETS: [&str; 3] = ["MEWS_SECRET_KEY", "MEWS_DATABASE_URL", "MEWS_ADMIN_TOKEN"];
+/// In the data folder, where no agent reads it.
+const VARIABLES_FILE: &str = "service.env";
 /// The first start compiles the policies, and a stop waits for the calls in flight.
 const PATIENCE: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(100);
@@ -29,7 +31,7 @@ pub enum Command {
     Install {
         #[command(flatten)]
         which: Which,
-        /// Also give it this variable of this shell; the value is written into the service's file
+        /// Also give it this variable of this shell; the value is kept in the data folder
         #[arg(long, short, value_name = "NAME")]
         env: Vec<String>,
     },
@@ -63,6 +65,10 @@ impl Command {
             Self::Uninstall(_) => {
                 service.run(&service.manager.stop())?;
                 std::fs::remove_file(&service.file).with_context(|| format!("cannot remove {path}"))?;
+                let variables = place.data_folder()?.join(VARIABLES_FILE);
+                file::read_exactly(&variables)
+                    .and_then(|old| old.map_or(Ok(()), |old| file::replace(&variables, Some(&old), None)))
+                    .with_context(|| format!("cannot remove {}", variables.display()))?;
                 service.manager.forget().map(|step| service.run(&step)).transpose()?;
                 format!(
                     "Stopped the service, and removed {path}. Connected clients have no tools until Mews runs again."
@@ -129,13 +135,21 @@ impl Service {
     fn install(&self, place: &Place, named: &[String]) -> Result<String> {
         let running_at = address::recorded(&place.data_folder()?);
         let is_in_the_way = running_at.is_some() && !(self.file.exists() && self.is_running()?);
-        let definition = self.manager.definition(&launch(place, running_at, named)?, &self.places);
+        let (launch, variables) = launch(place, running_at, named)?;
+        let definition = self.manager.definition(&launch, &self.places);
+        let variables_file = place.data_folder()?.join(VARIABLES_FILE);
+        let unwritable = || format!("cannot write {}", variables_file.display());
+        let old_variables = file::read_exactly(&variables_file).with_context(unwritable)?;
+        if variables != old_variables {
+            file::replace(&variables_file, old_variables.as_deref(), variables.as_deref()).with_context(unwritable)?;
+        }
         let path = self.file.display();
         let old = file::read_exactly(&self.file).with_context(|| format!("cannot read {path}"))?;
         file::replace(&self.file, old.as_deref(), Some(&definition)).with_context(|| format!("cannot write {path}"))?;
         if let Err(error) = self.start() {
             // The failure below is the one to report.
             let _ = file::replace(&self.file, Some(&definition), old.as_deref());
+            let _ = file::replace(&variables_file, variables.as_deref(), old_variables.as_deref());
             return Err(error);
         }
         let next =
@@ -145,7 +159,8 @@ impl Service {
     }
 }
 
-fn launch(place: &Place, running_at: Option<String>, named: &[String]) -> Result<Launch> {
+/// With the text of its file of variables, if any is named.
+fn launch(place: &Place, running_at: Option<String>, named: &[String]) -> Result<(Launch, Option<String>)> {
     let text = |path: &Path| anyhow::Ok(std::path::absolute(path)?.to_str().context("a path is not UTF-8")?.to_owned());
     let program = lasting_path(&std::env::current_exe().context("cannot find the running program")?);
     let mut words = vec![text(&program)?, "serve".into(), "--data".into(), text(&place.data_folder()?)?];
@@ -159,20 +174,24 @@ fn launch(place: &Place, running_at: Option<String>, named: &[String]) -> Result
 
     if let Some(name) = SECRETS.iter().find(|name| variable(name).is_some() && !named.iter().any(|one| one == *name)) {
         bail!(
-            "{name} is set here, and the service needs it too. `mews service install --env {name}` writes it into the service's file."
+            "{name} is set here, and the service needs it too. `mews service install --env {name}` keeps it in the data folder."
         );
     }
-    let mut env: Vec<_> = CARRIED.iter().filter_map(|name| Some((name.to_string(), variable(name)?))).collect();
+    let env: Vec<_> = CARRIED.iter().filter_map(|name| Some((name.to_string(), variable(name)?))).collect();
+    let mut private = Vec::new();
     for name in named {
         // It is not quoted, since a mistyped one may be a secret.
-        env.push((name.clone(), variable(name).context("--env takes the NAME of a variable that is exported here")?));
+        let value = variable(name).filter(|_| mews_config::is_variable_name(name));
+        private.push((name.clone(), value.context("--env takes the NAME of a variable that is exported here")?));
     }
-    let texts = words.iter().chain(env.iter().flat_map(|(name, value)| [name, value]));
+    let texts = words.iter().chain(env.iter().chain(&private).flat_map(|(name, value)| [name, value]));
     ensure!(
         !texts.flat_map(|text| text.chars()).any(char::is_control),
         "a path or a variable holds a control character"
     );
-    Ok(Launch { words, env })
+    let variables = (!private.is_empty()).then(|| variables_text(&private));
+    let variables_file = variables.as_ref().map(|_| text(&place.data_folder()?.join(VARIABLES_FILE))).transpose()?;
+    Ok((Launch { words, env, variables_file }, variables))
 }
 
 /// `--yes` does not answer this: a script that sets up a client has not asked for a service.

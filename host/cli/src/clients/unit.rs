@@ -18,6 +18,16 @@ pub enum Manager {
 pub struct Launch {
     pub words: Vec<String>,
     pub env: Vec<(String, String)>,
+    /// Holds further variables, which may be secrets.
+    pub variables_file: Option<String>,
+}
+
+/// In a form that systemd and a shell read alike.
+pub fn variables_text(variables: &[(String, String)]) -> String {
+    let escaped = |value: &str| {
+        ['\\', '"', '$', '`'].iter().fold(value.to_owned(), |text, sign| text.replace(*sign, &format!("\\{sign}")))
+    };
+    variables.iter().map(|(name, value)| format!("{name}=\"{}\"\n", escaped(value))).collect()
 }
 
 /// One call of the manager's program.
@@ -105,13 +115,20 @@ impl Manager {
     }
 }
 
-fn unit(Launch { words, env }: &Launch) -> String {
+fn unit(Launch { words, env, variables_file }: &Launch) -> String {
     let quoted = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%"));
     // Variables are expanded in the arguments, but not in the program's path.
     let word = |(index, word): (usize, &String)| quoted(word).replace('$', if index == 0 { "$" } else { "$$" });
     let command: Vec<_> = words.iter().enumerate().map(word).collect();
-    let env: String =
+    let mut env: String =
         env.iter().map(|(name, value)| format!("Environment={}\n", quoted(&format!("{name}={value}")))).collect();
+    // This path takes no quotes, and is read as a pattern.
+    let literal = |path: &str| {
+        ['\\', '*', '?', '[']
+            .iter()
+            .fold(path.replace('%', "%%"), |text, sign| text.replace(*sign, &format!("\\{sign}")))
+    };
+    env.extend(variables_file.iter().map(|path| format!("EnvironmentFile={}\n", literal(path))));
     // `mixed` lets Mews finish its calls before its servers are signalled.
     format!(
         "[Unit]\nDescription=Mews, an MCP gateway\nStartLimitIntervalSec=0\n\n\
@@ -121,9 +138,14 @@ fn unit(Launch { words, env }: &Launch) -> String {
     )
 }
 
-fn property_list(Launch { words, env }: &Launch, log: &Path) -> String {
+fn property_list(Launch { words, env, variables_file }: &Launch, log: &Path) -> String {
     let plain = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    let words: String = words.iter().map(|word| format!("    <string>{}</string>\n", plain(word))).collect();
+    // launchd reads no file of variables.
+    let shell = variables_file.iter().flat_map(|path| ["/bin/sh", "-c", r#"set -a && . "$0" && exec "$@""#, path]);
+    let words: String = shell
+        .chain(words.iter().map(String::as_str))
+        .map(|word| format!("    <string>{}</string>\n", plain(word)))
+        .collect();
     let pair =
         |(name, value): &(String, String)| format!("    <key>{}</key><string>{}</string>\n", plain(name), plain(value));
     let (env, log) = (env.iter().map(pair).collect::<String>(), plain(&log.to_string_lossy()));

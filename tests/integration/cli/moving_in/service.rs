@@ -45,9 +45,12 @@ async fn installed_and_removed(mews: &Mews, manager: &str, file: &str) -> (Strin
         json!({"installed": true, "running": true, "file": mews.path(file)}),
     );
     assert_eq!(mews.path(file).metadata().unwrap().mode() & 0o777, 0o600);
-    let written = read(mews, file);
+    let (written, variables) = (read(mews, file), mews.path("data/service.env"));
+    assert!(!written.contains(harness::ADMIN_TOKEN) && variables.metadata().unwrap().mode() & 0o777 == 0o600);
+    std::fs::copy(&variables, mews.path("variables")).unwrap();
     assert_like(&service("uninstall --json").await.json(), json!({"installed": false, "running": false}));
     assert_has(service("uninstall").await.success(), "not installed");
+    assert!(!variables.exists());
     let calls = read(mews, "home/calls");
     (
         written,
@@ -68,7 +71,8 @@ async fn a_systemd_unit_starts_this_mews() {
         r#""{program}" "serve" "--data" "{root}data" "--config" "{root}config/mews.yaml" "--listen" "{address}""#
     );
     assert_has(&unit, &format!("\nExecStart={start}\nEnvironment=\"PATH={root}bin\"\n"));
-    assert_has(&unit, r#"Environment="ODD=50%% \"$a\" \\ <&>""#);
+    assert_has(&unit, &format!("\nEnvironmentFile={root}data/service.env\n"));
+    assert_has(&read(&mews, "variables"), r#"ODD="50% \"\$a\" \\ <&>""#);
     let expected =
         ["daemon-reload", "enable mews.service", "restart mews.service", "disable --now mews.service", "daemon-reload"];
     assert_eq!(calls, expected.map(|call| format!("--user {call}")));
@@ -83,7 +87,12 @@ async fn a_launchd_agent_starts_this_mews() {
         run(harness::command(third_party("base/bin/python"), &mews.path("home")).args(["-c", script, &written]))
             .await
             .json();
-    assert_like(&agent["EnvironmentVariables"], json!({"PATH": mews.path("bin"), "ODD": ODD}));
+    assert_like(&agent["EnvironmentVariables"], json!({"PATH": mews.path("bin")}));
+    let words: Vec<String> = serde_json::from_value(agent["ProgramArguments"].clone()).unwrap();
+    std::fs::copy(mews.path("variables"), &words[3]).unwrap();
+    let started =
+        run(harness::command(&words[0], &mews.path("home")).args(&words[1..4]).args(["printenv", "ODD"])).await;
+    assert_eq!(started.success().trim_end(), ODD);
     assert_like(
         &agent,
         json!({"Label": "dev.mews.gateway", "RunAtLoad": true, "ProgramArguments": {"$contains": "serve"}}),
