@@ -5,7 +5,6 @@ use std::{borrow::Cow, io, sync::Arc, time::Duration};
 use sqlx::{
     AssertSqlSafe, ConnectOptions, Connection, PgConnection, PgPool, Postgres, Sqlite, SqlitePool, Transaction,
     pool::PoolOptions,
-    postgres::PgConnectOptions,
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous},
 };
 use tokio::{
@@ -248,7 +247,7 @@ async fn connect_postgres(url: &str) -> Result<Engine> {
     if !matches!(url.split_once("://"), Some(("postgres" | "postgresql", _))) {
         return Err(Error::DatabaseUrl);
     }
-    let options = url.parse::<PgConnectOptions>().map_err(|_| Error::DatabaseUrl)?.disable_statement_logging();
+    let options = crate::postgres_tls::options(url)?.disable_statement_logging();
     // A pool would retry, and then report a timeout instead of the cause.
     within(CONNECTION_WAIT, options.connect()).await?.close().await?;
     // The pool's own pings have no deadline, and silent connections would keep their places in it.

@@ -2,6 +2,7 @@
 
 mod backups;
 mod call_limits;
+mod database_tls;
 #[cfg(target_os = "linux")]
 mod disks;
 mod draining;

@@ -47,8 +47,13 @@ impl Postgres {
     }
 
     pub fn start(&self) {
+        self.start_with("-p 5432");
+    }
+
+    /// Later options win over the usual ones.
+    pub fn start_with(&self, more: &str) {
         let options = format!("-k {} -c listen_addresses= -c fsync=off -c max_connections=500", self.folder.display());
-        self.run("pg_ctl", &["start", "-D", "data", "--wait", "-t", "300", "-o", &options, "-o", "-p 5432"]);
+        self.run("pg_ctl", &["start", "-D", "data", "--wait", "-t", "300", "-o", &options, "-o", more]);
     }
 
     /// Stops as in a crash, so that the next start recovers from the log.
