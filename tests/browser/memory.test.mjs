@@ -65,6 +65,42 @@ flow("an import is previewed, stored and rolled back", {}, async ({ person, mews
   assert.equal((await notesOf(mews))[0].projectId, "shop");
 });
 
+flow("a second folder of the same name replaces no note of the first", {}, async ({ person, mews, page }) => {
+  await person.open("/data-portability");
+  for (const [text, choice, expected] of [
+    ["shop", null, ["shop"]],
+    ["blog", "vault (2)", ["blog", "shop"]],
+    ["store", "vault", ["store", "blog"]],
+  ]) {
+    await page.setInputFiles("#folder", vault({ "a.md": text }));
+    await person.sees("Preview of vault");
+    if (choice) {
+      assert.equal(await page.locator("#import:invalid").count(), 1);
+      const compared = page.waitForResponse(/data-portability\/preview/);
+      await page.locator(`[name=source][value="${choice}"]`).check();
+      await compared;
+    }
+    await person.press("Import 1 note");
+    await person.sees("The import is complete");
+    assert.deepEqual(
+      (await notesOf(mews)).map(({ content }) => content),
+      expected,
+    );
+  }
+});
+
+flow("a stale edit of a note is refused, and its text is kept", {}, async ({ person, mews, page }) => {
+  const { note } = await mews.api("POST", "/memory", { title: "Depots", content: "There are two." });
+  await person.open("/memory");
+  await person.press("Depots");
+  await person.type("Text", "There are three.");
+  await mews.api("PUT", `/memory/${note.id}`, { content: "There are four." });
+  await person.press("Save");
+  await person.sees(/Depots/, page.getByRole("alert"));
+  assert.equal(await person.field("Text").inputValue(), "There are three.");
+  assert.equal((await notesOf(mews))[0].content, "There are four.");
+});
+
 flow("what an import skips is explained in the person's language", {}, async ({ person, page }) => {
   await person.context.addCookies([{ name: "mews_language", value: "fr", url: person.mews.url }]);
   await person.open("/data-portability");

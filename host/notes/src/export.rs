@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Entries, Entry, NewNote, Skipped};
 
+/// Starts the `origin` of an exported note. Such an origin lets later imports find the note, and replaces no other.
+pub const EXPORTED: &str = "mews-export:";
 const OPEN: &str = "<!-- mews-note ";
 const CLOSE: &str = " -->";
 
@@ -16,6 +18,8 @@ struct Marker {
     project_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     project_type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    origin: Option<String>,
 }
 
 /// Whether the line is a marker behind any number of backslashes. In a note's content it gets one more.
@@ -25,7 +29,8 @@ fn looks_like_marker(line: &str) -> bool {
 
 /// One note's part of the document: a comment with its source and scope, a heading and the content.
 pub fn to_markdown(note: NewNote) -> String {
-    let marker = Marker { source: note.source, project_id: note.project_id, project_type: note.project_type };
+    let origin = note.origin.and_then(|origin| Some(origin.strip_prefix(EXPORTED)?.into()));
+    let marker = Marker { source: note.source, project_id: note.project_id, project_type: note.project_type, origin };
     let marker = serde_json::json!(marker).to_string().replace('>', "\\u003e");
     let mut text = format!("{OPEN}{marker}{CLOSE}\n# {}\n\n", note.title);
     for line in note.content.split_inclusive('\n') {
@@ -39,12 +44,14 @@ pub(crate) fn read(text: &str) -> Option<Entries> {
     let sections = text.strip_prefix(OPEN)?.split("\n<!-- mews-note ");
     let entry = |section: &str| {
         let (marker, rest) = section.split_once('\n')?;
-        let Marker { source, project_id, project_type } = serde_json::from_str(marker.strip_suffix(CLOSE)?).ok()?;
+        let Marker { source, project_id, project_type, origin } =
+            serde_json::from_str(marker.strip_suffix(CLOSE)?).ok()?;
         let (heading, content) = rest.split_once('\n')?;
         let lines = content.split_inclusive('\n');
         let content = lines.map(|line| if looks_like_marker(line) { &line[1..] } else { line }).collect();
         let title = heading.strip_prefix("# ")?.into();
-        Some(Entry { key: None, note: NewNote { title, content, source, project_id, project_type, origin: None } })
+        let origin = origin.map(|origin| format!("{EXPORTED}{origin}"));
+        Some(Entry { key: None, note: NewNote { title, content, source, project_id, project_type, origin } })
     };
     Some(sections.enumerate().map(|(at, section)| entry(section).ok_or_else(|| Skipped::damaged(at + 1))).collect())
 }

@@ -12,7 +12,7 @@ mod tests;
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-pub use export::to_markdown;
+pub use export::{EXPORTED, to_markdown};
 pub use places::{holds_notes, may_hold_notes};
 use serde::{Deserialize, Serialize};
 pub use skipped::{Position, Skipped};
@@ -72,7 +72,8 @@ impl Reading {
         self.skipped.push(Skipped::new("unreadable", reason).within(place));
     }
 
-    /// Adds a file's notes. `path` becomes their source, and `location` tells the file from all others.
+    /// Adds a file's notes. `path` becomes their source, and `location` tells the file from all others. With an
+    /// empty one, its notes replace none.
     pub fn add_file(&mut self, path: &str, location: &str, bytes: &[u8]) {
         let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
         if is_malformed || text.contains('\0') {
@@ -94,7 +95,7 @@ impl Reading {
         for entry in entries {
             match entry {
                 Ok(Entry { key, note }) => {
-                    let key = key.filter(|key| used_keys.insert(key.clone()));
+                    let key = key.filter(|key| !location.is_empty() && used_keys.insert(key.clone()));
                     self.add_entry(path, location, Entry { key, note });
                 }
                 Err(skipped) => self.skipped.push(skipped.within(path)),
@@ -115,7 +116,10 @@ impl Reading {
                 },
                 content: (*part).into(),
                 source: Some(source.clone()),
-                origin: key.as_ref().map(|key| format!("{location}\n{key}\n{index}")),
+                origin: key
+                    .as_ref()
+                    .map(|key| format!("{location}\n{key}\n{index}"))
+                    .or(note.origin.clone().filter(|_| index == 0)),
                 project_id: note.project_id.clone(),
                 project_type: note.project_type.clone(),
             });

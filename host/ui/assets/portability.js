@@ -18,6 +18,8 @@ const [form] = /** @type {HTMLFormElement[]} */ (all("#import"));
 const [preview] = all("#preview");
 /** @type {Chosen[]} */
 let chosen = [];
+/** The name under which they are imported. A changed file replaces only a note that came under the same one. */
+let source = "";
 
 /** @param {Chosen[]} files */
 function* batches(files) {
@@ -51,10 +53,30 @@ function name() {
   return tops.slice(0, 3).join(", ") + (tops.length > 3 ? ", …" : "");
 }
 
+/** A browser does not say where a folder is, so the person says whether an earlier import of its name was this one. */
+async function findSources() {
+  const base = name();
+  /** @type {Json[]} */
+  const imports = (await request("GET", "/memory/imports?limit=1000")).answer.imports;
+  const namesakes = imports.filter(
+    (one) => !one.rolledBackAt && (one.name === base || one.name.replace(/ \(\d+\)$/, "") === base),
+  );
+  const earlier = namesakes.filter((one, at) => namesakes.findIndex(({ name }) => name === one.name) === at);
+  let fresh = base;
+  for (let number = 2; earlier.some(({ name }) => name === fresh); number++) fresh = `${base} (${number})`;
+  // Beyond one page of imports, a name may be taken unseen.
+  if (imports.length === 1000) fresh = `${base} (${Date.now()})`;
+  const [picked] = /** @type {HTMLInputElement[]} */ (all("[name=source]:checked", preview));
+  const isEarlier = earlier.some(({ name }) => name === picked?.value);
+  source = isEarlier ? picked.value : fresh;
+  return { earlier, fresh, picked: picked ? source : null };
+}
+
 /** @param {Chosen[]} files @param {HTMLProgressElement} bar @param {(batch: Json) => Promise<void>} send */
 async function sendAll(files, bar, send) {
-  const common = { name: name() };
+  const common = {};
   await readFields(form, common);
+  Object.assign(common, { name: source, source });
   Object.assign(bar, { max: files.length || 1, value: 0 });
   for (const batch of batches(files)) {
     const read = batch.map(async ({ path, file }) => ({ path, base64: await base64(file) }));
@@ -92,19 +114,23 @@ async function show(id, work) {
 
 /** @param {HTMLProgressElement} bar */
 async function compare(bar) {
+  const sources = await findSources();
   const { files, tooLarge } = await select();
+  /** @type {Json[]} */
   const skipped = tooLarge.map(({ path }) => ({ place: path, reason: form.dataset.tooLarge }));
   const sample = /** @type {string[]} */ ([]);
   const counts = { added: 0, updated: 0, unchanged: 0, skippedCount: skipped.length };
   await sendAll(files, bar, async (batch) => {
     const { answer } = await request("POST", "/memory/imports/preview", batch);
     for (const key of /** @type {const} */ (["added", "updated", "unchanged"])) counts[key] += answer[key];
-    counts.skippedCount += answer.skipped.length;
+    counts.skippedCount += answer.skipped.length + answer.conflicts.length;
+    for (const note of answer.conflicts.slice(0, SHOWN)) skipped.unshift({ place: note.source, code: "conflict" });
     sample.push(...answer.sample);
     skipped.push(...answer.skipped.slice(0, SHOWN));
   });
   return {
     ...counts,
+    ...sources,
     name: name(),
     files: files.length,
     sample: sample.slice(0, SHOWN),

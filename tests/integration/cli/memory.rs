@@ -178,3 +178,66 @@ async fn a_batch_of_files_is_read_by_mews_and_a_bad_batch_stores_nothing() {
     operator.post(&path, batch).await.expect(404);
     mews.rest_as("test").get("/api/v1/memory").await.expect(401);
 }
+
+#[tokio::test]
+async fn an_upload_replaces_only_notes_of_its_own_source() {
+    let mews = Mews::start(json!({})).await;
+    for (source, text, expected) in [
+        (json!("docs"), "shop", "shop"),
+        (json!(null), "loose", "loose shop"),
+        (json!("docs (2)"), "blog", "blog loose shop"),
+        (json!("docs"), "store", "store blog loose"),
+    ] {
+        let batch = json!({ "name": "docs", "source": source, "files": [{ "path": "docs/a.md", "text": text }] });
+        mews.operator().post("/api/v1/memory/imports", batch).await.expect(201);
+        assert_like(&notes(&mews, "").await, expected.split(' ').map(|text| json!({ "content": text })).collect());
+    }
+}
+
+#[tokio::test]
+async fn a_note_that_moved_by_export_follows_its_file_or_is_a_conflict() {
+    let (old, new) = tokio::join!(Mews::start(json!({})), Mews::start(json!({})));
+    let write = |text: &str| ["a", "b"].map(|name| old.write(&format!("Vault/{name}.md"), format!("{name} {text}")));
+    write("one");
+    let import = format!("memory import {} -y", old.folder("Vault"));
+    cli(&old, &import).await.success();
+    for (note, text) in notes(&old, "").await.as_array().unwrap().iter().zip(["mine", "a one"]) {
+        with_input(&old, &format!("memory edit {} --content -", note["id"].as_str().unwrap()), text).await.success();
+    }
+    let export = old.write("export.md", cli(&old, "memory export").await.success());
+    prints(&new, &format!("memory import {export} -y"), "Added 2 notes").await;
+    write("two");
+    for mews in [&old, &new] {
+        let said = cli(mews, &import).await;
+        assert_has(said.success(), "0 new, 1 changed, 0 already there");
+        assert_has(
+            &said.stdout,
+            "left out: 1. Mews has its own version of each; remove that note to take this one.\n  Vault/b.md",
+        );
+        assert_like(&notes(mews, "").await, json!([{ "content": "a two" }, { "content": "mine" }]));
+    }
+}
+
+#[tokio::test]
+async fn a_stale_edit_of_a_note_is_refused() {
+    let mews = Mews::start(json!({})).await;
+    let operator = mews.operator();
+    let note = operator.post("/api/v1/memory", json!({ "content": "first" })).await.expect(201)["note"].take();
+    let (path, read) = (format!("/api/v1/memory/{}", note["id"].as_str().unwrap()), note["etag"].as_str().unwrap());
+    assert_eq!(operator.get(&path).await.headers["etag"], read);
+    let send = async |method, text: &str| {
+        let request = operator.request(method, &path).header("if-match", read);
+        crate::harness::Reply::to(request.json(&json!({ "content": text }))).await.status
+    };
+    assert_eq!(send(reqwest::Method::PUT, "second").await, 200);
+    assert_eq!([send(reqwest::Method::PUT, "late").await, send(reqwest::Method::DELETE, "").await], [412, 412]);
+
+    let mut terminal =
+        Terminal::open(command(&mews, &format!("memory edit {} --content -", note["id"].as_str().unwrap())));
+    terminal.shows("Ctrl-D").await;
+    operator.put(&path, json!({ "content": "third" })).await.expect(200);
+    terminal.types("typed\n\x04");
+    terminal.shows("not saved:\r\ntyped").await;
+    assert_eq!(terminal.exit_code().await, Some(1));
+    assert_like(&notes(&mews, "").await, json!([{ "content": "third" }]));
+}

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::input::{Input, Params, Which, page_size};
+use super::input::{Condition, Input, Params, Tagged, Which, page_size};
 use super::{App, DELETED, Deleted, Routes};
 use crate::body;
 use crate::error::Result;
@@ -82,6 +82,10 @@ struct OneNote {
     note: NoteInfo,
 }
 
+fn tagged(note: NoteInfo) -> Tagged<OneNote> {
+    Tagged(note.etag.clone(), OneNote { note })
+}
+
 #[derive(Serialize, ToSchema)]
 struct Imports {
     imports: Vec<ImportInfo>,
@@ -107,25 +111,31 @@ async fn add_note(api: App, by: Extension<Operator>, input: Input<NewNote>) -> R
 
 /// One note.
 #[utoipa::path(get, path = "/api/v1/memory/{id}", tag = "memory", params(Which), responses((status = OK, body = OneNote)))]
-async fn get_note(api: App, which: Path<Which>) -> Result<Json<OneNote>> {
-    Ok(Json(OneNote { note: api.gateway.note(&which.id).await? }))
+async fn get_note(api: App, which: Path<Which>) -> Result<Tagged<OneNote>> {
+    Ok(tagged(api.gateway.note(&which.id).await?))
 }
 
 /// Changes a note. From then on, imports and rollbacks leave it alone.
-#[utoipa::path(put, path = "/api/v1/memory/{id}", tag = "memory", params(Which), request_body = NoteChange, responses((status = OK, body = OneNote)))]
+#[utoipa::path(put, path = "/api/v1/memory/{id}", tag = "memory", params(Which, Condition), request_body = NoteChange, responses((status = OK, body = OneNote)))]
 async fn edit_note(
     api: App,
     by: Extension<Operator>,
     which: Path<Which>,
+    condition: Condition,
     input: Input<NoteChange>,
-) -> Result<Json<OneNote>> {
-    Ok(Json(OneNote { note: api.gateway.edit_note(&by, &which.id, input.0).await? }))
+) -> Result<Tagged<OneNote>> {
+    Ok(tagged(api.gateway.edit_note(&by, &which.id, input.0, &condition.0).await?))
 }
 
 /// Deletes a note.
-#[utoipa::path(delete, path = "/api/v1/memory/{id}", tag = "memory", params(Which), responses((status = OK, body = Deleted)))]
-async fn delete_note(api: App, by: Extension<Operator>, which: Path<Which>) -> Result<Json<Deleted>> {
-    api.gateway.delete_note(&by, &which.id).await?;
+#[utoipa::path(delete, path = "/api/v1/memory/{id}", tag = "memory", params(Which, Condition), responses((status = OK, body = Deleted)))]
+async fn delete_note(
+    api: App,
+    by: Extension<Operator>,
+    which: Path<Which>,
+    condition: Condition,
+) -> Result<Json<Deleted>> {
+    api.gateway.delete_note(&by, &which.id, &condition.0).await?;
     Ok(DELETED)
 }
 

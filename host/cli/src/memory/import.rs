@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use mews_gateway::manage::memory::ImportInfo;
+use mews_gateway::manage::memory::{Conflict, ImportInfo};
 use mews_notes::{NewNote, Reading, Skipped, holds_notes, may_hold_notes};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -43,6 +43,7 @@ struct Counts {
     added: usize,
     updated: usize,
     unchanged: usize,
+    conflicts: Vec<Conflict>,
 }
 
 impl Import {
@@ -71,6 +72,7 @@ impl Import {
             preview.added += counts.added;
             preview.updated += counts.updated;
             preview.unchanged += counts.unchanged;
+            preview.conflicts.extend(counts.conflicts);
             bar.inc(notes.len() as u64);
         }
         drop(bar);
@@ -79,7 +81,11 @@ impl Import {
             false => output::say(text),
         };
         if !out.json {
-            output::say(describe_preview(&name, &notes, &preview) + &describe_skipped(&skipped))?;
+            output::say(
+                describe_preview(&name, &notes, &preview)
+                    + &describe_conflicts(&preview.conflicts)
+                    + &describe_skipped(&skipped),
+            )?;
         }
         let changes = preview.added + preview.updated;
         if changes == 0 || self.dry_run {
@@ -186,13 +192,26 @@ fn batches(mut notes: &[NewNote]) -> impl Iterator<Item = &[NewNote]> {
     })
 }
 
-fn describe_preview(name: &str, notes: &[NewNote], Counts { added, updated, unchanged }: &Counts) -> String {
+fn describe_preview(name: &str, notes: &[NewNote], Counts { added, updated, unchanged, .. }: &Counts) -> String {
     let mut text = format!("{}: {added} new, {updated} changed, {unchanged} already there", one_line(name));
     for note in notes.iter().take(SHOWN) {
         let scope = scope_name(note.project_id.as_deref(), note.project_type.as_deref());
         text += &format!("\n  {}  ({scope})", brief(&note.title, 70));
     }
     text + &remainder(notes.len())
+}
+
+fn describe_conflicts(conflicts: &[Conflict]) -> String {
+    let lines =
+        conflicts.iter().take(SHOWN).map(|note| format!("\n  {}: {}", one_line(&note.source), brief(&note.title, 70)));
+    match conflicts.len() {
+        0 => String::new(),
+        total => format!(
+            "\nIn conflict, and left out: {total}. Mews has its own version of each; remove that note to take this one.{}{}",
+            lines.collect::<String>(),
+            remainder(total)
+        ),
+    }
 }
 
 fn describe_skipped(skipped: &[Skipped]) -> String {

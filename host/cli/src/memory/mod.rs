@@ -161,13 +161,21 @@ impl Command {
                     title.is_some() || content.is_some() || scope.is_given(),
                     "say what to change: --title, --content or a scope."
                 );
-                let change = json!({"title": title, "content": content.map(text_or_input).transpose()?});
-                done("Changed", client.put(&note_path(&id), &scope.applied_to(change)).await?)
+                // Before the text is typed, which may take long.
+                let note: NoteInfo = client.get(&note_path(&id)).await?.part("note")?;
+                let is_typed = content.as_deref() == Some("-");
+                let content = content.map(text_or_input).transpose()?;
+                let change = scope.applied_to(json!({"title": title, "content": content}));
+                let answer = client.edit(reqwest::Method::PUT, &note_path(&id), &note.etag, &change).await;
+                if let Some(typed) = content.filter(|_| is_typed && answer.is_err()) {
+                    output::note(format_args!("This text was not saved:\n{typed}"));
+                }
+                done("Changed", answer?)
             }
             Self::Remove { id } => {
                 let note: NoteInfo = client.get(&note_path(&id)).await?.part("note")?;
                 out.confirm(format_args!("Delete the note “{}”?", one_line(&note.title)))?;
-                out.show(&client.delete(&note_path(&id)).await?, || Ok(format!("Removed {id}.")))
+                out.show(&client.delete_if(&note_path(&id), &note.etag).await?, || Ok(format!("Removed {id}.")))
             }
             Self::Export { scope } => output::download(client.download("memory/export", &scope).await?).await,
             Self::Import(import) => import.run(client, out).await,

@@ -3,13 +3,14 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::{Stream, stream};
 use jiff::Timestamp;
-use mews_notes::{MAX_CONTENT_BYTES, MAX_SOURCE_CHARS, MAX_TITLE_CHARS, Reading, title_or_start};
+use mews_notes::{EXPORTED, MAX_CONTENT_BYTES, MAX_SOURCE_CHARS, MAX_TITLE_CHARS, Reading, title_or_start};
 pub use mews_notes::{NewNote, Skipped};
-use mews_store::{Draft, Import, ImportCounts, Note, NoteScope, Query};
+use mews_store::{Draft, Import, ImportCounts, Note, NoteScope, Query, Sealer};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
+use super::etag::{IfMatch, etag};
 use crate::clock::timestamp;
 use crate::turns::optional_id;
 use crate::{Error, Gateway, Operator, Result};
@@ -24,6 +25,8 @@ const SAMPLE_SIZE: usize = 5;
 #[serde(rename_all = "camelCase")]
 pub struct NoteInfo {
     pub id: String,
+    /// Its version, for `If-Match`.
+    pub etag: String,
     pub title: String,
     pub content: String,
     pub source: String,
@@ -91,6 +94,9 @@ fn null_as_empty<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Op
 pub struct Batch {
     /// What a new import is listed as.
     pub name: Option<String>,
+    /// Tells the folder that `files` are from apart from others of its name. A changed file replaces its note only
+    /// if both came with the same `source`.
+    pub source: Option<String>,
     pub notes: Vec<NewNote>,
     pub files: Vec<SourceFile>,
     /// The scope of the notes that have none.
@@ -125,11 +131,26 @@ impl Paths {
     }
 }
 
+/// A note that an import leaves out, since Mews has a version of it that it may not replace.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[schema(as = NoteConflict)]
+pub struct Conflict {
+    pub source: String,
+    pub title: String,
+}
+
+impl From<(String, String)> for Conflict {
+    fn from((source, title): (String, String)) -> Self {
+        Self { source, title }
+    }
+}
+
 #[derive(Serialize, ToSchema)]
 pub struct Preview {
     pub added: i64,
     pub updated: i64,
     pub unchanged: i64,
+    pub conflicts: Vec<Conflict>,
     /// The first few titles.
     pub sample: Vec<String>,
     pub skipped: Vec<Skipped>,
@@ -153,6 +174,8 @@ pub struct ImportInfo {
 pub struct Imported {
     /// With the totals of all its batches.
     pub import: ImportInfo,
+    /// Those of this batch.
+    pub conflicts: Vec<Conflict>,
     /// What this batch's files held that is no note.
     pub skipped: Vec<Skipped>,
 }
@@ -163,9 +186,11 @@ pub struct RolledBack {
     pub removed: usize,
 }
 
-impl From<Note> for NoteInfo {
-    fn from(note: Note) -> Self {
+impl NoteInfo {
+    fn new(note: Note, sealer: &Sealer) -> Self {
+        let state = json!(["note", note.id, note.title, note.content, note.scope.project(), note.scope.project_type()]);
         Self {
+            etag: etag(sealer, &state),
             project_id: note.scope.project().map(String::from),
             project_type: note.scope.project_type().map(String::from),
             id: note.id,
@@ -234,7 +259,11 @@ pub(crate) fn draft(note: NewNote, default_source: &str) -> Result<Draft> {
             return Err(Error::invalid(format_args!("{key}: at most {limit} {unit}, and no NUL")));
         }
     }
-    Ok(Draft::new(scope(note.project_id, note.project_type)?, source, title, content).at_origin(note.origin.as_deref()))
+    let draft = Draft::new(scope(note.project_id, note.project_type)?, source, title, content);
+    Ok(match note.origin.as_deref().and_then(|origin| origin.strip_prefix(EXPORTED)) {
+        Some(provenance) => draft.copy_of(provenance),
+        None => draft.at_origin(note.origin.as_deref()),
+    })
 }
 
 #[derive(Default)]
@@ -253,7 +282,13 @@ impl Batch {
                 let not_base64 = |error| Error::invalid(format_args!("files: {}: not Base64: {error}", file.path));
                 let decoded = file.base64.as_ref().map(|bytes| BASE64_STANDARD.decode(bytes)).transpose();
                 let decoded = decoded.map_err(not_base64)?;
-                reading.add_file(&file.path, &file.path, decoded.as_deref().unwrap_or(file.text.as_bytes()));
+                // A browser gives no more of a path than the chosen folder's name.
+                let location = match self.source.as_deref().filter(|source| !source.trim().is_empty()) {
+                    Some(source) if file.path.split('/').next() == Some(source) => file.path.clone(),
+                    Some(source) => format!("{source}\n{}", file.path),
+                    None => String::new(),
+                };
+                reading.add_file(&file.path, &location, decoded.as_deref().unwrap_or(file.text.as_bytes()));
             }
             let sample =
                 reading.notes.iter().take(SAMPLE_SIZE).map(|note| title_or_start(&note.title, &note.content)).collect();
@@ -275,7 +310,11 @@ impl Gateway {
     pub async fn notes(&self, filter: ScopeFilter, before: Option<i64>, limit: u32) -> Result<Notes> {
         let notes = self.store.notes(filter.scopes()?.as_deref(), before, limit).await?;
         let next = super::next_page(&notes, limit, |last| last.seq);
-        Ok(Notes { notes: notes.into_iter().map(NoteInfo::from).collect(), next, more: None })
+        Ok(Notes {
+            notes: notes.into_iter().map(|note| NoteInfo::new(note, self.store.sealer())).collect(),
+            next,
+            more: None,
+        })
     }
 
     /// Best first.
@@ -285,25 +324,34 @@ impl Gateway {
         let notes = found.hits.into_iter().map(|hit| NoteInfo {
             score: Some(rounded(hit.score)),
             excerpt: Some(query.excerpt(&hit.note.content, EXCERPT_CHARS)),
-            ..hit.note.into()
+            ..NoteInfo::new(hit.note, self.store.sealer())
         });
         Ok(Notes { notes: notes.collect(), next: None, more: Some(found.more) })
     }
 
     pub async fn note(&self, id: &str) -> Result<NoteInfo> {
-        self.store.note(id, None).await?.map(NoteInfo::from).ok_or_else(|| Error::not_found("note_not_found", id))
+        let note = self.store.note(id, None).await?.ok_or_else(|| Error::not_found("note_not_found", id))?;
+        Ok(NoteInfo::new(note, self.store.sealer()))
     }
 
     pub async fn add_note(&self, operator: &Operator, note: NewNote) -> Result<NoteInfo> {
         let draft = draft(NewNote { origin: None, ..note }, "operator")?;
         let note = self.store.add_note(&draft, self.clock.now()).await?;
         self.record_change(operator, "note.add", &note.id, None).await?;
-        Ok(note.into())
+        Ok(NoteInfo::new(note, self.store.sealer()))
     }
 
-    pub async fn edit_note(&self, operator: &Operator, id: &str, change: NoteChange) -> Result<NoteInfo> {
+    pub async fn edit_note(
+        &self,
+        operator: &Operator,
+        id: &str,
+        change: NoteChange,
+        if_match: &IfMatch,
+    ) -> Result<NoteInfo> {
         let _editing = self.begin_edit().await?;
-        let mut note = NewNote::from(self.note(id).await?);
+        let current = self.note(id).await?;
+        if_match.check(&current.etag, &current.title)?;
+        let mut note = NewNote::from(current);
         note.title = change.title.unwrap_or(note.title);
         note.content = change.content.unwrap_or(note.content);
         if change.project_id.is_some() || change.project_type.is_some() {
@@ -312,10 +360,13 @@ impl Gateway {
         let note = self.store.edit_note(id, &draft(note, "")?, self.clock.now()).await?;
         let note = note.ok_or_else(|| Error::not_found("note_not_found", id))?;
         self.record_change(operator, "note.update", id, None).await?;
-        Ok(note.into())
+        Ok(NoteInfo::new(note, self.store.sealer()))
     }
 
-    pub async fn delete_note(&self, operator: &Operator, id: &str) -> Result<()> {
+    pub async fn delete_note(&self, operator: &Operator, id: &str, if_match: &IfMatch) -> Result<()> {
+        let _editing = self.begin_edit().await?;
+        let current = self.note(id).await?;
+        if_match.check(&current.etag, &current.title)?;
         if !self.store.delete_note(id).await? {
             return Err(Error::not_found("note_not_found", id));
         }
@@ -327,16 +378,20 @@ impl Gateway {
         Ok(stream::try_unfold((self.store.clone(), filter.scopes()?, None), |(store, scopes, before)| async move {
             let page = store.notes(scopes.as_deref(), before, EXPORT_PAGE).await?;
             let Some(last) = page.last().map(|last| last.seq) else { return Ok(None) };
-            let text: String =
-                page.into_iter().map(|note| mews_notes::to_markdown(NoteInfo::from(note).into())).collect();
+            let section = |note: Note| {
+                let origin = note.provenance().map(|provenance| format!("{EXPORTED}{provenance}"));
+                mews_notes::to_markdown(NewNote { origin, ..NoteInfo::new(note, store.sealer()).into() })
+            };
+            let text: String = page.into_iter().map(section).collect();
             Ok(Some((text, (store, scopes, Some(last)))))
         }))
     }
 
     pub async fn preview_import(&self, batch: Batch) -> Result<Preview> {
         let Prepared { drafts, sample, skipped } = batch.prepare().await?;
-        let ImportCounts { added, updated, unchanged } = self.store.preview_import(&drafts).await?;
-        Ok(Preview { added, updated, unchanged, sample, skipped })
+        let ImportCounts { added, updated, unchanged, conflicts } = self.store.preview_import(&drafts).await?;
+        let conflicts = conflicts.into_iter().map(Conflict::from).collect();
+        Ok(Preview { added, updated, unchanged, conflicts, sample, skipped })
     }
 
     /// Stores a batch, in a new import unless `id` names one.
@@ -351,14 +406,15 @@ impl Gateway {
                 id
             }
         };
-        let mut rest = &drafts[..];
+        let (mut rest, mut conflicts) = (&drafts[..], Vec::new());
         loop {
             let chunk;
             (chunk, rest) = rest.split_at(rest.len().min(NOTES_AT_ONCE));
             let import = self.store.import_notes(&id, chunk, self.clock.now()).await?;
-            let import = import.ok_or_else(|| Error::not_found("import_not_found", &id))?;
+            let (import, counts) = import.ok_or_else(|| Error::not_found("import_not_found", &id))?;
+            conflicts.extend(counts.conflicts.into_iter().map(Conflict::from));
             if rest.is_empty() {
-                return Ok(Imported { import: import.into(), skipped });
+                return Ok(Imported { import: import.into(), conflicts, skipped });
             }
         }
     }

@@ -25,15 +25,17 @@ record! {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ImportCounts {
     pub added: i64,
     /// Each replaces the note that an earlier import brought from the same origin.
     pub updated: i64,
     pub unchanged: i64,
+    /// The source and title of each that is left out, since the note at its origin is not its to replace.
+    pub conflicts: Vec<(String, String)>,
 }
 
-/// A stored note's digest, its origin, and the import that brought it.
+/// A stored note's digest, its origin, and the import that brought it, unless a person has edited it.
 type Stored = (Digest, (Option<Digest>, Option<String>));
 
 /// What a batch would do.
@@ -52,7 +54,7 @@ fn probes(keys: &[Vec<Digest>; 2]) -> Vec<Sql<'_>> {
     let columns =
         [("digest", "digest", &keys[0]), ("first_digest", "first_digest", &keys[0]), ("digest", "origin", &keys[1])];
     let probes = columns.into_iter().flat_map(|(digest, column, keys)| {
-        let select = format!("SELECT {digest}, origin, import FROM notes WHERE replaced = 0 AND {column} IN");
+        let select = format!("SELECT {digest}, origin, CASE WHEN first_digest IS NULL THEN import END FROM notes WHERE replaced = 0 AND {column} IN");
         keys.chunks(AT_ONCE).map(move |chunk| sql!(select.clone()).list(chunk))
     });
     probes.collect()
@@ -67,26 +69,33 @@ impl<'a> Plan<'a> {
         let found_at: HashSet<_> = drafts.iter().map(|draft| (draft.digest, draft.origin)).collect();
         let wanted: HashSet<_> = drafts.iter().map(|draft| draft.digest).collect();
         let (mut known, mut astray, mut outdated) = (HashSet::default(), HashSet::default(), HashMap::default());
+        let (mut taken, mut edited) = (HashSet::default(), HashSet::default());
         for (digest, (origin, import)) in stored {
             known.insert(*digest);
+            taken.extend(*origin);
+            edited.extend(origin.filter(|_| import.is_none()));
             if import.is_some() && !found_at.contains(&(*digest, *origin)) {
                 astray.insert(*digest);
             }
-            if !wanted.contains(digest) && import.as_deref() != this_import {
+            if !wanted.contains(digest) && import.is_some() && import.as_deref() != this_import {
                 outdated.extend(origin.map(|origin| (origin, *digest)));
             }
         }
-        let mut plan = Self::default();
+        let (mut plan, mut conflicts) = (Self::default(), Vec::new());
         for draft in drafts {
-            if known.insert(draft.digest) {
+            let held = if draft.is_copy { &taken } else { &edited };
+            if !known.contains(&draft.digest) && draft.origin.is_some_and(|origin| held.contains(&origin)) {
+                conflicts.push((draft.source.clone(), draft.title.clone()));
+            } else if known.insert(draft.digest) {
                 plan.new.push(draft);
                 plan.replaced.extend(draft.origin.and_then(|origin| Some((outdated.remove(&origin)?, draft.digest))));
-            } else if astray.remove(&draft.digest) {
+            } else if draft.origin.is_some() && !draft.is_copy && astray.remove(&draft.digest) {
                 plan.moved.push((draft.digest, draft.origin));
             }
         }
         let (new, updated) = (plan.new.len() as i64, plan.replaced.len() as i64);
-        plan.counts = ImportCounts { added: new - updated, updated, unchanged: drafts.len() as i64 - new };
+        let unchanged = (drafts.len() - conflicts.len()) as i64 - new;
+        plan.counts = ImportCounts { added: new - updated, updated, unchanged, conflicts };
         plan
     }
 
@@ -149,15 +158,16 @@ impl Store {
         Ok(import)
     }
 
-    /// Stores a batch, whole or not at all. `None` if there is no such import, or it was rolled back.
-    pub async fn import_notes(&self, id: &str, drafts: &[Draft], now: i64) -> Result<Option<Import>> {
+    /// Stores a batch, whole or not at all, and gives the import's totals and the batch's. `None`
+    /// if there is no such import, or it was rolled back.
+    pub async fn import_notes(&self, id: &str, drafts: &[Draft], now: i64) -> Result<Option<(Import, ImportCounts)>> {
         let mut tx = self.begin_notes().await?;
         let (keys, mut stored) = (keys(drafts), Vec::new());
         for probe in probes(&keys) {
             stored.extend(tx.all::<Stored>(probe).await?);
         }
         let plan = Plan::new(drafts, &stored, Some(id));
-        let counts = plan.counts;
+        let counts = &plan.counts;
         let count = Import::update(
             "SET added = added + $2, updated = updated + $3, unchanged = unchanged + $4 WHERE id = $1 AND rolled_back_at IS NULL",
         );
@@ -166,7 +176,7 @@ impl Store {
         };
         plan.carry_out(&mut tx, id, now).await?;
         tx.commit().await?;
-        Ok(Some(import))
+        Ok(Some((import, plan.counts)))
     }
 
     /// Newest first.

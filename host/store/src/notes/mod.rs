@@ -73,6 +73,17 @@ record! {
         pub source: String,
         pub title: String,
         pub content: String,
+        pub origin: Option<Digest>,
+        /// What its digest was before a person edited it.
+        pub first_digest: Option<Digest>,
+    }
+}
+
+impl Note {
+    /// What lets a copy of it, in another database, be known when its file is imported there.
+    pub fn provenance(&self) -> Option<String> {
+        let first = self.first_digest.map(hex::encode).unwrap_or_default();
+        Some(format!("{}:{first}:{}", hex::encode(self.origin?), self.scope.0))
     }
 }
 
@@ -86,6 +97,9 @@ pub struct Draft {
     content: String,
     digest: Digest,
     origin: Option<Digest>,
+    first_digest: Option<Digest>,
+    /// It is a copy, which may be older than the note that is at its origin.
+    is_copy: bool,
     terms: String,
 }
 
@@ -93,13 +107,36 @@ impl Draft {
     pub fn new(scope: NoteScope, source: String, title: String, content: String) -> Self {
         let digest = digest_parts(&[scope.0.as_bytes(), title.as_bytes(), content.as_bytes()]);
         let terms = words::terms(&scope, &title, &content);
-        Self { id: new_id("note"), scope, source, title, content, digest, origin: None, terms }
+        Self {
+            id: new_id("note"),
+            scope,
+            source,
+            title,
+            content,
+            digest,
+            origin: None,
+            first_digest: None,
+            is_copy: false,
+            terms,
+        }
     }
 
     /// Names the place that it is imported from. A later import from there replaces it.
     #[must_use]
     pub fn at_origin(self, origin: Option<&str>) -> Self {
         Self { origin: origin.map(|origin| digest_parts(&[self.scope.0.as_bytes(), origin.as_bytes()])), ..self }
+    }
+
+    /// Takes on a [`Note::provenance`], which holds only in that note's scope.
+    #[must_use]
+    pub fn copy_of(self, provenance: &str) -> Self {
+        let digest = |text: &str| hex::FromHex::from_hex(text).ok();
+        match provenance.splitn(3, ':').collect::<Vec<_>>()[..] {
+            [origin, first, scope] if scope == self.scope.0 => {
+                Self { origin: digest(origin), first_digest: digest(first), is_copy: true, ..self }
+            }
+            _ => self,
+        }
     }
 }
 
@@ -118,17 +155,18 @@ async fn insert(tx: &mut Tx<'_>, mut drafts: &[&Draft], import: Option<&str>, no
         // SQLite writes a segment of its index for each statement, so a statement has many rows.
         (chunk, drafts) = drafts.split_at(1 << drafts.len().min(128).ilog2());
         let mut insert = sql!(
-            "INSERT INTO notes (import, created_at, updated_at, id, scope, origin, digest, source, title, terms, content) VALUES",
+            "INSERT INTO notes (import, created_at, updated_at, id, scope, origin, digest, first_digest, source, title, terms, content) VALUES",
             import,
             now
         );
         for (row, draft) in chunk.iter().enumerate() {
-            let Draft { id, scope, source, title, content, digest, origin, terms } = draft;
+            let Draft { id, scope, source, title, content, digest, origin, first_digest, terms, .. } = draft;
             let values = [
                 id.value(),
                 scope.value(),
                 origin.value(),
                 digest.value(),
+                first_digest.value(),
                 source.value(),
                 title.value(),
                 terms.value(),
@@ -188,12 +226,17 @@ impl Store {
     }
 
     /// An edited note is the person's own: no import replaces it, brings its old text again or rolls it back.
+    /// Saving it as it is changes nothing.
     pub async fn edit_note(&self, id: &str, draft: &Draft, now: i64) -> Result<Option<Note>> {
         let mut tx = self.begin_notes().await?;
+        let same = Note::select("WHERE id = $1 AND digest = $2 AND replaced = 0");
+        if let Some(note) = tx.first(sql!(same, id, draft.digest)).await? {
+            return Ok(Some(note));
+        }
         forget_versions(&mut tx, id).await?;
         let edit = Note::update(
             "SET scope = $2, title = $3, content = $4, terms = $5, digest = $6, updated_at = $7, import = NULL,
-            origin = NULL, first_digest = COALESCE(first_digest, digest) WHERE id = $1 AND replaced = 0",
+            first_digest = COALESCE(first_digest, digest) WHERE id = $1 AND replaced = 0",
         );
         let note =
             tx.first(sql!(edit, id, draft.scope, draft.title, draft.content, draft.terms, draft.digest, now)).await?;

@@ -13,6 +13,7 @@ on_both_engines!(
     edits_and_deletions_reach_the_index,
     imports_replace_and_roll_back_in_any_order,
     a_note_that_moves_is_never_lost,
+    a_saved_or_copied_note_is_never_doubled,
     racing_imports_add_nothing_twice,
     budgets_hold_under_races_and_restarts,
 );
@@ -29,8 +30,9 @@ async fn titles(store: &Store, query: &str, scopes: Option<&[NoteScope]>) -> Vec
 async fn import(store: &Store, drafts: &[Draft]) -> Import {
     let preview = store.preview_import(drafts).await.unwrap();
     let id = store.begin_import("test", 1).await.unwrap().id;
-    let import = store.import_notes(&id, drafts, 1).await.unwrap().unwrap();
-    assert_eq!(preview, ImportCounts { added: import.added, updated: import.updated, unchanged: import.unchanged });
+    let (import, counts) = store.import_notes(&id, drafts, 1).await.unwrap().unwrap();
+    assert_eq!(preview, counts);
+    assert_eq!((import.added, import.updated, import.unchanged), (counts.added, counts.updated, counts.unchanged));
     import
 }
 
@@ -211,11 +213,41 @@ async fn a_note_that_moves_is_never_lost(site: Site) {
     }
 }
 
+async fn a_saved_or_copied_note_is_never_doubled(site: Site) {
+    let store = site.open().await;
+    let file = |text| [draft("note", text).at_origin(Some("file"))];
+    let only = async || <[Note; 1]>::try_from(store.notes(None, None, 9).await.unwrap()).unwrap()[0].clone();
+    let copy = |note: &Note| [draft("note", &note.content).copy_of(&note.provenance().unwrap())];
+    let conflicts = async |drafts: &[Draft]| store.preview_import(drafts).await.unwrap().conflicts.len();
+
+    import(&store, &file("one")).await;
+    let first = only().await;
+    assert_eq!(store.edit_note(&first.id, &draft("note", "one"), 2).await.unwrap().as_ref(), Some(&first));
+    import(&store, &[draft("note", "one")]).await;
+    assert_eq!(import(&store, &file("two")).await.updated, 1);
+    assert_eq!(conflicts(&copy(&first)).await, 1);
+
+    let second = only().await;
+    store.delete_note(&second.id).await.unwrap();
+    import(&store, &copy(&second)).await;
+    assert_eq!(import(&store, &file("three")).await.updated, 1);
+
+    let edited = store.edit_note(&only().await.id, &draft("note", "mine"), 3).await.unwrap().unwrap();
+    for _ in ["the note", "its copy"] {
+        assert_eq!([conflicts(&file("three")).await, conflicts(&file("four")).await], [0, 1]);
+        import(&store, &file("three")).await;
+        import(&store, &file("four")).await;
+        assert_eq!(only().await.content, "mine");
+        store.delete_note(&only().await.id).await.unwrap();
+        import(&store, &copy(&edited)).await;
+    }
+}
+
 async fn racing_imports_add_nothing_twice(site: Site) {
     let replicas = site.replicas(2).await;
     let added = race(&replicas, |store, _| async move {
         let id = store.begin_import("race", 1).await?.id;
-        Ok(store.import_notes(&id, &[draft("a", "x"), draft("b", "x"), draft("a", "x")], 1).await?.unwrap().added)
+        Ok(store.import_notes(&id, &[draft("a", "x"), draft("b", "x"), draft("a", "x")], 1).await?.unwrap().0.added)
     });
     assert_eq!(added.await.iter().sum::<i64>(), 2);
 }

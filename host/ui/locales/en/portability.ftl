@@ -59,3 +59,7 @@ portability-export-calls = Calls
 portability-export-calls-hint = The record of every call, as JSON Lines.
 portability-export-changes = Changes
 portability-export-changes-hint = What operators changed, as JSON Lines.
+portability-source = Something of this name has been imported before. Which is this?
+portability-source-new = Another source: keep both, and call this one “{ $name }”
+portability-source-earlier = A new version of “{ $name }”: changed files replace their notes
+portability-skip-conflict = in conflict with the version in Mews; delete that note to take this one

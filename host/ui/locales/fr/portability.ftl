@@ -59,3 +59,7 @@ portability-export-calls = Appels
 portability-export-calls-hint = Le journal de tous les appels, en JSON Lines.
 portability-export-changes = Modifications
 portability-export-changes-hint = Ce que les opérateurs ont modifié, en JSON Lines.
+portability-source = Une source de ce nom a déjà été importée. De laquelle s’agit-il ?
+portability-source-new = Une autre source : garder les deux, et nommer celle-ci « { $name } »
+portability-source-earlier = Une nouvelle version de « { $name } » : les fichiers modifiés remplacent leurs notes
+portability-skip-conflict = en conflit avec la version de Mews ; supprimez cette note pour prendre celle-ci

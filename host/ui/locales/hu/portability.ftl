@@ -43,3 +43,7 @@ portability-export-calls = Hívások
 portability-export-calls-hint = Az összes hívás naplója JSON Lines formátumban.
 portability-export-changes = Módosítások
 portability-export-changes-hint = Az üzemeltetők módosításai JSON Lines formátumban.
+portability-source = Ilyen nevű forrást már importált. Melyik ez?
+portability-source-new = Másik forrás: mindkettő megmarad, ennek a neve „{ $name }” lesz
+portability-source-earlier = A(z) „{ $name }” új változata: a módosult fájlok lecserélik a jegyzeteiket
+portability-skip-conflict = ütközik a Mewsban lévő változattal; törölje azt a jegyzetet, ha ezt szeretné
