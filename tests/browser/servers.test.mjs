@@ -212,6 +212,12 @@ flow("a server is found in a registry, and installed", { env, config: { catalog 
   await person.type("DEPOT_REGION (optional)", "north");
   assert.equal(await person.field("DEPOT_TOKEN").getAttribute("type"), "password");
   await person.type("DEPOT_TOKEN", "token-of-the-depot");
+  await person.press("Show what it runs");
+  await person.sees("env.DEPOT_TOKEN: <DEPOT_TOKEN>", person.view);
+  await person.type("DEPOT_REGION (optional)", "south");
+  await person.press("Install & Connect");
+  await person.sees("otherwise than was shown", person.view);
+  await person.type("DEPOT_REGION (optional)", "north");
   await person.press("Install & Connect");
   await person.sees(/^Installed$/);
 

@@ -78,6 +78,8 @@ struct Entry {
     target: Option<String>,
     missing_runtime: Option<String>,
     source: Option<String>,
+    catalog: String,
+    third_party: bool,
 }
 
 #[derive(Deserialize)]
@@ -171,20 +173,29 @@ impl Install {
         if entry.installed && self.name.is_none() && !out.json {
             bail!("{} is already installed. `--name NAME` installs a second copy.", one_line(&entry.id));
         }
-        if let (Some(source), Some(target)) = (&entry.source, &entry.target) {
-            let [id, target] = [&entry.id, target].map(|text| one_line(text));
-            out.confirm(format_args!("{id} comes from {source}, unchecked, and runs as\n  {target}\nInstall it?"))?;
-        }
+        let (id, source) =
+            (one_line(&entry.id), entry.source.clone().unwrap_or(format!("the plugin {}", entry.catalog)));
         let is_missing = |input: &&Input| input.required && !env.contains_key(&input.name);
         let missing: Vec<_> = entry.inputs.iter().filter(is_missing).collect();
         // Without a terminal, Mews refuses and names them.
         if !missing.is_empty() && !entry.memory_store && can_ask() {
+            if entry.third_party {
+                output::note(format_args!(
+                    "{id} comes from {source}. You will see what it runs before it is installed."
+                ));
+            }
             output::note(format_args!("{}\n", entry.setup_guide));
             for input in missing {
                 env.insert(input.name.clone(), literal(&input.ask()?).into());
             }
         }
-        let installation = json!({"env": env, "name": self.name, "permission": self.permission});
+        let mut installation = json!({"env": env, "name": self.name, "permission": self.permission});
+        if entry.third_party {
+            let preview = client.post(&format!("{}/preview", path(&self.id)), &installation).await?;
+            let lines = indented(&preview.part::<Vec<String>>("lines")?.join("\n"));
+            out.confirm(format_args!("{id} comes from {source}, unchecked, and runs as\n{lines}\nInstall it?"))?;
+            installation["digest"] = preview.part("digest")?;
+        }
         let answer = output::while_starting(client.post(&format!("{}/install", path(&self.id)), &installation)).await?;
         out.show(&answer, || {
             let server: Server = answer.part("server")?;

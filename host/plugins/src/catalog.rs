@@ -6,7 +6,9 @@ use std::sync::Arc;
 use crate::facts::Subject;
 use crate::imports::subject;
 use crate::pool::hook;
-use crate::{Entry, Fault, Hook, Judgement, Launch, Mode, Plugin, PluginSet, Reason, Refusal, ServerFacts, Verdict};
+use crate::{
+    Entry, Fault, Hook, Judgement, Launch, Mode, Origin, Plugin, PluginSet, Reason, Refusal, ServerFacts, Verdict,
+};
 
 /// An entry, with the catalog that knows how to launch it.
 #[derive(Clone)]
@@ -73,15 +75,15 @@ impl Plugin {
 }
 
 impl PluginSet {
-    /// The entries of every enforced catalog. Of two with one id, that of the first catalog by name stands. A catalog
-    /// that fails is logged and left out.
+    /// The entries of every enforced catalog. Of two with one id, in any letter case, the first stands. A catalog that
+    /// fails is logged and left out.
     pub async fn catalog_entries(&self) -> Vec<CatalogEntry> {
         let mut all = Vec::new();
         for catalog in self.catalogs(Hook::CatalogEntries) {
             all.extend(offered_by(catalog, catalog.list_entries().await.unwrap_or_default()));
         }
         let mut ids = HashSet::new();
-        all.retain(|offer| ids.insert(offer.entry.id.clone()));
+        all.retain(|offer| ids.insert(offer.entry.id.to_lowercase()));
         all
     }
 
@@ -111,9 +113,15 @@ impl PluginSet {
         self.judge(Hook::LaunchRules, Verdict::Allow, |catalog| catalog.check_launch(server)).await
     }
 
+    /// The built-in ones first, so that no other takes their ids, and then by name.
     pub(crate) fn catalogs(&self, hook: Hook) -> Vec<&Arc<Plugin>> {
-        let enforced = self.slots().iter().filter(|slot| slot.mode == Mode::Enforce);
-        enforced.filter_map(|slot| slot.plugin.as_ref()).filter(|plugin| plugin.component().has(hook)).collect()
+        let mut enforced: Vec<_> = self.slots().iter().filter(|slot| slot.mode == Mode::Enforce).collect();
+        enforced.sort_by_key(|slot| slot.origin != Some(Origin::Embedded));
+        enforced
+            .into_iter()
+            .filter_map(|slot| slot.plugin.as_ref())
+            .filter(|plugin| plugin.component().has(hook))
+            .collect()
     }
 }
 

@@ -38,7 +38,7 @@ async fn the_catalog_is_listed_searched_shown_and_installed_from() {
     fails(&mews, "install git", "git is already installed. `--name NAME`").await;
     fails(&mews, "install exa", "EXA_API_KEY.\n`mews catalog show ID`").await;
     fails(&mews, "install memory", "A policy refuses this server").await;
-    fails(&mews, "install com.example/crm", "pass --yes").await;
+    fails(&mews, "install com.example/crm -e X_Team=a -e X_Pass=secret", "pass --yes").await;
     std::fs::copy(mews.path("config/crm.json"), mews.path("config/absent.json")).unwrap();
     fails(&mews, "install nothing", "has no entry").await;
     assert_like(&json!(mews.servers().await), json!([{"name": "clock", "permission": "always"}, {"name": "git"}]));
@@ -49,14 +49,15 @@ async fn a_terminal_is_asked_for_missing_inputs_and_shows_no_secret() {
     let hosted = Remote::fixture(&[]).await;
     let mews = with_source(&hosted.url).await;
     let mut terminal = Terminal::open(command(&mews, "install com.example/crm --permission always"));
-    assert_has(&terminal.shows("[y/N]").await, &hosted.url);
-    terminal.types("y\n");
     terminal.shows("X_Team (Your team):").await;
     terminal.types("sales\n");
     assert_has(&terminal.shows("X_Pass (Your key):").await, "sales");
     terminal.stops_echoing().await;
     terminal.types(&format!("{KEY}\n"));
-    let rest = terminal.shows("Added crm, with").await;
+    let shown = terminal.shows("[y/N]").await;
+    assert!(shown.contains(&hosted.url) && shown.contains("headers.X-Pass: <X_Pass>"), "{shown}");
+    terminal.types("y\n");
+    let rest = shown + &terminal.shows("Added crm, with").await;
     assert!(!rest.contains("typed"), "{rest}");
     assert_eq!(terminal.exit_code().await, Some(0));
     let seen = mews.rest_as("test").call("mcp_crm_request", json!({})).await.to_string();

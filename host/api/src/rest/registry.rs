@@ -4,7 +4,7 @@ use axum::extract::Path;
 use axum::{Extension, Json};
 use http::StatusCode;
 use mews_gateway::Operator;
-use mews_gateway::manage::catalog::{Entries, EntryInfo, Installation};
+use mews_gateway::manage::catalog::{Entries, EntryInfo, Installation, LaunchPreview};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -15,7 +15,11 @@ use super::{App, Routes};
 use crate::error::{Language, Result};
 
 pub fn router() -> Routes {
-    Routes::new().routes(routes!(list_entries)).routes(routes!(get_entry)).routes(routes!(install_entry))
+    Routes::new()
+        .routes(routes!(list_entries))
+        .routes(routes!(get_entry))
+        .routes(routes!(preview_entry))
+        .routes(routes!(install_entry))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -43,6 +47,12 @@ async fn list_entries(api: App, language: Language, Params(query): Params<Search
 #[utoipa::path(get, path = "/api/v1/mcp/registry/{id}", tag = "catalog", params(Which), responses((status = OK, body = OneEntry)))]
 async fn get_entry(api: App, which: Path<Which>, language: Language) -> Result<Json<OneEntry>> {
     Ok(Json(OneEntry { server: api.gateway.catalog_entry(&which.id, language.0).await? }))
+}
+
+/// Says what installing the entry with these inputs would run, and adds nothing.
+#[utoipa::path(post, path = "/api/v1/mcp/registry/{id}/preview", tag = "catalog", params(Which), request_body = Installation, responses((status = OK, body = LaunchPreview)))]
+async fn preview_entry(api: App, which: Path<Which>, input: Input<Installation>) -> Result<Json<LaunchPreview>> {
+    Ok(Json(api.gateway.preview_entry(&which.id, input.0).await?))
 }
 
 /// Adds the entry as a server, named by its id unless a name is given. A memory store is refused with 409, and

@@ -19,3 +19,5 @@ catalog-separate-process = Licence: { $licence }. It runs as a separate process,
 catalog-unchecked = From { $source }. The Mews project has not checked this entry.
 catalog-memory-reason = It would keep notes outside the scopes and masks of Mews. Its contents can be imported.
 catalog-go-to-portability = Go to Data portability
+catalog-preview = Show what it runs
+catalog-will-run = This is what will be installed:

@@ -19,3 +19,5 @@ catalog-separate-process = Licence : { $licence }. Il s’exécute dans un proc
 catalog-unchecked = Provient de { $source }. Le projet Mews n’a pas vérifié cette entrée.
 catalog-memory-reason = Il garderait des notes hors des portées et des masques de Mews. Son contenu peut être importé.
 catalog-go-to-portability = Aller à Portabilité des données
+catalog-preview = Voir ce qu’il lance
+catalog-will-run = Voici ce qui sera installé :

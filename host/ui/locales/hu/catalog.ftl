@@ -19,3 +19,5 @@ catalog-separate-process = Licenc: { $licence }. Külön folyamatként fut, így
 catalog-unchecked = Forrás: { $source }. Ezt a bejegyzést a Mews projekt nem ellenőrizte.
 catalog-memory-reason = A Mews hatókörein és maszkjain kívül tárolna jegyzeteket. A tartalma importálható.
 catalog-go-to-portability = Ugrás az Adathordozhatósághoz
+catalog-preview = Mutassa, mit futtat
+catalog-will-run = Ez lesz telepítve:

@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use mews_config::Permission;
 use mews_plugins::{Launch, ServerFacts, Target};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
+use super::third_party;
 use crate::manage::JsonObject;
+use crate::manage::etag::etag;
 use crate::manage::servers::ServerInfo;
 use crate::secrets::Secrets;
 use crate::server::without_secrets;
@@ -23,6 +25,16 @@ pub struct Installation {
     /// The server's name, if not the entry's own.
     pub name: Option<String>,
     pub permission: Option<Permission>,
+    /// That of a preview. If the entry would now be installed in any other way, the answer is 409.
+    pub digest: Option<String>,
+}
+
+/// The server that an installation would add.
+#[derive(Serialize, ToSchema)]
+pub struct LaunchPreview {
+    /// Its command line and its other keys, with `<NAME>` for each secret input.
+    pub lines: Vec<String>,
+    pub digest: String,
 }
 
 impl From<BTreeMap<String, String>> for Installation {
@@ -32,6 +44,10 @@ impl From<BTreeMap<String, String>> for Installation {
 }
 
 impl Gateway {
+    pub async fn preview_entry(&self, id: &str, installation: Installation) -> Result<LaunchPreview> {
+        Ok(self.plan_installation(id, installation).await?.1)
+    }
+
     /// Saves the server also when its program is missing: its error then says how to get that.
     pub async fn install_entry(
         self: &Arc<Self>,
@@ -40,8 +56,27 @@ impl Gateway {
         installation: impl Into<Installation>,
         language: &str,
     ) -> Result<ServerInfo> {
-        let Installation { env: mut inputs, name, permission } = installation.into();
-        let offer = self.offered(id).await?.offer;
+        let mut installation = installation.into();
+        let shown = installation.digest.take();
+        let (keys, preview) = self.plan_installation(id, installation).await?;
+        if shown.is_some_and(|digest| digest != preview.digest) {
+            return Err(Error::new(ErrorKind::Conflict, "entry_changed").with("name", id));
+        }
+        // Where an entry may point a server that was given no folder.
+        std::fs::create_dir_all(self.data_folder.join("workspaces")).map_err(Error::invalid)?;
+
+        let command = keys.get("command").and_then(Value::as_str).map(String::from);
+        let mut server = self.add_server_from(operator, keys, Some(id.to_owned()), language).await?;
+        if let Some(command) = command.filter(|_| server.error_code.as_deref() == Some("command_not_found")) {
+            server.error = self.missing_runtime(&command, language).await.or(server.error);
+        }
+        Ok(server)
+    }
+
+    async fn plan_installation(&self, id: &str, installation: Installation) -> Result<(JsonObject, LaunchPreview)> {
+        let Installation { env: mut inputs, name, permission, .. } = installation;
+        let found = self.offered(id).await?;
+        let offer = &found.offer;
         let entry = &offer.entry;
         // Before anyone is sent to fetch a key for it.
         if entry.memory_store {
@@ -66,17 +101,18 @@ impl Gateway {
         }
         let mut keys = server_keys(launch, &secrets)?;
         keys.entry("name").or_insert_with(|| json!(id));
+        if self.is_third_party(&found) {
+            third_party::confine(&mut keys, &inputs)?;
+            // Rules and permissions that were written for a built-in entry's server go by its name.
+            if let Some(taken) = keys["name"].as_str().filter(|name| self.is_built_in_id(name)) {
+                keys["name"] = json!(format!("{taken}-{}", offer.catalog.name()));
+            }
+        }
         keys.extend(name.map(|name| ("name".into(), json!(name))));
         keys.extend(permission.map(|permission| ("permission".into(), json!(permission))));
-        // Where an entry may point a server that was given no folder.
-        std::fs::create_dir_all(self.data_folder.join("workspaces")).map_err(Error::invalid)?;
-
-        let command = keys.get("command").and_then(Value::as_str).map(String::from);
-        let mut server = self.add_server_from(operator, keys, Some(id.to_owned()), language).await?;
-        if let Some(command) = command.filter(|_| server.error_code.as_deref() == Some("command_not_found")) {
-            server.error = self.missing_runtime(&command, language).await.or(server.error);
-        }
-        Ok(server)
+        let digest = etag(self.store.sealer(), &json!(["installation", id, keys])).trim_matches('"').to_owned();
+        let lines = third_party::lines(&keys, &secrets);
+        Ok((keys, LaunchPreview { lines, digest }))
     }
 }
 

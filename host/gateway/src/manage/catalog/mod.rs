@@ -2,6 +2,7 @@
 
 mod install;
 mod sources;
+mod third_party;
 
 use std::collections::HashSet;
 
@@ -10,7 +11,7 @@ use mews_plugins::{CatalogEntry, Entry, LicenceClass, Section};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-pub use self::install::Installation;
+pub use self::install::{Installation, LaunchPreview};
 pub(crate) use self::sources::Documents;
 use crate::server::Declared;
 use crate::{Error, ErrorKind, Gateway, Result};
@@ -52,6 +53,8 @@ pub struct EntryInfo {
     pub missing_runtime: Option<String>,
     /// The file or registry that it was found in. Nobody at Mews has checked such an entry.
     pub source: Option<String>,
+    /// It does not ship with Mews, so a person should see its preview before it is installed.
+    pub third_party: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -88,7 +91,7 @@ impl Gateway {
         let (mut servers, mut ids) = (Vec::new(), HashSet::new());
         for found in listed.chain(in_sources) {
             let entry = found.offer.translated(language).await;
-            if ids.insert(entry.id.clone()) && (words.are_in(&entry) || words.are_in(&found.offer.entry)) {
+            if ids.insert(entry.id.to_lowercase()) && (words.are_in(&entry) || words.are_in(&found.offer.entry)) {
                 servers.push(self.entry_info(found, entry, language).await);
             }
         }
@@ -106,6 +109,23 @@ impl Gateway {
             Some(offer) => Ok(Found { offer, source: None }),
             None => self.find_in_sources(id).await?.ok_or_else(|| Error::not_found("entry_not_found", id)),
         }
+    }
+
+    fn is_built_in(&self, offer: &CatalogEntry) -> bool {
+        let embedded = self.plugins.registry.embedded(offer.catalog.name());
+        embedded.is_some_and(|embedded| embedded.digest == offer.catalog.component().digest())
+    }
+
+    fn is_third_party(&self, found: &Found) -> bool {
+        found.source.is_some() || !self.is_built_in(&found.offer)
+    }
+
+    fn is_built_in_id(&self, id: &str) -> bool {
+        self.plugins
+            .loaded()
+            .catalog
+            .iter()
+            .any(|offer| offer.entry.id.eq_ignore_ascii_case(id) && self.is_built_in(offer))
     }
 
     /// The server as it would be installed, with a placeholder for each required input.
@@ -127,7 +147,9 @@ impl Gateway {
         Some(steps.unwrap_or_else(|| missing.message(language)))
     }
 
-    async fn entry_info(&self, Found { offer, source }: Found, entry: Entry, language: &str) -> EntryInfo {
+    async fn entry_info(&self, found: Found, entry: Entry, language: &str) -> EntryInfo {
+        let third_party = self.is_third_party(&found);
+        let Found { offer, source } = found;
         let preview = Self::preview(&offer).await;
         let missing_runtime = match preview.as_ref().and_then(|config| config.command.as_deref()) {
             Some(command) => self.missing_runtime(command, language).await,
@@ -150,7 +172,7 @@ impl Gateway {
             installed: snapshot.entries.iter().any(|entry| is_it(&entry.declared)),
             target: preview.map(|config| {
                 // A stranger's variables can decide what runs as much as the command does.
-                let variables = config.env.iter().filter(|_| source.is_some());
+                let variables = config.env.iter().filter(|_| third_party);
                 variables.map(|(name, value)| format!("{name}={value:?} ")).chain([config.shown_target()]).collect()
             }),
             licence_class: match offer.entry.licence_class {
@@ -179,6 +201,7 @@ impl Gateway {
             packages,
             missing_runtime,
             source,
+            third_party,
         }
     }
 }
