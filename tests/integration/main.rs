@@ -16,6 +16,7 @@ mod decision;
 mod docs;
 mod edits;
 mod expiry;
+mod final_decisions;
 mod fixture;
 mod frozen;
 mod held_secrets;

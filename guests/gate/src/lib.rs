@@ -4,6 +4,7 @@ mod commands;
 mod hazard;
 mod messages;
 mod place;
+mod request;
 mod rules;
 mod secrets;
 mod sql;
@@ -11,7 +12,7 @@ mod sql;
 mod tests;
 
 use mews_sdk::json::Json;
-use mews_sdk::{Call, Hook, Plugin, Policy, Reason, Verdict};
+use mews_sdk::{Call, Hook, Plugin, Policy, Reason, Request, Verdict};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -32,7 +33,7 @@ impl Plugin for Gate {
 }
 
 impl Policy for Gate {
-    const HOOKS: &[Hook] = &[Hook::JudgeCall];
+    const HOOKS: &[Hook] = &[Hook::JudgeCall, Hook::JudgeRequest];
 
     fn judge_call(&self, call: &Call) -> Verdict {
         let ruled = match rules::judge(&self.rules, call) {
@@ -45,6 +46,17 @@ impl Policy for Gate {
             Some((hazard, subject)) => Verdict::Ask(messages::of_hazard(hazard, &subject)),
             None => ruled.unwrap_or(Verdict::Allow),
         }
+    }
+
+    fn judge_request(&self, request: &Request) -> Verdict {
+        let asked = request::Asked::of(request);
+        rules::judge_request(&self.rules, &asked).unwrap_or_else(|| {
+            let found =
+                asked.is_file.then(|| hazard::find(Json::assume_valid(&asked.arguments), &|| request::READ.into()).0);
+            found
+                .flatten()
+                .map_or(Verdict::Allow, |(hazard, subject)| Verdict::Deny(messages::of_hazard(hazard, &subject)))
+        })
     }
 }
 

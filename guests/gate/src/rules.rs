@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use mews_policy_kit::arguments::{self, Argument, Role};
-use mews_policy_kit::pattern::{ToolName, matches};
+use mews_policy_kit::pattern::{ToolName, matches, rests};
 use mews_policy_kit::text::glob;
 use mews_policy_kit::{path, shell};
 use mews_sdk::json::Json;
@@ -13,6 +13,7 @@ use serde::Deserialize;
 
 use crate::messages;
 use crate::place::{self, Place};
+use crate::request::Asked;
 
 /// A rule matches when all of its conditions do. An allow rule needs at least one.
 #[derive(Deserialize, JsonSchema)]
@@ -87,7 +88,15 @@ fn is_blank(text: &str) -> bool {
 }
 
 pub fn judge(rules: &[Rule], call: &Call) -> Option<Verdict> {
-    let (index, rule) = rules.iter().enumerate().find(|(_, rule)| rule.matches(call))?;
+    first(rules, &|rule| rule.matches(call))
+}
+
+pub fn judge_request(rules: &[Rule], asked: &Asked) -> Option<Verdict> {
+    first(rules, &|rule| rule.matches_request(asked))
+}
+
+fn first(rules: &[Rule], matches: &dyn Fn(&Rule) -> bool) -> Option<Verdict> {
+    let (index, rule) = rules.iter().enumerate().find(|(_, rule)| matches(rule))?;
     let number = (index + 1).to_string();
     let params = [("rule", &*number), ("reason", rule.reason.as_deref().unwrap_or_default())];
     Some(match rule.action {
@@ -97,10 +106,12 @@ pub fn judge(rules: &[Rule], call: &Call) -> Option<Verdict> {
     })
 }
 
+fn holds(patterns: &Option<Patterns>, test: &dyn Fn(&str) -> bool) -> bool {
+    patterns.as_ref().is_none_or(|patterns| patterns.any(test))
+}
+
 impl Rule {
     fn matches(&self, call: &Call) -> bool {
-        let holds =
-            |patterns: &Option<Patterns>, test: &dyn Fn(&str) -> bool| patterns.as_ref().is_none_or(|p| p.any(test));
         holds(&self.agent, &|pattern| glob(pattern, call.agent()))
             && holds(&self.server, &|pattern| glob(pattern, call.server().name()))
             && holds(&self.tool, &|pattern| {
@@ -108,14 +119,34 @@ impl Rule {
                 (!pattern.starts_with("mcp_") && glob(pattern, tool))
                     || matches(pattern, ToolName { id, server: Some(call.server().name()), tool })
             })
-            && self.arguments.iter().all(|(key, patterns)| self.argument_matches(key, patterns, call))
+            && self.arguments.iter().all(|(key, patterns)| self.argument_matches(key, patterns, call.arguments()))
+    }
+
+    fn matches_request(&self, asked: &Asked) -> bool {
+        let (request, allows) = (asked.request, self.action == Action::Allow);
+        let server = request.server().name();
+        if !holds(&self.agent, &|pattern| glob(pattern, request.agent()))
+            || !holds(&self.server, &|it| glob(it, server))
+        {
+            return false;
+        }
+        // A task does not say which call began it, so it passes by any rule that may have allowed that call.
+        if allows && request.kind() == "task" {
+            return holds(&self.tool, &|pattern| {
+                !pattern.starts_with("mcp_")
+                    || asked.is_named_by(pattern, false)
+                    || rests(pattern, server).next().is_some()
+            });
+        }
+        holds(&self.tool, &|pattern| asked.is_named_by(pattern, !allows))
+            && self.arguments.iter().all(|(key, patterns)| self.argument_matches(key, patterns, &asked.arguments))
     }
 
     /// One matching value is enough to ask or deny. To allow, there must be one at the very place, and every value
     /// that a deny rule would see must match.
-    fn argument_matches(&self, key: &str, patterns: &Patterns, call: &Call) -> bool {
+    fn argument_matches(&self, key: &str, patterns: &Patterns, arguments: &str) -> bool {
         let allows = self.action == Action::Allow;
-        let arguments = Json::assume_valid(call.arguments());
+        let arguments = Json::assume_valid(arguments);
         let (mut matched, mut missed) = (false, false);
         let mut test = |value: &str| {
             // `DROP *` should stop `drop table`, but an allowance is never wider than it was written.

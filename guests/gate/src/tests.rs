@@ -320,3 +320,39 @@ fn bad_settings_name_their_fault() {
         assert!(reason.message.contains(fault), "{}", reason.message);
     }
 }
+
+#[test]
+fn rules_reach_resources_prompts_and_tasks() {
+    let docs = ("resources/read", "resource", "docs://wiki/Secret/plan");
+    let (prompt, task) = (("prompts/get", "prompt", "review"), ("tasks/get", "task", "7"));
+    let key = ("resources/subscribe", "resource", "file:///home/ann/.ssh/id_rsa");
+    let only =
+        |allowed: &str| format!(r#"{{"action": "allow", "tool": "{allowed}"}}, {{"action": "deny", "agent": "*"}}"#);
+    let deny = |condition: &str| format!(r#"{{"action": "deny", {condition}}}"#);
+    for (rules, expected) in [
+        (String::new(), "allow allow allow deny"),
+        (deny(r#""server": "corp""#), "deny deny deny deny"),
+        (deny(r#""server": "other""#), "allow allow allow deny"),
+        (r#"{"action": "ask", "tool": "mcp_corp_*"}"#.into(), "ask ask ask ask"),
+        (deny(r#""tool": "mcp_corp_docs://wiki/secret/*""#), "deny allow allow deny"),
+        (deny(r#""tool": "mcp_corp_*plan*""#), "allow allow allow deny"),
+        (deny(r#""tool": ["review", "tasks/*"]"#), "allow deny deny deny"),
+        (deny(r#""arguments": {"uri": "docs:*"}"#), "deny allow allow deny"),
+        (r#"{"action": "allow", "arguments": {"path": "/home/ann/*"}}"#.into(), "allow allow allow allow"),
+        (only("mcp_corp_docs://wiki/*"), "allow deny allow deny"),
+        (only("mcp_corp_docs://wiki/secret/*"), "deny deny allow deny"),
+        (only("mcp_corp_review"), "deny allow allow deny"),
+        (only("mcp_other_build"), "deny deny deny deny"),
+    ] {
+        let gate = Gate::from_settings(&format!(r#"{{"rules": [{rules}]}}"#)).unwrap();
+        let verdicts = [docs, prompt, task, key].map(|(method, kind, name)| {
+            let request = mews_sdk::Request::default().with_method(method).with_kind(kind).with_name(name);
+            match gate.judge_request(&request.with_server(mews_sdk::Server::default().with_name("corp"))) {
+                Verdict::Allow => "allow",
+                Verdict::Ask(_) => "ask",
+                Verdict::Deny(_) => "deny",
+            }
+        });
+        assert_eq!(verdicts.join(" "), expected, "{rules}");
+    }
+}

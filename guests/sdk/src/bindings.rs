@@ -33,6 +33,7 @@ macro_rules! hooks {
 hooks!(policy, "export_policy_hooks", "mews:sdk/policy-hooks", "package mews:sdk; world policy-hooks {
     export mews:plugin/call-policy@0.1.0;
     export mews:plugin/call-filter@0.1.0;
+    export mews:plugin/request-policy@0.1.0;
     export mews:plugin/server-policy@0.1.0;
     export mews:plugin/tool-policy@0.1.0;
 }", {

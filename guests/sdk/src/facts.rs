@@ -38,14 +38,18 @@ kinds! {
 enum Source<'a, Handle> {
     Lent(&'a Handle),
     /// A part of a call, whose handle is fetched only if one of its facts is.
-    PartOf(&'a wit::Call, fn(&wit::Call) -> Handle, OnceCell<Rc<Handle>>),
+    PartOf(&'a dyn Has<Handle>, OnceCell<Rc<Handle>>),
+}
+
+trait Has<Part> {
+    fn part(&self) -> Part;
 }
 
 impl<Handle> Source<'_, Handle> {
     fn handle(&self) -> &Handle {
         match self {
             Self::Lent(handle) => handle,
-            Self::PartOf(call, fetch, handle) => handle.get_or_init(|| Rc::new(fetch(call))),
+            Self::PartOf(whole, handle) => handle.get_or_init(|| Rc::new(whole.part())),
         }
     }
 }
@@ -54,7 +58,7 @@ impl<Handle> Clone for Source<'_, Handle> {
     fn clone(&self) -> Self {
         match self {
             Self::Lent(handle) => Self::Lent(handle),
-            Self::PartOf(call, fetch, handle) => Self::PartOf(call, *fetch, handle.clone()),
+            Self::PartOf(whole, handle) => Self::PartOf(*whole, handle.clone()),
         }
     }
 }
@@ -70,12 +74,18 @@ macro_rules! facts {
             $($fact: OnceCell<$kind>,)*
         }
 
+        $(impl Has<wit::$part_type> for wit::$name {
+            fn part(&self) -> wit::$part_type {
+                self.$part()
+            }
+        })*
+
         impl<'a> $name<'a> {
             pub(crate) fn from_host(source: &'a wit::$name) -> Self {
                 Self {
                     source: Some(Source::Lent(source)),
                     $($part: $part_type {
-                        source: Some(Source::PartOf(source, wit::Call::$part, OnceCell::new())),
+                        source: Some(Source::PartOf(source, OnceCell::new())),
                         ..Default::default()
                     },)*
                     $($fact: OnceCell::new(),)*
@@ -127,6 +137,39 @@ impl<'a> Call<'a> {
 
     pub fn with_tool(self, tool: Tool<'a>) -> Self {
         Self { tool, ..self }
+    }
+
+    pub fn with_server(self, server: Server<'a>) -> Self {
+        Self { server, ..self }
+    }
+}
+
+facts! {
+    /// A client's request to a server, other than a call of a tool.
+    Request { server: Server }
+    /// Such as `resources/read`, `resources/subscribe`, `prompts/get`, `completion/complete` or `tasks/get`.
+    method -> &str, with_method(&str): String = String::new();
+    /// What it is about: a `resource`, a `prompt` or a `task`. More may come.
+    kind -> &str, with_kind(&str): String = String::new();
+    /// The server's own name for that: a URI or URI template, a prompt's name, or a task's id.
+    name -> &str, with_name(&str): String = String::new();
+    /// The calling agent's name.
+    agent -> &str, with_agent(&str): String = String::new();
+    /// A JSON object with no repeated key: a prompt's arguments, or a completion's `argument`.
+    arguments -> &str, with_arguments(&str): String = "{}".into();
+    /// Whether a person is watching.
+    attended -> bool, with_attended(bool): bool = false;
+    conversation -> Option<&str>, with_conversation(&str): Option<String> = None;
+    project -> Option<&str>, with_project(&str): Option<String> = None;
+    /// The caller's working folders.
+    folders -> &[String], with_folders(&[&str]): Vec<String> = Vec::new();
+    /// When the request arrived, in milliseconds since 1970.
+    time -> u64, with_time(u64): u64 = 0;
+}
+
+impl<'a> Request<'a> {
+    pub fn server(&self) -> &Server<'a> {
+        &self.server
     }
 
     pub fn with_server(self, server: Server<'a>) -> Self {

@@ -55,7 +55,7 @@ mod real_path;
 mod reason;
 pub mod server;
 
-pub use facts::{Call, Server, Tool};
+pub use facts::{Call, Request, Server, Tool};
 pub use plugin::{Capability, NoSettings, Plugin};
 pub use policy::{Hook, Policy, Verdict};
 pub use reason::{Message, Reason};

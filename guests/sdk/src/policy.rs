@@ -2,15 +2,18 @@
 
 use crate::bindings::base::mews::plugin::facts as wit;
 pub use crate::bindings::policy::exports::mews::plugin::call_policy::Verdict;
-use crate::bindings::policy::exports::mews::plugin::{call_filter, call_policy, server_policy, tool_policy};
+use crate::bindings::policy::exports::mews::plugin::{
+    call_filter, call_policy, request_policy, server_policy, tool_policy,
+};
 use crate::plugin::{Exported, configured};
-use crate::{Call, Plugin, Reason, Server, Tool};
+use crate::{Call, Plugin, Reason, Request, Server, Tool};
 
 /// One of a policy's methods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hook {
     JudgeCall,
     JudgesCalls,
+    JudgeRequest,
     AdmitServer,
     ScreenTool,
 }
@@ -21,6 +24,7 @@ impl Hook {
         match self {
             Self::JudgeCall => "call-policy",
             Self::JudgesCalls => "call-filter",
+            Self::JudgeRequest => "request-policy",
             Self::AdmitServer => "server-policy",
             Self::ScreenTool => "tool-policy",
         }
@@ -43,6 +47,12 @@ pub trait Policy: Plugin {
         true
     }
 
+    /// May this request for a resource, a prompt or a task be sent? Add [`Hook::JudgeRequest`] to `HOOKS` to use it.
+    /// Without that, [`judge_call`](Self::judge_call) sees the reading of a `file:` URI, and no other request.
+    fn judge_request(&self, _request: &Request) -> Verdict {
+        Verdict::Allow
+    }
+
     /// May this server be saved and started?
     fn admit_server(&self, _server: &Server) -> Result<(), Reason> {
         Ok(())
@@ -63,6 +73,12 @@ impl<P: Policy> call_policy::Guest for Exported<P> {
 impl<P: Policy> call_filter::Guest for Exported<P> {
     fn judges_calls(tool: &wit::Tool, server: &wit::Server, attended: bool) -> bool {
         configured::<P>().judges_calls(&Tool::from_host(tool), &Server::from_host(server), attended)
+    }
+}
+
+impl<P: Policy> request_policy::Guest for Exported<P> {
+    fn judge_request(request: &wit::Request) -> Verdict {
+        configured::<P>().judge_request(&Request::from_host(request))
     }
 }
 

@@ -72,7 +72,7 @@ impl Accepted {
             rejections: HashMap::default(),
             first_names: store.first_server_names().await?.into_iter().collect(),
         };
-        for Rejection { agent, tool, call_key, at } in store.rejections().await? {
+        for Rejection { agent, tool, call_key, at } in store.rejections(None).await? {
             loaded.rejections.entry(agent).or_default().entry(tool).or_default().insert(call_key, at);
         }
         Ok(if loaded == **self { self.clone() } else { Arc::new(loaded) })

@@ -139,7 +139,7 @@ pub enum Scope {
     Always,
 }
 
-/// A rejection that no later approval of the same call has overturned.
+/// It stands until the same call has been approved and has run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rejection {
     pub agent: String,
@@ -233,10 +233,7 @@ impl Store {
         }
         let mut tx = self.db.begin_reserved().await?;
         // Permissions and rejections are part of the configuration, so that other calls need not read the database.
-        if to == ApprovalStatus::Rejected
-            || scope == Scope::Always
-            || tx.rejection_since(&approval.call_key, i64::MIN).await?.is_some()
-        {
+        if to == ApprovalStatus::Rejected || scope == Scope::Always {
             tx.bump_generation().await?;
         }
         tx.lock_approvals(&approval.agent).await?;
@@ -319,13 +316,13 @@ impl Store {
         Ok(self.db.first(sql!(count, now)).await?.unwrap_or_default())
     }
 
-    /// Oldest first.
-    pub async fn rejections(&self) -> Result<Vec<Rejection>> {
+    /// Those of one call, or of all. Oldest first.
+    pub async fn rejections(&self, call_key: Option<Digest>) -> Result<Vec<Rejection>> {
         let select = "SELECT agent, tool, call_key, decided_at FROM approvals AS rejected WHERE status = 'rejected'
-            AND NOT EXISTS (SELECT 1 FROM approvals WHERE call_key = rejected.call_key
-                AND status IN ('approved', 'used') AND created_at > rejected.decided_at)
-            ORDER BY decided_at";
-        let rows = self.db.all(sql!(select)).await?.into_iter();
+            AND NOT EXISTS (SELECT 1 FROM approvals
+                WHERE call_key = rejected.call_key AND status = 'used' AND created_at > rejected.decided_at)";
+        let rows =
+            self.db.all(sql!(select).with("AND call_key =", &call_key).then("ORDER BY decided_at")).await?.into_iter();
         Ok(rows.map(|((agent, tool), (call_key, at))| Rejection { agent, tool, call_key, at }).collect())
     }
 }

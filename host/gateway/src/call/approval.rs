@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use mews_store::{Admission, Approval, ApprovalStatus, Arrival, Decision, Digest, Scope, digest_parts, new_id};
+use mews_store::{Admission, Approval, ApprovalStatus, Arrival, Decision, Digest, Scope, Store, digest_parts, new_id};
 use mews_wire::{Object, Reply, method};
 use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
@@ -86,15 +86,23 @@ impl Attempt<'_, '_> {
         digest_parts(&Vec::from_iter(parts.into_iter().chain(subject).map(str::as_bytes)))
     }
 
+    fn is_recent(&self, rejected_at: i64) -> bool {
+        self.at - rejected_at < millis(LIFETIME)
+    }
+
+    /// The snapshot spares every other request a look at the database.
+    #[inline]
+    pub(super) fn may_have_been_rejected(&self) -> bool {
+        let rejections = self.snapshot.accepted.rejections(&self.client.identity.agent, self.action());
+        let rejections = rejections.filter(|all| all.values().any(|at| self.is_recent(*at)));
+        rejections.is_some_and(|all| all.contains_key(&self.call_key()))
+    }
+
     /// No grant or permission answers this, so a rejected call runs only if a person approves that very call.
-    pub(super) fn earlier_rejection(&self) -> Option<Ask> {
-        let rejections = self.snapshot.accepted.rejections(&self.client.identity.agent, self.action())?;
-        let is_recent = |at: &i64| self.at - at < millis(LIFETIME);
-        if !rejections.values().any(is_recent) {
-            return None;
-        }
-        let because = || Because::own("rejected_before", "A person rejected this same call earlier.".into());
-        rejections.get(&self.call_key()).is_some_and(is_recent).then(|| Ask { because: because(), widenable: false })
+    pub(super) async fn earlier_rejection(&self, store: &Store) -> Result<Option<Ask>, Stop> {
+        let stands = store.rejections(Some(self.call_key())).await?.iter().any(|it| self.is_recent(it.at));
+        let because = Because::own("rejected_before", "A person rejected this same call earlier.".into());
+        Ok(stands.then_some(Ask { because, widenable: false }))
     }
 
     fn to_approval(&self, ask: Option<&Ask>) -> Approval {

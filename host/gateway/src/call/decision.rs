@@ -106,6 +106,10 @@ impl Gateway {
         let objection = attempt.ask_policies().await;
         record.monitored(snapshot, client);
         let objection = objection?;
+        let rejection = match attempt.may_have_been_rejected() {
+            true => Box::pin(attempt.earlier_rejection(&self.store)).await?,
+            false => None,
+        };
 
         // Before an approval is used up or a ledger entry begun, which a refusal could not undo.
         let mut places = match target.is_deliberate() {
@@ -113,7 +117,7 @@ impl Gateway {
             false => Places::default(),
         };
 
-        let ask = Ask::both(Ask::both(Ask::both(doubt, objection), attempt.earlier_rejection()), attempt.permission());
+        let ask = Ask::both(Ask::both(Ask::both(doubt, objection), rejection), attempt.permission());
         if !target.is_deliberate() {
             attempt.without_a_person(ask)?;
         } else if ask.is_some() || asking.may_hold_approval(client) {

@@ -194,9 +194,11 @@ async fn a_rejection_stands_until_the_same_call_is_approved(site: Site) {
     }
     open(&store, at(600_011, request("c", 1))).await;
     let standing = Rejection { agent: "coder".into(), tool: "write".into(), call_key: [1; 32], at: 10 };
-    assert_eq!((store.rejections().await.unwrap(), store.generation().await.unwrap()), (vec![standing], 1));
     decide(&store, "c", ONCE, 600_012).await;
-    assert_eq!((store.rejections().await.unwrap(), store.generation().await.unwrap()), (vec![], 2));
+    assert_eq!((store.rejections(None).await.unwrap(), store.generation().await.unwrap()), (vec![standing], 1));
+    assert_eq!(store.rejections(Some([2; 32])).await.unwrap(), []);
+    assert_eq!(admit(&store, at(600_013, request("d", 1))).await, runs_by("c"));
+    assert_eq!(store.rejections(None).await.unwrap(), []);
 }
 
 async fn an_approval_belongs_to_its_run_and_those_that_resume_it(site: Site) {
