@@ -107,6 +107,7 @@ async fn api(reader: &mut Reader) {
 }
 
 async fn backup(reader: &mut Reader) {
+    reader.mews.env("MEWS_BACKUP_PASSPHRASE", "twelve or more letters");
     reader.start().await;
     let (mut terminal, _) = reader.begin(&[]).await;
     terminal.shows("[y/N]").await;

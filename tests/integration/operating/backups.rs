@@ -223,8 +223,14 @@ async fn a_backup_of_0_1_0_restores_and_its_empty_allow_rule_stops_calls_until_i
     mews.cli(&["restore", repository("tests/integration/operating/0.1.0.backup").to_str().unwrap()]).await.success();
     mews.configure(json!({ "mcp_servers": { "f": allowed(fixture(&[]), json!({})) } }));
     mews.launch().await;
-    let refusal = mews.server_is("f", "blocked").await;
-    assert_like(&refusal, json!({ "error": { "$contains": "Rule 2 of gate would allow every call. Give it" } }));
+    mews.logged("`f` is not started: The plugin gate is not loaded").await;
+    assert!(mews.servers().await.is_empty());
+    assert!(
+        mews.cli(&["plugin", "list", "gate"])
+            .await
+            .success()
+            .contains("Rule 2 of gate would allow every call. Give it")
+    );
     let (operator, gate) = (mews.operator(), "/api/v1/plugins/gate");
     assert_eq!(operator.rows("/api/v1/memory", "notes").await[0]["content"], "Kept since 0.1.0");
 
