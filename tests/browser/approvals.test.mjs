@@ -66,3 +66,27 @@ flow("arguments are shown as they will be sent", queued, async ({ person, page, 
   await person.sees("Nothing is waiting");
   assert.equal((await mews.api("GET", "/approvals?status=rejected")).approvals.length, 1);
 });
+
+flow("a rejection gives its reason, and grants are withdrawn", queued, async ({ person, page, mews }) => {
+  await echo(mews, { text: "risky" });
+  await person.open("/approvals");
+  await person.type("Reason (optional)", "Use <b>staging</b>.");
+  await person.press("Reject");
+  await person.sees("Nothing is waiting");
+  assert.match((await echo(mews, { text: "risky" })).content[0].text, /Use <b>staging<\/b>\./);
+
+  for (const [scope, label] of [
+    ["once", "One call"],
+    ["conversation", "One conversation"],
+    ["always", "Always"],
+  ]) {
+    const { _meta } = await echo(mews, { text: "wanted" });
+    assert.equal(_meta["mews/outcome"], "waiting_approval");
+    await mews.api("POST", `/approvals/${_meta["mews/approvalId"]}/approve`, { scope });
+    await person.open("/approvals?tab=grants");
+    await person.sees(label, page.getByRole("main").getByRole("listitem"));
+    await person.press("Withdraw");
+    await person.sees("No grants");
+  }
+  assert.equal((await echo(mews, { text: "wanted" }))._meta["mews/outcome"], "waiting_approval");
+});

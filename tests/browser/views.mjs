@@ -58,6 +58,7 @@ export const VIEWS = {
 
   "no-approvals": { path: "/approvals", empty: true },
   approvals: { path: "/approvals", marked: true },
+  grants: { path: "/approvals?tab=grants" },
   "approval-history": { path: "/approvals?tab=history" },
   "decided-approval": {
     path: "/approvals?tab=history",

@@ -63,7 +63,9 @@ export async function populated() {
     () => "No tool changed.",
   );
   const rejected = await callTool(mews, "mcp_notes_echo", { text: MARKUP });
-  await mews.api("POST", `/approvals/${rejected._meta["mews/approvalId"]}/reject`);
+  await mews.api("POST", `/approvals/${rejected._meta["mews/approvalId"]}/reject`, { reason: MARKUP });
+  const granted = await callTool(mews, "mcp_notes_echo", { text: "granted" });
+  await mews.api("POST", `/approvals/${granted._meta["mews/approvalId"]}/approve`, { scope: "conversation" });
   await callTool(mews, "mcp_notes_marked", {
     [MARKUP]: MARKUP,
     path: "report\u202Efdp.exe",

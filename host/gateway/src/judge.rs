@@ -1,5 +1,6 @@
 //! Tells the policies what they need to know, and takes their verdicts.
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -79,6 +80,18 @@ pub fn path_facts(
     let (tool, arguments) =
         (Arc::new(tool_facts(action, action, &definition)), format!(r#"{{"path":{}}}"#, quote(path)).into());
     Arc::new(CallFacts { caller, tool, server, arguments, time_ms: at as u64 })
+}
+
+/// The request once for each way to read its URI, each with the call that stands for it if it reads a file.
+pub fn request_readings(request: &RequestFacts) -> Vec<(Arc<RequestFacts>, Option<Arc<CallFacts>>)> {
+    let RequestFacts { caller, server, method, kind, name, time_ms, .. } = request;
+    let names = readings(name).take(if kind == Kind::Resource.as_str() { usize::MAX } else { 1 });
+    let reading = |name: Cow<'_, str>| {
+        let is_file = method.starts_with("resources/") && Url::parse(&name).is_ok_and(|url| url.scheme() == "file");
+        let as_call = || path_facts(caller.clone(), server.clone(), method::READ_RESOURCE, &name, *time_ms as i64);
+        (Arc::new(RequestFacts { name: name.to_string(), ..request.clone() }), is_file.then(as_call))
+    };
+    names.map(reading).collect()
 }
 
 /// For a server or a definition, which is never a question for a person and has no audit row.
@@ -162,24 +175,18 @@ impl Attempt<'_, '_> {
     }
 
     async fn ask_about(&self, content: &Content) -> Result<Option<Ask>, Stop> {
-        let (caller, server, mut objection) = (&self.caller, &content.server.facts, None);
-        let is_resource = content.kind == Kind::Resource;
-        for name in readings(&content.name).take(if is_resource { usize::MAX } else { 1 }) {
-            let is_file = is_resource
-                && content.method != method::COMPLETE
-                && Url::parse(&name).is_ok_and(|url| url.scheme() == "file");
-            let as_call =
-                is_file.then(|| path_facts(caller.clone(), server.clone(), method::READ_RESOURCE, &name, self.at));
-            let facts = Arc::new(RequestFacts {
-                caller: caller.clone(),
-                server: server.clone(),
-                method: content.method.into(),
-                kind: content.kind.as_str().into(),
-                name: name.into_owned(),
-                arguments: self.arguments.clone().into_bytes(),
-                time_ms: self.at as u64,
-            });
-            let judgement = self.snapshot.plugins.judge_request(&facts, as_call.as_ref()).await;
+        let request = RequestFacts {
+            caller: self.caller.clone(),
+            server: content.server.facts.clone(),
+            method: content.method.into(),
+            kind: content.kind.as_str().into(),
+            name: content.name.clone(),
+            arguments: self.arguments.clone().into_bytes(),
+            time_ms: self.at as u64,
+        };
+        let mut objection = None;
+        for (request, as_call) in request_readings(&request) {
+            let judgement = self.snapshot.plugins.judge_request(&request, as_call.as_ref()).await;
             objection = objection.or(self.snapshot.obey(self.client.monitored.enforced(judgement))?);
         }
         Ok(objection)

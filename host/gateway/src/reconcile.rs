@@ -32,7 +32,7 @@ pub(crate) struct Inputs {
     /// A server to judge again although nothing changed, since the files that it names may have.
     suspect: Option<Arc<str>>,
     /// Approvals have yet to be compared with what has changed.
-    lapse_is_due: bool,
+    review_is_due: bool,
 }
 
 #[derive(Default)]
@@ -49,7 +49,7 @@ struct Stored {
 
 impl Inputs {
     pub fn new(config: Arc<Config>) -> Self {
-        Self { config, announced: None, stored: Stored::default(), suspect: None, lapse_is_due: false }
+        Self { config, announced: None, stored: Stored::default(), suspect: None, review_is_due: false }
     }
 }
 
@@ -170,7 +170,7 @@ impl Gateway {
 
     /// The config file takes effect whatever the database does. An error says that the database's part may be stale.
     pub(crate) async fn reconcile_locked(self: &Arc<Self>, inputs: &mut Inputs) -> Result<()> {
-        let Inputs { config, announced, stored, suspect, lapse_is_due } = inputs;
+        let Inputs { config, announced, stored, suspect, review_is_due } = inputs;
         let (old, read_at) = (self.snapshot.load_full(), tokio::time::Instant::now());
         let mut read = stored.update(&self.store).await;
         if read.is_err() && (stored.generation.is_none() || Arc::ptr_eq(config, &old.config)) {
@@ -178,7 +178,7 @@ impl Gateway {
         }
         if std::mem::replace(announced, stored.generation) != stored.generation {
             self.plugins.stale.notify_one();
-            *lapse_is_due = true;
+            *review_is_due = true;
         }
         // The rules that name a server must not lag behind its name.
         if stored.has_renamed(old.entries.iter().map(|entry| &entry.declared)) {
@@ -267,13 +267,13 @@ impl Gateway {
                 },
             );
         }
-        *lapse_is_due |= !unchanged;
+        *review_is_due |= !unchanged;
         read?;
         if let Some(replicas) = &self.replicas {
             replicas.applied(*announced, read_at);
         }
-        if *lapse_is_due {
-            *lapse_is_due = self.lapse_approvals().await.is_err();
+        if *review_is_due {
+            *review_is_due = self.review_approvals().await.is_err();
         }
         stored.save_hints(&self.store, hints).await;
         Ok(())

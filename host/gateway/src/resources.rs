@@ -42,6 +42,13 @@ fn alias(server: &str, uri: &str) -> String {
     format!("{scheme}{ALIAS_MARK}{server}/{rest}")
 }
 
+/// The server that an alias names, and that server's own URI.
+pub(crate) fn unaliased(uri: &str) -> Option<(&str, String)> {
+    let (scheme, rest) = split_scheme(uri);
+    let (server, rest) = rest.strip_prefix(ALIAS_MARK)?.split_once('/')?;
+    Some((server, format!("{scheme}{rest}")))
+}
+
 /// Whether some values for the template's expressions give `uri`.
 fn matches_template(template: &str, uri: &str) -> bool {
     let mut literals = template.split('{').map(|part| part.split_once('}').map_or(part, |(_, literal)| literal));
@@ -90,11 +97,11 @@ impl Resources {
 
     /// The server behind a client's URI, and that server's own URI.
     pub fn route<'a>(&self, links: &Links, agent: &str, uri: &'a str) -> Option<(&Arc<Offer>, Cow<'a, str>)> {
-        let (scheme, rest) = split_scheme(uri);
-        if let Some((server, rest)) = rest.strip_prefix(ALIAS_MARK).and_then(|marked| marked.split_once('/'))
+        let scheme = split_scheme(uri).0;
+        if let Some((server, own_uri)) = unaliased(uri)
             && let Some(offer) = self.named(server)
         {
-            return Some((offer, format!("{scheme}{rest}").into()));
+            return Some((offer, own_uri.into()));
         }
         let linked = || self.named(&links.source(agent, uri)?);
         let uses_scheme = |index: &usize| {

@@ -41,7 +41,7 @@ impl Verdict {
         }
     }
 
-    pub(crate) fn strictness(&self) -> u8 {
+    pub fn strictness(&self) -> u8 {
         match self {
             Self::Allow => 0,
             Self::Ask(_) => 1,

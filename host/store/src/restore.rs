@@ -109,10 +109,11 @@ impl Restore {
         }
         let key = Key::load(source, &self.data).await?.verified(fingerprint)?;
         create_private(&new.join(KEY_FILE), &key.key_hex())?;
-        // An approval may have been used since, and a turn or a login ended.
+        // An approval may have been used since, a grant withdrawn, and a turn or a login ended.
         let revoke = format!(
             "DROP TABLE backup_files;
             UPDATE approvals SET status = 'lapsed' WHERE {OPEN};
+            DELETE FROM wide_grants;
             UPDATE turns SET ended_at = {now} WHERE ended_at IS NULL;
             DELETE FROM tickets;
             INSERT INTO changes (at, actor, action, subject) VALUES ({now}, 'admin', 'backup.restore', 'database')"

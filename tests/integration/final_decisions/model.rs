@@ -16,6 +16,7 @@ use super::permit;
 use super::reference::{Call, RISKY, Reference};
 use crate::harness::*;
 
+const KEYS: u8 = 4;
 const SEEDS: u64 = 3;
 const STEPS: u32 = 150;
 const SERVERS: &str = "/api/v1/mcp/servers";
@@ -35,6 +36,8 @@ struct World {
     held: BTreeMap<Call, (usize, JoinHandle<String>)>,
     /// The latest approval of each call.
     approvals: BTreeMap<Call, String>,
+    /// The calls that were decided last.
+    decided: Vec<Call>,
     ran: BTreeMap<u8, usize>,
     /// Printed if the test fails.
     story: Vec<String>,
@@ -66,9 +69,10 @@ impl World {
         let config =
             json!({ "approvals": { "hold": "1h" }, "plugins": { "gate": { "settings": { "rules": rules } } } });
         let mut replicas = match &database {
-            Some(url) => vec![Mews::replica(url, config.clone()), Mews::replica(url, config)],
-            None => Vec::from([Mews::default()]).into_iter().inspect(|mews| mews.configure(config.clone())).collect(),
+            Some(url) => vec![Mews::replica(url, json!({})), Mews::replica(url, json!({}))],
+            None => vec![Mews::default()],
         };
+        replicas.iter().for_each(|mews| mews.configure(config.clone()));
         launch_together(&mut replicas).await;
         replicas[0].write("ran.log", "");
         let mut world = Self {
@@ -82,6 +86,7 @@ impl World {
             turn_secrets: BTreeMap::new(),
             held: BTreeMap::new(),
             approvals: BTreeMap::new(),
+            decided: Vec::new(),
             ran: BTreeMap::new(),
             story: vec![format!("seed {seed}")],
         };
@@ -115,7 +120,8 @@ impl World {
     }
 
     async fn add_server(&mut self) {
-        let server = json!({ "name": format!("s{}", self.name), "url": self.server.url });
+        // One listing for all agents, so that a changed definition is known to concern each approval.
+        let server = json!({ "name": format!("s{}", self.name), "url": self.server.url, "isolation": "shared" });
         self.operator().post(SERVERS, server).await.expect(201);
         (self.reference.first_name, self.reference.server_allows) = (self.name, false);
     }
@@ -200,6 +206,8 @@ impl World {
             Some(scope) => operator.approve(&id, scope).await.status,
             None => operator.reject(&id).await.status,
         };
+        self.decided.insert(0, call);
+        self.decided.truncate(2);
         let is_too_wide = scope.is_some_and(|scope| scope != "once") && !pending.contains(&(call, true));
         assert_eq!(
             status,
@@ -280,11 +288,11 @@ impl World {
     async fn step(&mut self) {
         let agent = u8::from(self.random.random_ratio(1, 4));
         let steps = [
-            ("call", 42),
-            ("approve once", 8),
+            ("call", 60),
+            ("approve once", 10),
             ("approve conversation", 6),
             ("approve always", 5),
-            ("reject", 8),
+            ("reject", 6),
             ("withdraw", 5),
             ("permission", 7),
             ("server permission", 2),
@@ -305,10 +313,16 @@ impl World {
                 let (conversation, run) = self
                     .pick([(None, None), (Some(0), None), (Some(0), Some(0)), (Some(0), Some(1)), (Some(1), None)])
                     .unwrap();
-                let call = Call { agent, conversation, run, key: self.random.random_range(0..3) };
-                // Repeating what was asked about is what meets a decision.
-                let known = self.approvals.keys().copied().filter(|_| self.random.random()).last();
-                let call = known.filter(|_| self.random.random()).unwrap_or(call);
+                let call = Call { agent, conversation, run, key: self.random.random_range(0..KEYS) };
+                // Repeating what was just decided is what meets the decision, also from another run.
+                let call = match (self.pick(self.decided.clone()), self.random.random_range(0..6)) {
+                    (Some(decided), 0..3) => decided,
+                    (Some(decided), 3) if decided.conversation == call.conversation => {
+                        Call { run: call.run, ..decided }
+                    }
+                    (Some(decided), 4) => Call { key: call.key, ..decided },
+                    _ => call,
+                };
                 self.story.push(format!("    {call:?}"));
                 self.call(call).await;
             }
@@ -395,7 +409,7 @@ impl World {
             }
         }
         let log = std::fs::read_to_string(self.replicas[0].path("ran.log")).unwrap();
-        for key in 0..3 {
+        for key in 0..KEYS {
             let received = log.lines().filter(|line| *line == key.to_string()).count();
             assert_eq!(received, self.ran.get(&key).copied().unwrap_or(0), "calls with the key {key} at the server");
         }

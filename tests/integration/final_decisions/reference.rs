@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// A policy asks about the calls with this key.
 pub const RISKY: u8 = 0;
+/// Of an approval, and of a rejection.
+const LIFETIME: u32 = 72 * 60;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Call {
@@ -44,7 +46,7 @@ impl Reference {
     /// How long ago.
     pub fn rejection(&self, call: Call) -> Option<u32> {
         let at = self.rejected.get(&(self.first_name, Call { run: None, ..call }))?;
-        Some(self.now - at).filter(|age| *age < 72 * 60)
+        Some(self.now - at).filter(|age| *age < LIFETIME)
     }
 
     pub fn call(&mut self, call: Call) -> &'static str {
@@ -56,14 +58,18 @@ impl Reference {
         let is_granted =
             self.permission(call.agent) == "always" || self.grants.contains_key(&(call.agent, call.conversation));
         if self.open.get(&call).is_some_and(|approval| approval.is_approved) {
-            self.rejected.retain(|(name, other), at| {
-                (*name, *other) != (self.first_name, Call { run: None, ..call })
-                    || self.open[&call].expires - 72 * 60 <= *at
-            });
+            // Only an approval that was asked for after a rejection overturns it.
+            let asked = self.open[&call].expires - LIFETIME;
+            self.rejected
+                .retain(|rejected, at| *rejected != (self.first_name, Call { run: None, ..call }) || asked <= *at);
         } else if self.rejection(call).is_some_and(|age| age < 10) {
             return "denied";
         } else if !(is_widenable && is_granted) {
-            self.open.entry(call).or_insert(Approval { is_approved: false, is_widenable, expires: self.now + 72 * 60 });
+            self.open.entry(call).or_insert(Approval {
+                is_approved: false,
+                is_widenable,
+                expires: self.now + LIFETIME,
+            });
             return "waiting_approval";
         }
         self.open.remove(&call);

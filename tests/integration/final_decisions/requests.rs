@@ -266,3 +266,25 @@ async fn monitor_records_whatever_enforce_would_do() {
     assert_like(&operator.audited("").await.into(), vec![row; 4].into());
     mews.logged("the monitored plugin `probe` would refuse a request").await;
 }
+
+#[tokio::test]
+async fn a_rule_can_be_tried_on_requests_by_replay_and_by_cases() {
+    let mews = with_agents(json!({})).await;
+    let client = mews.client(LEGACY).await;
+    client.result("resources/read", json!({ "uri": TEXT })).await;
+    client.result("prompts/get", json!({ "name": PROMPT })).await;
+    let settings = json!({ "rules": [{ "action": "deny", "tool": [format!("mcp_f_{TEXT}"), "test_simple_prompt"] }] });
+    let replay = mews.operator().post("/api/v1/plugins/gate/replay", json!({ "settings": settings })).await.expect(200);
+    let denied = [TEXT, PROMPT].map(|tool| json!({ "tool": tool, "from": "allow", "to": "deny" }));
+    assert_like(&replay, json!({ "replayed": 2, "changes": denied }));
+
+    let case = |server, verdict| {
+        let request = json!({ "method": "resources/read", "name": TEXT, "server": server });
+        json!({ "name": server, "request": request, "expect": { "verdict": verdict } })
+    };
+    let cases = mews.write(
+        "cases.yaml",
+        json!({ "settings": settings, "cases": [case("f", "deny"), case("g", "allow")] }).to_string(),
+    );
+    mews.cli(&["plugin", "test", repository("policies/gate.wasm").to_str().unwrap(), &cases]).await.success();
+}

@@ -205,10 +205,6 @@ impl Gateway {
         if expired.is_empty() { Ok(()) } else { self.settle_runs().await }
     }
 
-    pub(crate) async fn lapse_approvals(&self) -> mews_store::Result<()> {
-        self.review_approvals().await
-    }
-
     /// Tells operators, and wakes the calls that are held.
     pub(crate) fn announce_closed(&self, closed: &[Approval]) {
         for Approval { id, status, .. } in closed {

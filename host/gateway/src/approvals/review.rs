@@ -62,9 +62,9 @@ impl Snapshot {
 
 impl Gateway {
     pub(crate) async fn review_approvals(&self) -> mews_store::Result<()> {
-        let tokens = self.snapshot.load_full();
+        let agents = self.snapshot.load().agents.clone();
         let tag = |hash: Option<Digest>| self.store.sealer().tag("declared token", &hash.unwrap_or_default());
-        let declared = tokens.agents.values().filter(|agent| agent.in_config_file);
+        let declared = agents.values().filter(|agent| agent.in_config_file);
         let tags: Vec<_> = declared.map(|agent| (&*agent.name, tag(agent.token_hash))).collect();
         self.store.note_declared_tokens(&tags).await?;
 

@@ -58,8 +58,7 @@ impl Entry {
             LedgerState::Absent => Ok(None),
             LedgerState::Completed => Err(Stop::Skipped),
             LedgerState::Started => {
-                let message =
-                    "The original run sent this call and is not known to have finished it, so it may have run.";
+                let message = "The original run started this call and never saw it finish, so it may have run.";
                 Ok(Some(Ask { because: Because::own("may_have_run", message.into()), widenable: false }))
             }
         }

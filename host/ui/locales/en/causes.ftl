@@ -1,6 +1,7 @@
 reason-permission_ask = This tool is set to ask before it runs.
 reason-definition_changed = This tool’s definition has changed since it was allowed.
 reason-secret_marker = The arguments hold the mark that stands for a secret. Writing it would destroy the real value.
+reason-rejected_before = A person rejected this same call earlier.
 reason-may_have_run = The original run started this call and never saw it finish, so it may have run.
 
 cause-command_not_found = Its program was not found.

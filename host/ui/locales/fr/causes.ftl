@@ -1,6 +1,7 @@
 reason-permission_ask = Cet outil est réglé pour demander un accord avant de s’exécuter.
 reason-definition_changed = La définition de cet outil a changé depuis qu’il a été autorisé.
 reason-secret_marker = Les arguments contiennent la marque qui remplace un secret. L’écrire détruirait la vraie valeur.
+reason-rejected_before = Une personne a déjà rejeté ce même appel.
 reason-may_have_run = L’exécution d’origine a lancé cet appel sans le voir aboutir : il a peut-être déjà eu lieu.
 
 cause-command_not_found = Son programme est introuvable.

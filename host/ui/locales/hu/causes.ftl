@@ -1,6 +1,7 @@
 reason-permission_ask = Ez az eszköz a beállítása szerint futás előtt jóváhagyást kér.
 reason-definition_changed = Az eszköz definíciója megváltozott, amióta engedélyezték.
 reason-secret_marker = Az argumentumokban egy titkot helyettesítő jelölés van. Ha ezt írná ki, a valódi érték elveszne.
+reason-rejected_before = Ugyanezt a hívást korábban már elutasították.
 reason-may_have_run = Az eredeti futás elindította ezt a hívást, de a végét nem látta, így lehet, hogy már lefutott.
 
 cause-command_not_found = A programja nem található.

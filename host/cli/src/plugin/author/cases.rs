@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
-use mews_plugins::{CallFacts, CallerFacts, Grants, Places, ServerFacts, ToolFacts};
+use mews_plugins::{CallFacts, CallerFacts, Grants, Places, RequestFacts, ServerFacts, ToolFacts};
 use mews_wire::json::{Json, Kind, Rules};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -116,11 +116,11 @@ pub struct Launch {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Request {
     pub method: String,
-    #[serde(default)]
-    pub params: Object,
+    /// For a server, `params`. For a policy, the keys of a call with `name` in the place of `tool`.
+    #[serde(flatten)]
+    rest: Object,
 }
 
 impl Cases {
@@ -189,6 +189,32 @@ impl Call {
         let time = self.time.unwrap_or_else(Timestamp::now);
         let time_ms = time.as_millisecond().try_into().ok().context("`time` is before 1970.")?;
         Ok(CallFacts { caller: Arc::new(caller), tool, server, arguments: arguments.into(), time_ms })
+    }
+}
+
+impl Request {
+    pub fn params(&self) -> Result<String> {
+        if let Some(key) = self.rest.keys().find(|key| *key != "params") {
+            bail!("a server's `request` has `method` and `params`, and no `{key}`.");
+        }
+        Ok(self.rest.get("params").map_or("{}".into(), Value::to_string))
+    }
+
+    pub fn facts(&self) -> Result<RequestFacts> {
+        let mut call = self.rest.clone();
+        let name = call.shift_remove("name").filter(Value::is_string);
+        call.insert("tool".into(), name.context("`request` needs the `name` of a resource, a prompt or a task.")?);
+        let CallFacts { caller, tool, server, arguments, time_ms } =
+            Call::deserialize(Value::from(call)).context("in `request`")?.facts()?;
+        let kind = match self.method.split('/').next() {
+            Some("tasks" | "subscriptions") => "task",
+            Some("prompts") => "prompt",
+            Some("completion") if !tool.name.contains(':') => "prompt",
+            Some("resources" | "completion") => "resource",
+            _ => bail!("no policy is asked about `{}`.", self.method),
+        };
+        let (method, name) = (self.method.clone(), tool.name.clone());
+        Ok(RequestFacts { caller, server, method, kind: kind.into(), name, arguments, time_ms })
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use mews_plugins::media::{Mapping, Provider, Step, Task};
 use mews_plugins::{
     CallFacts, CatalogEntry, Component, Entry, Fault, Findings, Hook, Launch, LoadError, Plugin, PluginOptions, Reason,
-    Refusal, RequestError, ServerFacts, Target, ToolFacts, Verdict, WasmServer, World,
+    Refusal, RequestError, RequestFacts, ServerFacts, Target, ToolFacts, Verdict, WasmServer, World,
 };
 use mews_wire::Json;
 use serde_json::{Value, json};
@@ -32,6 +32,7 @@ pub enum Ask {
         facts: Arc<CallFacts>,
         is_judged: bool,
     },
+    Request(Arc<RequestFacts>),
     Admit(Arc<ServerFacts>),
     Screen(Arc<ToolFacts>, Arc<ServerFacts>),
     Text(Arc<[String]>),
@@ -84,7 +85,7 @@ impl Question {
                     let (name, arguments) = (json!(tool.name), str::from_utf8(&arguments)?);
                     ("tools/call".into(), format!(r#"{{"name":{name},"arguments":{arguments}}}"#))
                 }
-                (_, Some(request)) => (request.method.clone(), json!(request.params).to_string()),
+                (_, Some(request)) => (request.method.clone(), request.params()?),
                 _ => return Ok(accepted),
             };
             return Ok(Self::Server { server, method, params });
@@ -102,6 +103,7 @@ impl Question {
                 let facts = Arc::new(call.facts()?);
                 Ask::Call { is_judged: plugin.judges_calls_like(&facts).await, facts }
             }
+            Case { request: Some(request), .. } => Ask::Request(request.facts()?.into()),
             Case { admit: Some(server), .. } if plugin.component().world() == World::Catalog => {
                 Ask::CheckLaunch(server.facts())
             }
@@ -144,6 +146,7 @@ impl Question {
         match ask {
             Ask::Call { is_judged: false, .. } => Answer::Verdict(Verdict::Allow),
             Ask::Call { facts, .. } => Answer::Verdict(plugin.judge_unfiltered(facts).await),
+            Ask::Request(request) => Answer::Verdict(plugin.judge_request(request, None).await),
             Ask::Admit(server) => Answer::Verdict(plugin.admit_server(server).await),
             Ask::Screen(tool, server) => Answer::Verdict(plugin.screen_tool(tool, server).await),
             Ask::CheckLaunch(server) => Answer::Verdict(plugin.check_launch(server).await),
@@ -196,7 +199,7 @@ fn check_hook(case: &Case, component: &Component) -> Result<bool> {
         ("launch", case.launch.is_some(), &[CatalogLaunch]),
         ("providers", case.providers.is_some(), &[MediaMapping]),
         ("media", case.media.is_some(), &[MediaMapping]),
-        ("request", case.request.is_some(), &[Tools, Resources, Prompts]),
+        ("request", case.request.is_some(), &[RequestPolicy, Tools, Resources, Prompts]),
     ];
     let mut asked = questions.into_iter().filter(|(_, is_asked, _)| *is_asked);
     let Some((key, _, hooks)) = asked.next() else { return Ok(false) };

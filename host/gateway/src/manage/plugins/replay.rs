@@ -1,4 +1,4 @@
-//! Runs a candidate policy beside the one that is enforced, over the recorded calls.
+//! Runs a candidate policy beside the one that is enforced, over the recorded calls, resource reads and prompts.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -8,7 +8,8 @@ use futures_util::TryStreamExt;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use mews_plugins::{
-    CallFacts, CallerFacts, Component, Hook, Mode, Plugin, Reason, Refusal, ServerFacts, Slot, ToolFacts, Verdict,
+    CallFacts, CallerFacts, Component, Hook, Mode, Plugin, Reason, Refusal, RequestFacts, ServerFacts, Slot, ToolFacts,
+    Verdict,
 };
 use mews_store::{CallFilter, StoredCall};
 use mews_wire::method;
@@ -17,9 +18,10 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{PluginChange, Upload};
 use crate::clock::timestamp;
+use crate::content::Kind;
 use crate::manage::JsonObject;
 use crate::snapshot::Snapshot;
-use crate::{Error, ErrorKind, Gateway, Result, built_in};
+use crate::{Error, ErrorKind, Gateway, Result, built_in, judge, names, resources};
 
 const DEFAULT_LISTED: usize = 100;
 const MAX_LISTED: usize = 100_000;
@@ -100,6 +102,36 @@ pub struct ChangedCall {
 /// By server and tool id.
 type Tools = HashMap<(Arc<str>, Arc<str>), (Arc<ToolFacts>, Arc<ServerFacts>)>;
 
+/// What a row stands for.
+#[derive(Clone)]
+enum Recorded {
+    Call(Arc<CallFacts>),
+    Request(RequestFacts),
+}
+
+impl Recorded {
+    fn of(&self, row: &StoredCall) -> Self {
+        let (arguments, time_ms) = (row.arguments.clone(), row.at as u64);
+        match self {
+            Self::Call(like) => Self::Call(Arc::new(CallFacts { arguments, time_ms, ..CallFacts::clone(like) })),
+            Self::Request(like) => Self::Request(RequestFacts { arguments, time_ms, ..like.clone() }),
+        }
+    }
+
+    async fn verdict_of(&self, plugin: &Plugin) -> Verdict {
+        let request = match self {
+            Self::Call(call) => return plugin.judge_call(call).await,
+            Self::Request(request) => request,
+        };
+        let mut strictest = Verdict::Allow;
+        for (request, as_call) in judge::request_readings(request) {
+            let verdict = plugin.judge_request(&request, as_call.as_ref()).await;
+            strictest = std::cmp::max_by_key(verdict, strictest, Verdict::strictness);
+        }
+        strictest
+    }
+}
+
 struct Replayer {
     snapshot: Arc<Snapshot>,
     tools: Tools,
@@ -143,7 +175,7 @@ impl Gateway {
         scope: ReplayScope,
         language: &'static str,
     ) -> Result<Replay> {
-        if !component.has(Hook::CallPolicy) {
+        if !component.has(Hook::CallPolicy) && !component.has(Hook::RequestPolicy) {
             return Err(not_a_call_policy(&name));
         }
         let candidate = self.try_plugin(&name, component, change).await?;
@@ -174,7 +206,6 @@ impl Gateway {
         let mut pages = pin!(self.store.scan_calls(CallFilter {
             agent: scope.agent,
             server: scope.server,
-            method: Some(method::CALL_TOOL.into()),
             since: scope.since.map(|since| since.as_millisecond()),
             ..CallFilter::default()
         }));
@@ -238,19 +269,17 @@ fn caller(recorded: &mews_store::CallFacts) -> CallerFacts {
 impl Replayer {
     async fn judge(mut self, page: Vec<StoredCall>) -> Self {
         // Calls of one kind share their recorded facts.
-        let mut kinds = HashMap::<usize, Option<CallFacts>>::default();
-        for call in &page {
+        let mut kinds = HashMap::<usize, Option<Recorded>>::default();
+        let is_replayed =
+            |method: &str| matches!(method, method::CALL_TOOL | method::GET_PROMPT | method::READ_RESOURCE);
+        for call in page.iter().filter(|call| is_replayed(&call.facts.method)) {
             let kind = kinds.entry(Arc::as_ptr(&call.facts).addr()).or_insert_with(|| self.kind(&call.facts));
             let skipped = &mut self.report.not_replayable;
             match kind {
                 _ if call.facts.arguments_cut => skipped.cut += 1,
                 _ if call.facts.arguments_altered => skipped.altered += 1,
                 None => skipped.unknown_tool += 1,
-                Some(kind) => {
-                    let facts =
-                        CallFacts { arguments: call.arguments.clone(), time_ms: call.at as u64, ..kind.clone() };
-                    self.compare(call, &Arc::new(facts)).await;
-                }
+                Some(kind) => self.compare(call, &kind.of(call)).await,
             }
             if self.current.iter().chain([&self.candidate]).any(|plugin| plugin.stats().faults >= MAX_FAULTS) {
                 self.report.stopped_early = true;
@@ -260,18 +289,30 @@ impl Replayer {
         self
     }
 
-    fn kind(&self, recorded: &mews_store::CallFacts) -> Option<CallFacts> {
-        let server = recorded.server.as_ref().unwrap_or(&built_in::SERVER.0);
-        let (tool, server) = self.tools.get(&(server.clone(), recorded.tool.clone()))?.clone();
-        Some(CallFacts { caller: Arc::new(caller(recorded)), tool, server, ..CallFacts::default() })
+    fn kind(&self, recorded: &mews_store::CallFacts) -> Option<Recorded> {
+        let (server, caller) = (recorded.server.as_ref().unwrap_or(&built_in::SERVER.0), Arc::new(caller(recorded)));
+        if &*recorded.method == method::CALL_TOOL {
+            let (tool, server) = self.tools.get(&(server.clone(), recorded.tool.clone()))?.clone();
+            return Some(Recorded::Call(Arc::new(CallFacts { caller, tool, server, ..CallFacts::default() })));
+        }
+        let (source, id) = (self.snapshot.source(server)?, &*recorded.tool);
+        let (kind, name) = if &*recorded.method == method::READ_RESOURCE {
+            (Kind::Resource, resources::unaliased(id).map_or_else(|| id.to_owned(), |(_, own)| own))
+        } else {
+            let mut names = source.offer.as_ref()?.prompts.iter().filter_map(|prompt| prompt.string("name"));
+            let ids = |name: &str| [name.to_owned(), names::id(server, name, true), names::displaced_id(server, name)];
+            (Kind::Prompt, names.find(|name| ids(name).iter().any(|known| known == id))?.into_owned())
+        };
+        let (server, method, kind) = (source.server.facts.clone(), recorded.method.to_string(), kind.as_str().into());
+        Some(Recorded::Request(RequestFacts { caller, server, method, kind, name, ..RequestFacts::default() }))
     }
 
-    async fn compare(&mut self, call: &StoredCall, facts: &Arc<CallFacts>) {
+    async fn compare(&mut self, call: &StoredCall, facts: &Recorded) {
         let before = match &self.current {
-            Some(current) => current.judge_call(facts).await,
+            Some(current) => facts.verdict_of(current).await,
             None => self.otherwise.clone(),
         };
-        let after = self.candidate.judge_call(facts).await;
+        let after = facts.verdict_of(&self.candidate).await;
         let (from, to, report) = (before.as_str(), after.as_str(), &mut self.report);
         report.replayed += 1;
         let Some(refusal) = after.refusal().or(before.refusal()).filter(|_| from != to) else { return };
