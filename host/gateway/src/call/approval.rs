@@ -234,7 +234,17 @@ impl Gateway {
             () = link.client_gone() => Ok(None),
             closed = self.once_closed(&approval.id) => closed,
             () = report_holding(&approval.id, until, hold, link) => Ok(None),
+            // It may have been opened after its token was replaced, and before the snapshot said so.
+            () = self.credential_lapsed(attempt.client) => {
+                self.announce_closed(self.store.lapse_approval(&approval.id).await?.as_slice());
+                Ok(self.store.approval(&approval.id).await?)
+            }
         }
+    }
+
+    async fn credential_lapsed(&self, client: &Client) {
+        let mut changes = self.views_changed.subscribe();
+        while self.snapshot.load().agent_of(&client.identity).is_some() && changes.changed().await.is_ok() {}
     }
 
     /// Ends when the approval is no longer pending, or with `None` when Mews stops.
