@@ -44,7 +44,7 @@ async fn a_command_calls_tools_in_a_turn_that_ends_with_it() {
         &row.await,
         json!({"agent": AGENT, "attended": true, "conversationId": "chat", "projectId": "site", "runId": "nightly"}),
     );
-    assert_eq!(mews.operator().get("/api/v1/runs/nightly").await.expect(200)["run"]["status"], "completed");
+    assert_eq!(mews.operator().get("/api/v1/runs/nightly").await.expect(200)["run"]["status"], "failed");
 }
 
 #[tokio::test]

@@ -58,7 +58,7 @@ async fn a_stored_server_is_blocked_for_as_long_as_a_policy_flags_it() {
     mews.folder("home/vault/.obsidian");
     operator.post(&format!("{path}/refresh"), json!({})).await.expect(409);
     assert_eq!(offered(&mews).await, [""; 0]);
-    assert_eq!(operator.delete(&path).await.expect(200), json!({ "deleted": true }));
+    assert_eq!(operator.delete(&path).await.expect(200)["deleted"], true);
 }
 
 #[tokio::test]

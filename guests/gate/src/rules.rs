@@ -9,9 +9,10 @@ use mews_policy_kit::{path, shell};
 use mews_sdk::json::Json;
 use mews_sdk::{Call, Reason, Verdict};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use crate::messages;
+use crate::paths::Whereabouts;
 use crate::place::{self, Place};
 use crate::request::Asked;
 
@@ -22,12 +23,15 @@ pub struct Rule {
     action: Action,
     /// The agent's name.
     #[schemars(extend("format" = "mews-agent"))]
+    #[serde(default, deserialize_with = "given")]
     agent: Option<Patterns>,
     /// The server's name.
     #[schemars(extend("format" = "mews-server"))]
+    #[serde(default, deserialize_with = "given")]
     server: Option<Patterns>,
     /// The tool's id, such as `mcp_files_*`, or the server's own name for it.
     #[schemars(extend("format" = "mews-tool"))]
+    #[serde(default, deserialize_with = "given")]
     tool: Option<Patterns>,
     /// Patterns for values, by argument or by a pointer such as `/options/dry_run`. To ask or deny, a plain name also
     /// matches at any depth.
@@ -51,6 +55,13 @@ enum Action {
 enum Patterns {
     One(String),
     Any(Vec<String>),
+    /// A key without a value. It matches everything, so no allow rule may have it.
+    #[serde(skip)]
+    Unset,
+}
+
+fn given<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Patterns>, D::Error> {
+    Option::deserialize(value).map(|patterns| patterns.or(Some(Patterns::Unset)))
 }
 
 impl Patterns {
@@ -58,6 +69,7 @@ impl Patterns {
         match self {
             Self::One(pattern) => test(pattern),
             Self::Any(patterns) => patterns.iter().any(|pattern| test(pattern)),
+            Self::Unset => false,
         }
     }
 }
@@ -87,12 +99,12 @@ fn is_blank(text: &str) -> bool {
     text.trim().is_empty()
 }
 
-pub fn judge(rules: &[Rule], call: &Call) -> Option<Verdict> {
-    first(rules, &|rule| rule.matches(call))
+pub fn judge(rules: &[Rule], call: &Call, home: Option<&str>) -> Option<Verdict> {
+    first(rules, &|rule| rule.matches(call, &Whereabouts { home, call: Some(call) }))
 }
 
-pub fn judge_request(rules: &[Rule], asked: &Asked) -> Option<Verdict> {
-    first(rules, &|rule| rule.matches_request(asked))
+pub fn judge_request(rules: &[Rule], asked: &Asked, home: Option<&str>) -> Option<Verdict> {
+    first(rules, &|rule| rule.matches_request(asked, &Whereabouts { home, call: None }))
 }
 
 fn first(rules: &[Rule], matches: &dyn Fn(&Rule) -> bool) -> Option<Verdict> {
@@ -107,11 +119,11 @@ fn first(rules: &[Rule], matches: &dyn Fn(&Rule) -> bool) -> Option<Verdict> {
 }
 
 fn holds(patterns: &Option<Patterns>, test: &dyn Fn(&str) -> bool) -> bool {
-    patterns.as_ref().is_none_or(|patterns| patterns.any(test))
+    patterns.as_ref().is_none_or(|patterns| matches!(patterns, Patterns::Unset) || patterns.any(test))
 }
 
 impl Rule {
-    fn matches(&self, call: &Call) -> bool {
+    fn matches(&self, call: &Call, at: &Whereabouts) -> bool {
         holds(&self.agent, &|pattern| glob(pattern, call.agent()))
             && holds(&self.server, &|pattern| glob(pattern, call.server().name()))
             && holds(&self.tool, &|pattern| {
@@ -119,10 +131,10 @@ impl Rule {
                 (!pattern.starts_with("mcp_") && glob(pattern, tool))
                     || matches(pattern, ToolName { id, server: Some(call.server().name()), tool })
             })
-            && self.arguments.iter().all(|(key, patterns)| self.argument_matches(key, patterns, call.arguments()))
+            && self.arguments.iter().all(|(key, patterns)| self.argument_matches(key, patterns, call.arguments(), at))
     }
 
-    fn matches_request(&self, asked: &Asked) -> bool {
+    fn matches_request(&self, asked: &Asked, at: &Whereabouts) -> bool {
         let (request, allows) = (asked.request, self.action == Action::Allow);
         let server = request.server().name();
         if !holds(&self.agent, &|pattern| glob(pattern, request.agent()))
@@ -139,12 +151,12 @@ impl Rule {
             });
         }
         holds(&self.tool, &|pattern| asked.is_named_by(pattern, !allows))
-            && self.arguments.iter().all(|(key, patterns)| self.argument_matches(key, patterns, &asked.arguments))
+            && self.arguments.iter().all(|(key, patterns)| self.argument_matches(key, patterns, &asked.arguments, at))
     }
 
     /// One matching value is enough to ask or deny. To allow, there must be one at the very place, and every value
     /// that a deny rule would see must match.
-    fn argument_matches(&self, key: &str, patterns: &Patterns, arguments: &str) -> bool {
+    fn argument_matches(&self, key: &str, patterns: &Patterns, arguments: &str, at: &Whereabouts) -> bool {
         let allows = self.action == Action::Allow;
         let arguments = Json::assume_valid(arguments);
         let (mut matched, mut missed) = (false, false);
@@ -165,11 +177,13 @@ impl Rule {
         let mut on_value = |value: &str| {
             present = true;
             let is_path = matches!(role, Role::Path(_) | Role::Place(_));
-            let normal = path::local(value).filter(|_| is_path).map(|path| path::normalize(&path));
+            let local = path::local(value).filter(|_| is_path);
+            let normal = local.as_deref().map(path::normalize);
             if !allows || (normal.is_none() && !is_command) {
                 test(value);
             }
             normal.inspect(|normal| test(normal));
+            local.filter(|_| !allows).inspect(|path| at.each_spelling(path, &mut test));
         };
         place::each_under(arguments, key, &mut on_value);
         let is_in_place = if place.is_pointer() {

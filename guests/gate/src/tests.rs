@@ -304,13 +304,40 @@ fn an_allow_rule_is_met_only_at_its_place_and_a_deny_rule_anywhere() {
 }
 
 #[test]
+fn a_path_is_denied_in_each_spelling_and_allowed_only_as_written() {
+    host::set_places(host::Places { home: Some("/home/ann".into()), ..Default::default() });
+    let server = mews_sdk::Server::default().with_args(&["--root", "/srv"]).with_cwd("/opt/app");
+    for (pattern, path, denied) in [
+        ("/home/ann/hr/*", "~/hr/pay", true),
+        ("~/hr/*", "/home/ann/x/../hr/pay", true),
+        ("~/hr/*", "$HOME/hr/pay", true),
+        ("/home/*/hr/*", "~/../bob/hr/pay", true),
+        ("/work/hr/*", "./hr/pay", true),
+        ("/srv/hr/*", "hr/pay", true),
+        ("/opt/hr/*", "../hr/pay", true),
+        ("~/hr/*", "/home/anna/hr/pay", false),
+        ("/work/hr/*", "docs/hr/pay", false),
+    ] {
+        let call = Call::default().with_server(server.clone()).with_folders(&["/work"]);
+        let call = call.with_arguments(&json!({"path": path}).to_string());
+        let is_denied = |rules| {
+            let gate = Gate::from_settings(&json!({"rules": rules}).to_string()).unwrap();
+            matches!(gate.judge_call(&call), Verdict::Deny(_))
+        };
+        assert_eq!(is_denied(json!([{"action": "deny", "arguments": {"path": pattern}}])), denied, "{pattern} {path}");
+        assert!(is_denied(json!([{"action": "allow", "arguments": {"path": pattern}}, {"action": "deny"}])), "{path}");
+    }
+}
+
+#[test]
 fn bad_settings_name_their_fault() {
     for (settings, fault) in [
         (r#"{"rules":[{"action":"block"}]}"#, "block"),
         (r#"{"rules":[{"action":"allow","tools":"a"}]}"#, "tools"),
         (r#"{"rules":[{"action":"ask","arguments":{"force":true}}]}"#, "in quotes"),
         (r#"{"rules":[{"action":"deny"},{"action":"allow"}]}"#, "Rule 2 of gate would allow every call"),
-        (r#"{"rules":[{"action":"allow","tool":null,"arguments":{},"reason":"a"}]}"#, "every call"),
+        (r#"{"rules":[{"action":"allow","arguments":{},"reason":"a"}]}"#, "every call"),
+        (r#"{"rules":[{"action":"allow","server":"a","tool":null}]}"#, "`tool` is blank"),
         (r#"{"rules":[{"action":"allow","agent":" "}]}"#, "`agent` is blank"),
         (r#"{"rules":[{"action":"allow","server":"a","tool":[]}]}"#, "`tool` is blank"),
         (r#"{"rules":[{"action":"allow","arguments":{"path":[""]}}]}"#, "`arguments.path` is blank"),
@@ -335,6 +362,9 @@ fn rules_reach_resources_prompts_and_tasks() {
         (deny(r#""server": "other""#), "allow allow allow deny"),
         (r#"{"action": "ask", "tool": "mcp_corp_*"}"#.into(), "ask ask ask ask"),
         (deny(r#""tool": "mcp_corp_docs://wiki/secret/*""#), "deny allow allow deny"),
+        (deny(r#""tool": "docs://wiki/*""#), "deny allow allow deny"),
+        (deny(r#""tool": "mcp_*:*""#), "deny allow allow deny"),
+        (deny(r#""tool": null"#), "deny deny deny deny"),
         (deny(r#""tool": "mcp_corp_*plan*""#), "allow allow allow deny"),
         (deny(r#""tool": ["review", "tasks/*"]"#), "allow deny deny deny"),
         (deny(r#""arguments": {"uri": "docs:*"}"#), "deny allow allow deny"),

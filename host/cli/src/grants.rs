@@ -64,7 +64,8 @@ impl Grants {
                 return Ok("There are no grants.".into());
             }
             let rows = grants.into_iter().rev().map(|grant| {
-                let (extent, until) = (grant.extent(), grant.expires_at.map_or_else(|| "withdrawn".into(), local_time));
+                let (extent, until) =
+                    (grant.extent(), grant.expires_at.map_or_else(|| "you withdraw it".into(), local_time));
                 [grant.id, grant.agent, grant.tool, extent, until]
             });
             Ok(table(["ID", "AGENT", "TOOL", "GRANT", "UNTIL"], rows) + "\n\n`mews grants withdraw ID` takes one back.")

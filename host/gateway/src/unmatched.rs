@@ -38,8 +38,9 @@ impl Server<'_> {
         let (text, server) = (pattern.as_str(), Some(self.name));
         let fixed = text.split('*').next().unwrap_or_default();
         let by_own_name = by_own_name && !text.starts_with("mcp_");
+        let may_be_resource = pattern.names_resources_of(self.name);
         let Some(offer) = self.offer else {
-            return by_own_name || names::may_belong_to(fixed, self.name, self.is_prefixed);
+            return by_own_name || may_be_resource || names::may_belong_to(fixed, self.name, self.is_prefixed);
         };
         let is_named = |tool: &str| {
             let id = names::id(self.name, tool, self.is_prefixed);
@@ -47,8 +48,9 @@ impl Server<'_> {
                 || (by_own_name && glob(text, tool))
                 || text == names::displaced_id(self.name, tool)
         };
-        let may_be_resource = text.contains(':') && (by_own_name || names::may_belong_to(fixed, self.name, true));
+        let may_be_method = by_own_name && text.contains('/') && !text.contains(':');
         pattern.matches(ToolName { id: "", server, tool: "" })
+            || may_be_method
             || (may_be_resource && offer.advertises(&["resources"]))
             || offer.tools.iter().any(|tool| is_named(&tool.name))
             || offer.prompts.iter().filter_map(|prompt| prompt.string("name")).any(|name| is_named(&name))

@@ -18,3 +18,4 @@ ALTER TABLE servers ADD COLUMN first_name TEXT;
 -- `failed` or `abandoned`, from the end of such a turn until a later turn completes.
 ALTER TABLE runs ADD COLUMN interruption TEXT;
 ALTER TABLE runs ADD COLUMN interrupted_at BIGINT;
+CREATE INDEX runs_by_parent ON runs (parent);

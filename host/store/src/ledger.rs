@@ -58,11 +58,12 @@ impl Store {
         self.db.all(sql!(COMPLETED_AT, run, key)).await.map(LedgerState::of)
     }
 
-    /// The furthest that any of this run's ancestors got.
-    pub async fn ancestors_ledger_state(&self, run: &str, key: &Digest) -> Result<LedgerState> {
-        let select = "WITH RECURSIVE ancestors (id) AS (
-                SELECT parent FROM runs WHERE id = $1 UNION SELECT parent FROM runs JOIN ancestors USING (id))
-            SELECT completed_at FROM ledger WHERE run IN (SELECT id FROM ancestors) AND call_key = $2";
+    /// The furthest that any other run got which stems from the same original, or is that original.
+    pub async fn relatives_ledger_state(&self, run: &str, key: &Digest) -> Result<LedgerState> {
+        let select = "WITH RECURSIVE
+                lineage (id) AS (SELECT CAST($1 AS TEXT) UNION SELECT parent FROM runs JOIN lineage USING (id)),
+                family (id) AS (SELECT id FROM lineage UNION SELECT runs.id FROM runs JOIN family ON parent = family.id)
+            SELECT completed_at FROM ledger WHERE run IN (SELECT id FROM family) AND run <> $1 AND call_key = $2";
         self.db.all(sql!(select, run, key)).await.map(LedgerState::of)
     }
 }

@@ -276,7 +276,7 @@ impl World {
             self.operator().post(&format!("{path}/accept"), json!({})).await.expect(200);
             return;
         }
-        let redefinition = json!({ "name": "count", "description": self.story.len().to_string() });
+        let redefinition = json!({ "name": "count", "description": self.story.len().to_string(), "keep": true });
         Client::new(&self.server.url, LEGACY).connect().await.call("change_list", redefinition).await;
         for mews in &self.replicas {
             mews.operator().post(&format!("{path}/refresh"), json!({})).await.expect(200);
@@ -324,7 +324,14 @@ impl World {
                     _ => call,
                 };
                 self.story.push(format!("    {call:?}"));
+                let needless = self.reference.needless_approval(call);
                 self.call(call).await;
+                if let Some(approval) = needless {
+                    let stored = self.operator().approval(&self.approvals[&call]).await;
+                    if stored["status"] == "pending" || stored["status"] == "approved" {
+                        self.reference.open.insert(call, approval);
+                    }
+                }
             }
             "reject" => self.decide(None).await,
             "withdraw" => self.withdraw().await,

@@ -20,6 +20,8 @@ pub struct Call {
 pub struct Approval {
     pub is_approved: bool,
     pub is_widenable: bool,
+    /// Nothing but a changed definition kept it from being widenable.
+    is_for_definition: bool,
     expires: u32,
 }
 
@@ -49,8 +51,19 @@ impl Reference {
         Some(self.now - at).filter(|age| *age < LIFETIME)
     }
 
+    fn is_plain(&self, call: Call) -> bool {
+        call.key != RISKY && self.rejection(call).is_none()
+    }
+
+    /// The approval of a call that nothing asks about any more. Mews may close it when the call runs, or leave it.
+    pub fn needless_approval(&self, call: Call) -> Option<Approval> {
+        let is_free = self.permission(call.agent) == "always" && self.is_plain(call) && !self.definition_changed;
+        self.open.get(&call).copied().filter(|_| is_free)
+    }
+
     pub fn call(&mut self, call: Call) -> &'static str {
-        let is_widenable = call.key != RISKY && !self.definition_changed && self.rejection(call).is_none();
+        let is_plain = self.is_plain(call);
+        let is_widenable = is_plain && !self.definition_changed;
         if self.permission(call.agent) == "never" {
             return "denied";
         }
@@ -68,6 +81,7 @@ impl Reference {
             self.open.entry(call).or_insert(Approval {
                 is_approved: false,
                 is_widenable,
+                is_for_definition: is_plain && self.definition_changed,
                 expires: self.now + LIFETIME,
             });
             return "waiting_approval";
@@ -111,7 +125,8 @@ impl Reference {
         self.now += minutes;
         let (mut open, mut grants) = (std::mem::take(&mut self.open), std::mem::take(&mut self.grants));
         open.retain(|call, approval| {
-            let needs_none = self.permission(call.agent) == "always" && approval.is_widenable;
+            let is_accepted = approval.is_for_definition && !self.definition_changed;
+            let needs_none = self.permission(call.agent) == "always" && (approval.is_widenable || is_accepted);
             approval.expires > self.now && self.permission(call.agent) != "never" && !needs_none
         });
         grants.retain(|(agent, _), ends| *ends > self.now && self.permission(*agent) == "ask");

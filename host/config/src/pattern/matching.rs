@@ -41,12 +41,17 @@ pub fn rests<'a>(pattern: &'a str, server: &str) -> impl Iterator<Item = &'a str
     named.match_indices('_').filter(move |(at, _)| glob(&named[..*at], server)).map(|(at, _)| &named[at + 1..])
 }
 
-/// Whether `pattern` is `mcp_<server>_<URI>` for this resource. Only a `:` makes it so, lest a pattern for tools take
-/// in resources by chance.
+/// The patterns for URIs that `pattern` holds for this server, as `mcp_<server>_<URI>` or as a bare URI. Only a `:`
+/// makes it so, lest a pattern for tools take in resources by chance.
+pub fn uri_patterns<'a>(pattern: &'a str, server: &str) -> impl Iterator<Item = &'a str> {
+    let unbound = pattern.strip_prefix("mcp_").map_or(Some(pattern), |rest| rest.starts_with("*:").then_some(rest));
+    rests(pattern, server).chain(unbound).filter(|rest| rest.contains(':'))
+}
+
 pub fn matches_resource(pattern: &str, server: &str, uri: &str, in_any_case: bool) -> bool {
     let is_it =
         |rest: &str| if in_any_case { glob(&rest.to_lowercase(), &uri.to_lowercase()) } else { glob(rest, uri) };
-    rests(pattern, server).any(|rest| rest.contains(':') && is_it(rest))
+    uri_patterns(pattern, server).any(is_it)
 }
 
 pub fn is_id_char(c: char) -> bool {

@@ -38,7 +38,7 @@ impl ToolPattern {
     }
 
     pub fn names_resources_of(&self, server: &str) -> bool {
-        matching::rests(self.as_str(), server).any(|rest| rest.contains(':'))
+        matching::uri_patterns(self.as_str(), server).next().is_some()
     }
 }
 

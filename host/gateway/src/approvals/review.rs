@@ -16,6 +16,8 @@ enum Finding {
     /// Its permission is `always`, which an operator has or has not granted on top of the configuration.
     Free {
         granted: bool,
+        /// Whether its definition is known to be an accepted one.
+        accepted: bool,
     },
     Unchanged,
 }
@@ -48,7 +50,10 @@ impl Snapshot {
         };
         match permission {
             Some(Permission::Never) => Finding::Void,
-            Some(Permission::Always) => Finding::Free { granted: agent.grant(server, tool).is_some() },
+            Some(Permission::Always) => Finding::Free {
+                granted: agent.grant(server, tool).is_some(),
+                accepted: route.is_some_and(|route| !route.changed),
+            },
             Some(Permission::Ask) | None => Finding::Unchanged,
         }
     }
@@ -58,6 +63,10 @@ impl Snapshot {
         let Approval { agent, server, tool, definition_digest, .. } = approval;
         self.finding(agent, server, is_call.then_some(tool), definition_digest)
     }
+}
+
+fn is_for_definition(approval: &Approval) -> bool {
+    Details::of(approval).is_ok_and(|details| details.because.code == "definition_changed")
 }
 
 impl Gateway {
@@ -76,8 +85,14 @@ impl Gateway {
             closed.extend(match snapshot.finding_on(&approval) {
                 Finding::Void => self.store.lapse_approval(&approval.id).await?,
                 // An approval that made a grant stays for its call, and ends with that grant.
-                Finding::Free { granted: true } if approval.status == ApprovalStatus::Approved => None,
-                Finding::Free { .. } if approval.widenable => self.store.release_approval(&approval.id).await?,
+                Finding::Free { granted: true, .. }
+                    if approval.widenable && approval.status == ApprovalStatus::Approved =>
+                {
+                    None
+                }
+                Finding::Free { accepted, .. } if approval.widenable || accepted && is_for_definition(&approval) => {
+                    self.store.release_approval(&approval.id).await?
+                }
                 Finding::Free { .. } | Finding::Unchanged => None,
             });
         }

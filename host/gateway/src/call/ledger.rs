@@ -39,8 +39,8 @@ impl Entry {
     /// The furthest that the runs which this turn resumes got with the call.
     async fn earlier(&self, store: &Store, key: &Digest) -> Result<LedgerState, Stop> {
         let mut earlier = LedgerState::Absent;
-        if self.turn.binding.has_ancestors {
-            earlier = store.ancestors_ledger_state(&self.run, key).await?;
+        if self.turn.binding.has_ancestors || self.turn.binding.repeats_run {
+            earlier = store.relatives_ledger_state(&self.run, key).await?;
         }
         // Resumed under its own id, a run is its own original, except for what this turn has done.
         if self.turn.binding.repeats_run && !self.turn.sent.lock().contains(&self.key) {

@@ -11,7 +11,7 @@ on_both_engines!(
     runs_wait_for_their_approvals,
     a_run_is_interrupted_until_a_later_turn_completes,
     one_copy_begins_a_ledger_entry,
-    ancestors_are_consulted,
+    relatives_are_consulted,
     an_approval_and_its_ledger_entry_commit_together,
 );
 
@@ -139,19 +139,24 @@ async fn one_copy_begins_a_ledger_entry(site: Site) {
     assert_eq!(store.begin_ledger_entry("run", &KEY, 3).await.unwrap(), Completed);
 }
 
-async fn ancestors_are_consulted(site: Site) {
+async fn relatives_are_consulted(site: Site) {
     let store = site.open().await;
-    for (run, parent) in [("a", None), ("b", Some("a")), ("c", Some("b")), ("stranger", None)] {
+    for (run, parent) in [("a", None), ("b", Some("a")), ("c", Some("b")), ("d", Some("a")), ("stranger", None)] {
         store.start_run(run, "coder", parent, 1).await.unwrap();
         store.begin_ledger_entry(run, &KEY, 1).await.unwrap();
     }
-    assert_eq!(store.ancestors_ledger_state("c", &KEY).await.unwrap(), Started);
-    store.finish_ledger_entry("a", &KEY, 2).await.unwrap();
+    assert_eq!(store.relatives_ledger_state("c", &KEY).await.unwrap(), Started);
+    store.finish_ledger_entry("b", &KEY, 2).await.unwrap();
     let store = site.reopen(store).await;
-    for (run, key, expected) in
-        [("c", KEY, Completed), ("c", [0; 32], Absent), ("a", KEY, Absent), ("stranger", KEY, Absent)]
-    {
-        assert_eq!(store.ancestors_ledger_state(run, &key).await.unwrap(), expected, "{run}");
+    for (run, key, expected) in [
+        ("a", KEY, Completed),
+        ("b", KEY, Started),
+        ("c", KEY, Completed),
+        ("d", KEY, Completed),
+        ("c", [0; 32], Absent),
+        ("stranger", KEY, Absent),
+    ] {
+        assert_eq!(store.relatives_ledger_state(run, &key).await.unwrap(), expected, "{run}");
     }
 }
 
