@@ -16,6 +16,9 @@ pub struct AgentConfig {
     /// Its bearer token. An unset or empty one disables the agent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token: Option<String>,
+    /// The client that it was made for, such as `claude-code`. It does not see the servers of other clients.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client: Option<String>,
     /// Whether a person watches its calls. Default: false.
     pub attended: bool,
     /// Mask every result that it gets. Default: false.

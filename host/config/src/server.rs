@@ -62,6 +62,15 @@ pub struct ServerConfig {
     pub component: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grants: Option<Grants>,
+    /// Only callers that work in one of these folders, or inside one, see it. Empty or absent: all.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub projects: Vec<String>,
+    /// Of the agents that have a `client`, only those of these clients see it. Empty or absent: all.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub clients: Vec<String>,
+    /// The name that callers know it by, so that servers of several projects or clients can have the same one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alias: Option<String>,
     pub permission: Permission,
     /// Where `permission` is `ask`, run the tools annotated `readOnlyHint` without asking. Default: false.
     #[serde(alias = "allow_reads", skip_serializing_if = "std::ops::Not::not")]
@@ -112,6 +121,9 @@ impl Default for ServerConfig {
             oauth: None,
             component: None,
             grants: None,
+            projects: Vec::new(),
+            clients: Vec::new(),
+            alias: None,
             permission: Permission::Ask,
             allow_reads: false,
             prefix: true,
