@@ -77,11 +77,6 @@ pub fn replace(file: &Path, old: Option<&str>, new: Option<&str>) -> Result<()> 
     Ok(())
 }
 
-/// Writes one of Mews's own files, whatever it held.
-pub fn write(file: &Path, text: &str) -> Result<()> {
-    replace(file, read_exactly(file)?.as_deref(), Some(text))
-}
-
 /// Beside the file's name and not its target, which may lie in a repository.
 pub fn backup_of(file: &Path) -> PathBuf {
     file.with_added_extension("mews-backup")

@@ -60,7 +60,6 @@ impl Info {
 #[derive(Deserialize)]
 struct Connected {
     client: Info,
-    backups: Vec<String>,
     exposed: bool,
 }
 
@@ -159,7 +158,7 @@ impl Connect {
     }
 }
 
-fn described(Connected { client, backups, exposed }: Connected) -> String {
+fn described(Connected { client, exposed }: Connected) -> String {
     let (working, left_on) = client.still_on();
     let Info { id, name, file, agent, mut failing, others, switched_off, .. } = client;
     failing.retain(|name| switched_off.contains(name));
@@ -168,7 +167,6 @@ fn described(Connected { client, backups, exposed }: Connected) -> String {
     let mut remark = |label: &str, list: &[String], advice: &str| {
         lines.extend((!list.is_empty()).then(|| format!("  {label}: {}{advice}", names(list))));
     };
-    remark("Backup", &backups, "");
     remark("Switched off there", &switched_off, "");
     remark("Imported, but still on there", &working, &format!(". `mews connect {} --yes` switches them off.", id.id()));
     remark(

@@ -55,12 +55,12 @@ async fn connect_then_disconnect_leaves_each_file_byte_for_byte_as_it_was() {
 
     let mut tokens = Vec::new();
     for (id, file) in client_files() {
-        let (text, backup) = (read(&mews, &file), format!("{file}.mews-backup"));
+        let text = read(&mews, &file);
         assert!(
             is_kept(&mews, &file) && text.starts_with('\u{feff}') && !text.replace("\r\n", "").contains('\n'),
             "{text}"
         );
-        assert_eq!((read(&mews, &backup), mews.path(&backup).metadata().unwrap().mode() & 0o777), (sample(id), 0o600));
+        assert!(!mews.path(&format!("{file}.mews-backup")).exists());
         assert!(is_admitted(&mews, token_in(&text)).await);
         assert_eq!(mews.operator().get(&format!("/api/v1/agents/{id}")).await.expect(200)["agent"]["attended"], true);
         tokens.push(token_in(&text).to_owned());
@@ -76,7 +76,7 @@ async fn connect_then_disconnect_leaves_each_file_byte_for_byte_as_it_was() {
     cli(&mews, "disconnect --yes").await.success();
     for ((id, file), token) in client_files().into_iter().zip(tokens) {
         assert_eq!(read(&mews, &file), sample(id));
-        assert!(is_kept(&mews, &file) && !mews.path(&format!("{file}.mews-backup")).exists());
+        assert!(is_kept(&mews, &file));
         assert!(!is_admitted(&mews, &token).await);
     }
     assert_eq!(agent_names(&mews).await, ["test"]);
@@ -156,7 +156,6 @@ async fn a_file_that_cannot_be_read_or_written_is_left_alone() {
     std::fs::set_permissions(mews.write("home/.claude.json", "{}"), Permissions::from_mode(0o444)).unwrap();
     fails(&mews, "connect claude-code", "read-only").await;
     assert_eq!([read(&mews, CURSOR), read(&mews, "home/.claude.json")], ["{\"mcpServers\": {", "{}"]);
-    assert!(!mews.path("home/.claude.json.mews-backup").exists());
     assert_eq!(agent_names(&mews).await, ["test"]);
     fails(&mews, "disconnect", "no client is connected").await;
 
@@ -179,7 +178,7 @@ async fn a_file_that_connect_made_goes_again_with_its_folders() {
     let mews = Mews::start(json!({})).await;
     fails(&mews, "connect --yes", "no client was found").await;
     let elsewhere = async |words| run(command(&mews, words).env("CODEX_HOME", mews.path("other/codex"))).await.json();
-    assert_like(&elsewhere("connect codex --json").await["results"], json!([{"backups": [], "exposed": false}]));
+    assert_like(&elsewhere("connect codex --json").await["results"], json!([{"exposed": false}]));
     assert_has(&read(&mews, "other/codex/config.toml"), "[mcp_servers.mews]");
     elsewhere("disconnect codex --json").await;
     assert!(!mews.path("other").exists());

@@ -1,16 +1,16 @@
 //! Writing Mews into a client's files, with an agent of its own, and taking it out again.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use mews_clients::{Found, Origin, Server, ToolFilter, Undo, Values, file, free_name};
-use mews_store::{Secret, hash_token, new_token};
+use mews_clients::{Found, Origin, Server, ToolFilter, Values, file, free_name};
+use mews_store::new_token;
 use mews_upstream::{State, Status};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
-use tokio::sync::Mutex;
 use utoipa::ToSchema;
 
+use super::record::{EditableFile, ONE_AT_A_TIME, Record, Rewrite};
 use super::{Client, Gate, Places, blocking, unusable_file};
 use crate::manage::JsonObject;
 use crate::manage::agents::TOKEN_PREFIX;
@@ -19,11 +19,6 @@ use crate::manage::references::NO_NAME;
 use crate::offer::Offer;
 use crate::server::{Entry, Standing};
 use crate::{Error, ErrorKind, Gateway, Operator, Result};
-
-const RECORDS: &str = "client:";
-
-/// The files are this machine's, so no other replica has a part in them.
-static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -52,8 +47,6 @@ pub struct ClientInfo {
 #[derive(Serialize, ToSchema)]
 pub struct Connected {
     pub client: ClientInfo,
-    /// Copies of its files as they were.
-    pub backups: Vec<String>,
     /// Other users of the machine can read its file, which now holds a token.
     pub exposed: bool,
 }
@@ -67,51 +60,24 @@ pub enum SwitchOff {
     All,
 }
 
-/// What `connect` did for one client. It is stored sealed.
-#[derive(Clone, Serialize, Deserialize)]
-struct Record {
-    agent: String,
-    edits: Vec<Edit>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-struct Edit {
-    file: PathBuf,
-    undo: Undo,
-    /// The folders that were made for the file, the innermost first.
-    made_folders: Vec<PathBuf>,
-}
-
-/// One of a client's files. A text is `None` where there is no file.
+/// One of a client's files.
 struct Opened {
-    file: PathBuf,
-    text: Option<String>,
-    /// The text without what `connect` did.
-    bare: Option<String>,
-    earlier: Option<Edit>,
+    file: EditableFile,
     /// The entries of `bare` that are on, each as a server if it can be one.
     entries: Vec<(Found, Option<Server>)>,
     /// The keys of those that are on in `text`.
     still_on: Vec<Vec<String>>,
 }
 
-/// Replicas on other machines may have files of the same name.
-fn record_name(client: Client, places: &Places) -> String {
-    let machine = std::fs::read_to_string("/etc/machine-id").unwrap_or_default();
-    let folder = client.user_files(places).swap_remove(0).with_file_name("");
-    format!("{RECORDS}{}:{}", client.id(), hex::encode(hash_token(&format!("{machine}{}", folder.display()))))
-}
-
 /// The client's files, the one that holds Mews first.
 fn open(client: Client, places: &Places, record: Option<Record>) -> Result<Vec<Opened>> {
-    let edits = record.map(|record| record.edits).unwrap_or_default();
-    let edited = edits.iter().map(|edit| edit.file.clone());
-    let files: indexmap::IndexSet<_> = edited.chain(client.user_files(places)).collect();
+    let edited: Vec<_> = record.iter().flat_map(Record::files).map(Path::to_owned).collect();
+    let files: indexmap::IndexSet<_> = edited.iter().cloned().chain(client.user_files(places)).collect();
     let mut opened = Vec::new();
     for file in files {
-        let earlier = edits.iter().find(|edit| edit.file == file).cloned();
-        let is_needed = opened.is_empty() || earlier.is_some();
-        match Opened::new(&Origin { client: Some(client), ..Origin::of(&file, places) }, file.clone(), earlier) {
+        let is_needed = opened.is_empty() || edited.contains(&file);
+        let origin = Origin { client: Some(client), ..Origin::of(&file, places) };
+        match EditableFile::open(&file, record.as_ref()).and_then(|file| Opened::new(&origin, file)) {
             Ok(one) => opened.push(one),
             Err(cause) if is_needed => return Err(unusable_file(file, &cause)),
             // Nothing is written into it, and an import reports it.
@@ -130,57 +96,17 @@ fn entries_on(origin: &Origin, text: &Option<String>) -> mews_clients::Result<Ve
 }
 
 impl Opened {
-    fn new(origin: &Origin, file: PathBuf, earlier: Option<Edit>) -> mews_clients::Result<Self> {
-        let text = file::read_exactly(&file)?;
-        let bare = match (&text, &earlier) {
-            (Some(text), Some(earlier)) => earlier.undo.apply(text)?,
-            _ => text.clone(),
-        };
-        let on_now = entries_on(origin, &text)?;
+    fn new(origin: &Origin, file: EditableFile) -> mews_clients::Result<Self> {
+        let on_now = entries_on(origin, &file.text)?;
         let still_on = on_now.iter().map(|(found, _)| found.keys.clone()).collect();
-        let entries = if bare == text { on_now } else { entries_on(origin, &bare)? };
-        Ok(Self { file, text, bare, earlier, entries, still_on })
+        let entries = if file.bare == file.text { on_now } else { entries_on(origin, &file.bare)? };
+        Ok(Self { file, entries, still_on })
     }
 
     /// Mews has switched it off, and the person has not switched it on again.
     fn is_off(&self, found: &Found) -> bool {
         !self.still_on.contains(&found.keys)
     }
-
-    /// Puts the file back as it would be without Mews. The backup stays unless the file is the same again.
-    fn restore(&self) -> Result<(), mews_clients::Error> {
-        let Some(earlier) = &self.earlier else { return Ok(()) };
-        if self.bare != self.text {
-            file::replace(&self.file, self.text.as_deref(), self.bare.as_deref())?;
-        }
-        let backup = file::backup_of(&self.file);
-        if self.bare.is_some() && file::read_exactly(&backup)? == self.bare {
-            std::fs::remove_file(backup)?;
-        }
-        // Only an empty folder goes.
-        earlier.made_folders.iter().for_each(|folder| drop(std::fs::remove_dir(folder)));
-        Ok(())
-    }
-}
-
-/// Writes the new texts. After a failure, the files that were written get their old ones back, and need no backup.
-fn write_all(changes: &[(Opened, String)]) -> Result<Vec<String>> {
-    let mut backups = Vec::new();
-    for (index, (opened, new)) in changes.iter().enumerate() {
-        let backup = opened.bare.as_deref().map(|bare| (file::backup_of(&opened.file), bare));
-        let written = backup.iter().try_for_each(|(backup, bare)| file::write(backup, bare));
-        if let Err(cause) = written.and_then(|()| file::replace(&opened.file, opened.text.as_deref(), Some(new))) {
-            for (opened, new) in &changes[..index] {
-                let _ = file::replace(&opened.file, Some(new), opened.text.as_deref());
-            }
-            for (opened, _) in changes[..=index].iter().filter(|(opened, _)| opened.earlier.is_none()) {
-                let _ = std::fs::remove_file(file::backup_of(&opened.file));
-            }
-            return Err(unusable_file(&opened.file, &cause));
-        }
-        backups.extend(backup.map(|(backup, _)| backup.display().to_string()));
-    }
-    Ok(backups)
 }
 
 /// Tools that the person had hidden from the client stay hidden from its agent. The others keep their server's
@@ -213,20 +139,6 @@ fn is_failing(entry: &Entry) -> Option<bool> {
 }
 
 impl Gateway {
-    async fn client_record(&self, name: &str) -> Result<Option<Record>> {
-        let record = self.store.setting(name).await?.map(|json| serde_json::from_str(&json)).transpose();
-        Ok(record.map_err(|_| mews_store::Error::Damaged("client"))?)
-    }
-
-    /// The records that name this agent, as they are once it is deleted. A later agent of its name is not theirs.
-    pub(in crate::manage) async fn client_records_without(&self, agent: &str) -> Result<Vec<(String, Secret)>> {
-        let without = |(name, json): (String, Secret)| {
-            let record = serde_json::from_str::<Record>(&json.0).ok().filter(|record| record.agent == agent)?;
-            Some((name, json!(Record { agent: NO_NAME.into(), ..record }).to_string().into()))
-        };
-        Ok(self.store.settings_under(RECORDS).await?.into_iter().filter_map(without).collect())
-    }
-
     async fn open_client(client: Client, places: &Places, record: &Option<Record>) -> Result<Vec<Opened>> {
         let (places, record) = (places.clone(), record.clone());
         blocking(move || open(client, &places, record)).await
@@ -270,8 +182,8 @@ impl Gateway {
     }
 
     async fn client_info(&self, client: Client, places: &Places, language: &str) -> Result<ClientInfo> {
-        let record = self.client_record(&record_name(client, places)).await?;
-        let edited = record.as_ref().and_then(|record| Some(record.edits.first()?.file.clone()));
+        let record = Record::load(&self.store, client, places).await?;
+        let edited = record.as_ref().and_then(|record| record.files().next().map(Path::to_owned));
         let mut info = ClientInfo {
             id: client,
             name: client.name(),
@@ -314,12 +226,11 @@ impl Gateway {
         language: &str,
     ) -> Result<Connected> {
         let (places, _alone) = (self.client_places(places)?, ONE_AT_A_TIME.lock().await);
-        let name = record_name(client, &places);
-        let earlier = self.client_record(&name).await?;
+        let earlier = Record::load(&self.store, client, &places).await?;
         let token = new_token(TOKEN_PREFIX);
         let mut entry = Some(client.entry(client.ways()[0], &Gate { url, helper, token: &token }));
 
-        let (mut edits, mut changes, mut hidden_tools) = (Vec::new(), Vec::new(), JsonObject::new());
+        let (mut rewrites, mut hidden_tools) = (Vec::new(), JsonObject::new());
         for opened in Self::open_client(client, &places, &earlier).await? {
             let mut off = Vec::new();
             for (found, server) in &opened.entries {
@@ -329,22 +240,17 @@ impl Gateway {
                     off.push(found.keys.clone());
                 }
             }
-            let entry = entry.take();
-            if entry.is_none() && (opened.bare.is_none() || (off.is_empty() && opened.earlier.is_none())) {
+            let (entry, file) = (entry.take(), opened.file);
+            if entry.is_none() && (file.bare.is_none() || (off.is_empty() && !file.was_edited())) {
                 continue;
             }
-            let bare = opened.bare.clone();
+            let bare = file.bare.clone();
             let rewritten =
                 blocking(move || mews_clients::connect(client, bare.as_deref(), entry.as_ref(), &off)).await;
-            let (new, undo) = rewritten.map_err(|cause| unusable_file(&opened.file, &cause))?;
-            let missing = opened.file.ancestors().skip(1).take_while(|folder| !folder.exists()).map(Path::to_owned);
-            let made_folders =
-                missing.chain(opened.earlier.iter().flat_map(|edit| edit.made_folders.clone())).collect();
-            edits.push(Edit { file: opened.file.clone(), undo, made_folders });
-            changes.push((opened, new));
+            let (new, undo) = rewritten.map_err(|cause| unusable_file(&file.path, &cause))?;
+            rewrites.push(Rewrite { file, new, undo });
         }
 
-        // Recorded first: what is taken out of a file must never be nowhere.
         let editing = self.begin_edit().await?;
         let agents = self.agents();
         let own_agent = earlier
@@ -352,20 +258,8 @@ impl Gateway {
             .and_then(|earlier| agents.iter().find(|agent| agent.name == earlier.agent && !agent.read_only));
         let is_taken = |name: &str| agents.iter().any(|agent| agent.name == name);
         let agent = own_agent.map_or_else(|| free_name(client.id(), None, is_taken), |agent| agent.name.clone());
-        let first_file = edits[0].file.clone();
-        self.store.set_setting(&name, &json!(Record { agent: agent.clone(), edits }).to_string()).await?;
-        let backups = match (blocking(move || write_all(&changes)).await, &earlier) {
-            (Ok(backups), _) => backups,
-            (Err(error), Some(earlier)) => {
-                return self
-                    .store
-                    .set_setting(&name, &json!(earlier).to_string())
-                    .await
-                    .map_err(Error::from)
-                    .and(Err(error));
-            }
-            (Err(error), None) => return self.store.delete_setting(&name).await.map_err(Error::from).and(Err(error)),
-        };
+        let first_file = rewrites[0].file.path.clone();
+        Record::write(&self.store, client, &places, &agent, rewrites).await?;
 
         // What the person has set for the agent since stays.
         hidden_tools.retain(|tool, _| own_agent.is_none_or(|agent| !agent.permissions.contains_key(tool)));
@@ -380,7 +274,7 @@ impl Gateway {
         drop(editing);
         self.record_change(operator, "client.connect", client.id(), Some(json!({"agent": agent}))).await?;
         let client = self.client_info(client, &places, language).await?;
-        Ok(Connected { client, backups, exposed: file::is_exposed(&first_file) })
+        Ok(Connected { client, exposed: file::is_exposed(&first_file) })
     }
 
     /// Undoes `connect`, and removes the agent that it made.
@@ -392,18 +286,14 @@ impl Gateway {
         language: &str,
     ) -> Result<ClientInfo> {
         let (places, _alone) = (self.client_places(places)?, ONE_AT_A_TIME.lock().await);
-        let name = record_name(client, &places);
-        let record = self.client_record(&name).await?;
-        let Some(Record { agent, .. }) = &record else {
+        let Some(record) = Record::load(&self.store, client, &places).await? else {
             return Err(Error::new(ErrorKind::Conflict, "client_not_connected").with("name", client.name()));
         };
-        let files = Self::open_client(client, &places, &record).await?;
-        let restore = |opened: &Opened| opened.restore().map_err(|cause| unusable_file(&opened.file, &cause));
-        blocking(move || files.iter().try_for_each(restore)).await?;
-        if self.agent(agent).is_ok_and(|agent| !agent.read_only) {
-            self.delete_agent(operator, agent, &IfMatch::ANY).await?;
+        record.restore_files().await?;
+        if self.agent(&record.agent).is_ok_and(|agent| !agent.read_only) {
+            self.delete_agent(operator, &record.agent, &IfMatch::ANY).await?;
         }
-        self.store.delete_setting(&name).await?;
+        Record::delete(&self.store, client, &places).await?;
         self.record_change(operator, "client.disconnect", client.id(), None).await?;
         self.client_info(client, &places, language).await
     }

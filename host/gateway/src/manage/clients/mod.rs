@@ -2,6 +2,7 @@
 
 mod connect;
 mod import;
+mod record;
 
 use std::path::PathBuf;
 
@@ -14,6 +15,7 @@ use utoipa::ToSchema;
 pub use connect::{ClientInfo, Connected, SwitchOff};
 pub use import::{ClientFile, ImportInput, ImportLevel, ImportStatus, ImportedServer, ServerImport};
 pub use mews_clients::{Client, Gate, Places, Way, lasting_path};
+pub(super) use record::records_without;
 
 use crate::server::Entry;
 use crate::snapshot::Snapshot;

@@ -166,7 +166,7 @@ impl Gateway {
     /// For an agent that is deleted.
     pub(super) async fn follow_agent(&self, _: &Editing<'_>, name: &str) -> Result<Following> {
         let mut following = Following::default();
-        following.rewrites.settings = self.client_records_without(name).await?;
+        following.rewrites.settings = super::clients::records_without(&self.store, name).await?;
         self.follow_in_plugins(&Subject::Agent(name.to_owned()), &mut following).await?;
         Ok(following)
     }

@@ -1,0 +1,163 @@
+//! What `connect` did to a client's files: writing them, keeping the way back encrypted, and restoring them.
+
+use std::path::{Path, PathBuf};
+
+use mews_clients::{Undo, file};
+use mews_store::{Secret, Store, hash_token};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::sync::Mutex;
+
+use super::{Client, Places, blocking, unusable_file};
+use crate::Result;
+use crate::manage::references::NO_NAME;
+
+const RECORDS: &str = "client:";
+
+/// The files are this machine's, so no other replica has a part in them.
+pub(super) static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
+
+/// What `connect` did for one client.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Record {
+    pub agent: String,
+    /// That of the file which holds Mews comes first.
+    edits: Vec<Edit>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Edit {
+    file: PathBuf,
+    undo: Undo,
+    /// The folders that were made for the file, the innermost first.
+    made_folders: Vec<PathBuf>,
+}
+
+/// A file that `connect` may edit. A text is `None` where there is no file.
+pub(super) struct EditableFile {
+    pub path: PathBuf,
+    pub text: Option<String>,
+    /// The text without what `connect` did.
+    pub bare: Option<String>,
+    earlier: Option<Edit>,
+}
+
+/// A file's next text, and the way from that back to its `bare` one.
+pub(super) struct Rewrite {
+    pub file: EditableFile,
+    pub new: String,
+    pub undo: Undo,
+}
+
+/// Replicas on other machines may have files of the same name.
+fn setting_name(client: Client, places: &Places) -> String {
+    let machine = std::fs::read_to_string("/etc/machine-id").unwrap_or_default();
+    let folder = client.user_files(places).swap_remove(0).with_file_name("");
+    format!("{RECORDS}{}:{}", client.id(), hex::encode(hash_token(&format!("{machine}{}", folder.display()))))
+}
+
+impl Record {
+    pub async fn load(store: &Store, client: Client, places: &Places) -> Result<Option<Self>> {
+        let record = store.setting(&setting_name(client, places)).await?.map(|json| serde_json::from_str(&json));
+        Ok(record.transpose().map_err(|_| mews_store::Error::Damaged("client"))?)
+    }
+
+    /// The files that were edited, the one that holds Mews first.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.edits.iter().map(|edit| &*edit.file)
+    }
+
+    /// Records the rewrites and makes them, all or none. An earlier edit of any other file stays recorded.
+    pub async fn write(
+        store: &Store,
+        client: Client,
+        places: &Places,
+        agent: &str,
+        rewrites: Vec<Rewrite>,
+    ) -> Result<()> {
+        let (name, earlier) = (setting_name(client, places), Self::load(store, client, places).await?);
+        let is_kept = |edit: &&Edit| rewrites.iter().all(|rewrite| rewrite.file.path != edit.file);
+        let kept = earlier.iter().flat_map(|earlier| &earlier.edits).filter(is_kept).cloned();
+        let record = Self { agent: agent.into(), edits: rewrites.iter().map(Rewrite::edit).chain(kept).collect() };
+        // Recorded first: what is taken out of a file must never be nowhere.
+        store.set_setting(&name, &json!(record).to_string()).await?;
+        let written = blocking(move || write_all(&rewrites)).await;
+        match (&written, earlier) {
+            (Ok(()), _) => {}
+            (Err(_), Some(earlier)) => store.set_setting(&name, &json!(earlier).to_string()).await?,
+            (Err(_), None) => store.delete_setting(&name).await.map(drop)?,
+        }
+        written
+    }
+
+    /// Puts each file back as it would be without Mews. Nothing is written unless all of them can be read.
+    pub async fn restore_files(&self) -> Result<()> {
+        let record = self.clone();
+        blocking(move || {
+            let open = |path| EditableFile::open(path, Some(&record)).map_err(|cause| unusable_file(path, &cause));
+            let files: Vec<_> = record.files().map(open).collect::<Result<_>>()?;
+            files.iter().try_for_each(|file| file.restore().map_err(|cause| unusable_file(&file.path, &cause)))
+        })
+        .await
+    }
+
+    pub async fn delete(store: &Store, client: Client, places: &Places) -> Result<()> {
+        Ok(store.delete_setting(&setting_name(client, places)).await.map(drop)?)
+    }
+}
+
+/// The records that name this agent, as they are once it is deleted. A later agent of its name is not theirs.
+pub(in crate::manage) async fn records_without(store: &Store, agent: &str) -> Result<Vec<(String, Secret)>> {
+    let without = |(name, json): (String, Secret)| {
+        let record = serde_json::from_str::<Record>(&json.0).ok().filter(|record| record.agent == agent)?;
+        Some((name, json!(Record { agent: NO_NAME.into(), ..record }).to_string().into()))
+    };
+    Ok(store.settings_under(RECORDS).await?.into_iter().filter_map(without).collect())
+}
+
+impl EditableFile {
+    pub fn open(path: &Path, record: Option<&Record>) -> mews_clients::Result<Self> {
+        let earlier = record.and_then(|record| record.edits.iter().find(|edit| edit.file == path)).cloned();
+        let text = file::read_exactly(path)?;
+        let bare = match (&text, &earlier) {
+            (Some(text), Some(earlier)) => earlier.undo.apply(text)?,
+            _ => text.clone(),
+        };
+        Ok(Self { path: path.to_owned(), text, bare, earlier })
+    }
+
+    pub fn was_edited(&self) -> bool {
+        self.earlier.is_some()
+    }
+
+    fn restore(&self) -> mews_clients::Result<()> {
+        if self.bare != self.text {
+            file::replace(&self.path, self.text.as_deref(), self.bare.as_deref())?;
+        }
+        // Only an empty folder goes.
+        self.earlier.iter().flat_map(|edit| &edit.made_folders).for_each(|folder| drop(std::fs::remove_dir(folder)));
+        Ok(())
+    }
+}
+
+impl Rewrite {
+    fn edit(&self) -> Edit {
+        let EditableFile { path, earlier, .. } = &self.file;
+        let missing = path.ancestors().skip(1).take_while(|folder| !folder.exists()).map(Path::to_owned);
+        let made_folders = missing.chain(earlier.iter().flat_map(|edit| edit.made_folders.clone())).collect();
+        Edit { file: path.clone(), undo: self.undo.clone(), made_folders }
+    }
+}
+
+/// After a failure, the files that were written get their old texts back.
+fn write_all(rewrites: &[Rewrite]) -> Result<()> {
+    for (index, Rewrite { file, new, .. }) in rewrites.iter().enumerate() {
+        if let Err(cause) = file::replace(&file.path, file.text.as_deref(), Some(new)) {
+            for Rewrite { file, new, .. } in &rewrites[..index] {
+                let _ = file::replace(&file.path, Some(new), file.text.as_deref());
+            }
+            return Err(unusable_file(&file.path, &cause));
+        }
+    }
+    Ok(())
+}
