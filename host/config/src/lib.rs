@@ -29,7 +29,7 @@ mod watch;
 pub use agent::{AgentConfig, ToolMode};
 pub use call_limits::CallLimits;
 pub use catalog::{Catalog, CatalogSource};
-pub use document::read_yaml;
+pub use document::{read_yaml, snake_case};
 pub use error::{InputError, LoadError, Position, ResolveError};
 pub use folders::{default_config_file, default_data_folder};
 pub use git::{Checkout, GIT_SCHEMES};

@@ -43,6 +43,7 @@ pub use grouped::GroupedStream;
 pub use host::{Challenge, Credential, Host, InProcess, Unusable};
 pub use listing::Listing;
 pub use outgoing::Outgoing;
+pub use process::is_inherited;
 pub use reaper::Reaper;
 pub use server::Shared;
 pub use status::{State, Status};

@@ -42,6 +42,11 @@ const INHERITED: &[&str] = &[
     "CURL_CA_BUNDLE",
     "REQUESTS_CA_BUNDLE",
     "NODE_EXTRA_CA_CERTS",
+    "NODE_USE_ENV_PROXY",
+    "NODE_USE_SYSTEM_CA",
+    "GIT_SSL_CAINFO",
+    "GIT_SSL_CAPATH",
+    "AWS_CA_BUNDLE",
     "NPM_CONFIG_",
     "PIP_",
     "UV_",
@@ -52,7 +57,8 @@ const INHERITED: &[&str] = &[
     "DOCKER_HOST",
 ];
 
-fn is_inherited(name: &str, value: &str) -> bool {
+/// Whether every child gets this variable of Mews's own.
+pub fn is_inherited(name: &str, value: &str) -> bool {
     let upper = name.to_ascii_uppercase();
     INHERITED.iter().any(|known| if known.ends_with('_') { upper.starts_with(known) } else { upper == *known })
         && !mews_config::is_secret(name, value)

@@ -109,7 +109,7 @@ pub(crate) fn plain_key(key: &str) -> String {
     key.chars().filter(|c| !matches!(c, '_' | '-')).map(|c| c.to_ascii_lowercase()).collect()
 }
 
-pub(crate) fn snake_case(key: &str) -> String {
+pub fn snake_case(key: &str) -> String {
     key.chars().flat_map(|c| c.is_ascii_uppercase().then_some('_').into_iter().chain(c.to_lowercase())).collect()
 }
 
