@@ -14,7 +14,7 @@ run:
 # `make test ONLY=name` runs the host's tests whose name holds that text.
 test: tools
 	guests/components.sh prepare
-	$(INSTALL) postgres nginx curl chromium hosts catalog
+	$(INSTALL) postgres nginx curl chromium hosts catalog sqlite
 	cargo test --workspace --locked --no-run --quiet
 	$(ISOLATE) cargo test --workspace --locked --no-fail-fast $(ONLY)
 ifndef ONLY

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the named tool sets into .tools/, each only when its recipe has changed.
-# Usage: install.sh base npm hosts python masking postgres nginx curl chromium mcp-proxy catalog cargo-fuzz cargo-deny
+# Usage: install.sh base npm hosts python masking postgres nginx curl chromium mcp-proxy catalog sqlite cargo-fuzz cargo-deny
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 mkdir -p "$root/.tools"
@@ -80,6 +80,11 @@ for set in "$@"; do
       once catalog-npm "$(cksum <"$root/tests/catalog/package-lock.json")" npm_install catalog-npm tests/catalog
       once catalog-python "${base[*]} $(cksum <"$root/tests/catalog/requirements.txt")" \
         python_install catalog-python tests/catalog/requirements.txt
+      ;;
+    # The official SQLite server needs the first major version of the Python SDK.
+    sqlite)
+      once sqlite "${base[*]} $(cksum <"$root/tests/sqlite/requirements.txt")" \
+        python_install sqlite tests/sqlite/requirements.txt
       ;;
     postgres) command -v initdb >/dev/null || conda_packages postgres postgresql=17 ;;
     nginx) command -v nginx >/dev/null || conda_packages nginx nginx=1 ;;
