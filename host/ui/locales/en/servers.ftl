@@ -51,6 +51,19 @@ servers-delete = Delete “{ $name }”?
 servers-delete-detail = Its tools leave every agent, and its keys and permissions are deleted with it.
 servers-deleted = “{ $name }” is deleted
 
+servers-only-projects = Only in
+servers-only-clients = Only for
+servers-share = Share with all clients
+servers-shared = Every client now sees “{ $name }”
+servers-projects = Projects
+servers-projects-hint = One folder a line. Only callers that work in one of them see the server. Empty: everywhere.
+servers-clients = Clients
+servers-clients-hint = Of the connected clients, only these see the server. Empty: all.
+servers-alias = Known to agents as
+servers-alias-hint = Lets servers of different projects or clients have the same name.
+servers-folder = Project folder
+servers-folder-hint = The whole path of the folder that the call is made from.
+
 servers-connect-oauth = Connect with OAuth
 servers-connect-with = Connect with { $name }
 servers-sign-in-needed = This server asks you to sign in.

@@ -51,6 +51,19 @@ servers-delete = Supprimer « { $name } » ?
 servers-delete-detail = Ses outils seront retirés à tous les agents, et ses clés et permissions supprimées avec lui.
 servers-deleted = « { $name } » a été supprimé
 
+servers-only-projects = Seulement dans
+servers-only-clients = Seulement pour
+servers-share = Partager avec tous les clients
+servers-shared = Tous les clients voient désormais « { $name } »
+servers-projects = Projets
+servers-projects-hint = Un dossier par ligne. Seuls les appelants qui travaillent dans l’un d’eux voient le serveur. Vide : partout.
+servers-clients = Clients autorisés
+servers-clients-hint = Parmi les clients connectés, seuls ceux-ci voient le serveur. Vide : tous.
+servers-alias = Connu des agents sous le nom
+servers-alias-hint = Permet à des serveurs de projets ou de clients différents de porter le même nom.
+servers-folder = Dossier du projet
+servers-folder-hint = Le chemin complet du dossier depuis lequel l’appel est fait.
+
 servers-connect-oauth = Se connecter avec OAuth
 servers-connect-with = Se connecter avec { $name }
 servers-sign-in-needed = Ce serveur vous demande de vous authentifier.

@@ -35,6 +35,19 @@ servers-delete = Törli ezt a szervert: „{ $name }”?
 servers-delete-detail = Az eszközei minden ügynöknél megszűnnek, a kulcsai és az engedélyei pedig törlődnek.
 servers-deleted = „{ $name }” törölve
 
+servers-only-projects = Csak itt:
+servers-only-clients = Csak ezeknek:
+servers-share = Megosztás minden klienssel
+servers-shared = Mostantól minden kliens látja: „{ $name }”
+servers-projects = Projektek
+servers-projects-hint = Soronként egy mappa. Csak az ezekben dolgozó hívók látják a szervert. Üresen: mindenhol.
+servers-clients = Kliensek
+servers-clients-hint = A csatlakoztatott kliensek közül csak ezek látják a szervert. Üresen: mind.
+servers-alias = Neve az ügynökök számára
+servers-alias-hint = Így különböző projektek vagy kliensek szervereinek azonos lehet a neve.
+servers-folder = Projektmappa
+servers-folder-hint = Annak a mappának a teljes útvonala, amelyből a hívás indul.
+
 servers-connect-oauth = Csatlakozás OAuth-tal
 servers-connect-with = Csatlakozás: { $name }
 servers-sign-in-needed = Ez a szerver bejelentkezést kér.
