@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use axum::Extension;
-use axum::extract::{Path, Request, State};
+use axum::extract::{Path, Query, Request, State};
 use axum::response::Response;
 use bytes::Bytes;
 use http::StatusCode;
 use mews_gateway::mcp::Client;
 use mews_gateway::{Gateway, Identity, Operator, UNKNOWN_TOOL};
-use mews_wire::{Id, Object, Reply, Rules, code, method};
-use utoipa::ToSchema;
+use mews_wire::{Id, Object, Reply, Rules, code, headers, method};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -93,15 +95,27 @@ async fn call_bridge_tool(api: State<Arc<Api>>, identity: Extension<Identity>, r
     call_tool(api, identity, request).await
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Folder {
+    /// The caller's folder, for a server of a project or one that runs in its caller's folder.
+    folder: Option<String>,
+}
+
 /// Calls a tool as this agent, on the usual path.
-#[utoipa::path(post, path = "/api/v1/agents/{name}/call", tag = "agents", params(("name" = String, Path)), request_body = ToolCall, responses((status = OK, description = "The tool's result", body = Object)))]
+#[utoipa::path(post, path = "/api/v1/agents/{name}/call", tag = "agents", params(("name" = String, Path), Folder), request_body = ToolCall, responses((status = OK, description = "The tool's result", body = Object)))]
 async fn call_as_agent(
     api: State<Arc<Api>>,
     operator: Extension<Operator>,
     Path(name): Path<String>,
-    request: Request,
+    Query(Folder { folder }): Query<Folder>,
+    mut request: Request,
 ) -> Result<Response> {
     let identity = api.gateway.act_as(&operator, &name)?;
+    let encoded = folder.map(|folder| utf8_percent_encode(&folder, NON_ALPHANUMERIC).to_string());
+    if let Some(folder) = encoded.and_then(|folder| folder.try_into().ok()) {
+        request.headers_mut().insert(headers::PROJECT, folder);
+    }
     Ok(call_tool(api, Extension(identity), request).await)
 }
 

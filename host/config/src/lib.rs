@@ -18,6 +18,7 @@ mod pattern;
 mod resolve;
 mod resolved;
 mod schema;
+mod scope;
 mod secrets;
 mod server;
 mod settings;

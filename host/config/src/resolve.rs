@@ -45,6 +45,7 @@ impl ServerConfig {
         if let Some(fault) = &self.variable_fault {
             return Err(fault.clone());
         }
+        self.check_scope(variables)?;
         let kind = self.transport().kind();
         if let Some(key) = self.keys_foreign_to(kind).next() {
             return Err(invalid(format!("`{key}` does not apply to a server of type {}: remove it", kind.as_str())));
@@ -96,8 +97,10 @@ impl ServerConfig {
             isolation,
             start: self.start,
             idle_stop: positive("idle_stop", self.idle_stop, IDLE_STOP)?,
+            start_timeout: timeouts.start.map(|it| positive("timeouts.start", Some(it), Duration::ZERO)).transpose()?,
             idle_timeout,
             max_timeout,
+            listed_in: None,
             per_project,
             secrets,
             secret_names,

@@ -26,9 +26,13 @@ pub struct ResolvedServer {
     pub isolation: Isolation,
     pub start: Start,
     pub idle_stop: Duration,
+    /// `None` for the default of all servers.
+    pub start_timeout: Option<Duration>,
     /// How long a call may go without progress.
     pub idle_timeout: Duration,
     pub max_timeout: Duration,
+    /// The `${project}` of a process that is started only to be listed, before any caller has a folder.
+    pub listed_in: Option<PathBuf>,
     /// `reach` with [`PROJECT_MARK`] wherever the folder goes.
     pub(crate) per_project: Option<Box<Reach>>,
     pub(crate) secrets: Vec<String>,

@@ -265,14 +265,17 @@ pub enum Start {
     Lazy,
 }
 
-/// How long a call may take.
+/// How long a start or a call may take.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Timeouts {
-    /// Without progress. Default: 5m.
+    /// The handshake, and each list. Default: 2m.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start: Option<Interval>,
+    /// A call without progress. Default: 5m.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub idle: Option<Interval>,
-    /// In all. Default: 1h.
+    /// A call in all. Default: 1h.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max: Option<Interval>,
 }

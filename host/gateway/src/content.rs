@@ -139,6 +139,10 @@ impl Rules {
     /// As for a tool, an entry without `*` wins, and among patterns the strictest. But what is said of a whole server
     /// is meant for its tools, unless it is `never`.
     fn permission(&self, server: &Server, names_it: impl Fn(&ToolPattern, Permission) -> bool) -> Permission {
+        let is_a_clients = self.agent.as_ref().is_some_and(|agent| agent.client.is_some());
+        if is_a_clients && server.resolved.permission == Permission::Never {
+            return Permission::Never;
+        }
         let unless_never = |said| if said == Permission::Never { said } else { Permission::Always };
         let of_server = self.agent.as_ref().and_then(|agent| agent.permission_for(all_of(server)));
         let said = self.own(server, names_it).max(of_server.map(|said| (false, unless_never(said))));

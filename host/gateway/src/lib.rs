@@ -43,6 +43,7 @@ mod turns;
 mod unmatched;
 mod upkeep;
 mod view;
+mod visibility;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -16,6 +16,7 @@ use crate::secrets::Secrets;
 use crate::server::{Declared, Entry, Server, Standing};
 use crate::snapshot::{Accepted, Snapshot, Source};
 use crate::tokens::Hint;
+use crate::visibility::Visibility;
 use crate::{Error, Gateway, Result};
 
 /// The names of servers in the order in which they first appeared.
@@ -255,6 +256,7 @@ impl Gateway {
                     limiters: old.limiters.following(&agents, &entries),
                     config: config.clone(),
                     plugins,
+                    visibility: Visibility::new(entries.iter().map(|entry| &entry.declared), &self.variables),
                     entries,
                     sources,
                     tokens: agents.iter().filter_map(|agent| Some((agent.token_hash?, agent.name.clone()))).collect(),

@@ -78,6 +78,10 @@ impl Route {
         route.terminal =
             route.tool.marked_terminal || final_answers.iter().any(|pattern| pattern.matches(route.named()));
         route.permission = agent.permission(route.server_name(), route.named()).unwrap_or(permission);
+        // `mews connect` allows a client's agent whole servers, and that must not disarm a server's own switch.
+        if permission == Permission::Never && agent.config.client.is_some() {
+            route.permission = route.grant(agent).map_or(Permission::Never, |_| route.permission);
+        }
         let in_list = route.family() == Some(Family::Search) || agent.config.may_use(route.named());
         route.access = match route.permission {
             _ if !key.turn.map_or(in_list, |turn| turn.includes(agent, &route.tool.id, in_list)) => Access::OutOfScope,

@@ -99,6 +99,10 @@ impl Server {
         self.resolved.isolation == Isolation::Project || self.resolved.uses_project()
     }
 
+    pub fn is_per_session(&self) -> bool {
+        self.resolved.isolation == Isolation::Session
+    }
+
     /// For a server that has no offer in the snapshot: whether one is on its way.
     pub fn is_being_discovered(&self) -> bool {
         self.upstream.status().state == State::Connecting || self.upstream.listing().is_some()
@@ -185,7 +189,43 @@ impl Gateway {
             catalog_memory_store: entry.is_some_and(|offer| offer.entry.memory_store),
             ..judge::server_facts(&declared.name, &resolved)
         });
-        judge_launch(resolved, facts, plugins).await
+        let mut admitted = judge_launch(resolved, facts, plugins).await?;
+        admitted.resolved.listed_in = self.listing_folder(declared, &admitted.resolved, plugins).await?;
+        Ok(admitted)
+    }
+
+    /// Where a program that runs in its caller's folder is started once, so that operators see its status and tools.
+    /// Fails if the policies refuse it in each of its projects.
+    async fn listing_folder(
+        &self,
+        declared: &Declared,
+        resolved: &ResolvedServer,
+        plugins: &PluginSet,
+    ) -> Result<Option<PathBuf>> {
+        if !resolved.uses_project() || !matches!(resolved.reach, Reach::Stdio(_)) {
+            return Ok(None);
+        }
+        let admits = async |folder: &Path| {
+            let launch = resolved.with_project(folder);
+            let facts = Arc::new(judge::server_facts(&declared.name, &launch));
+            judge_launch(launch, facts, plugins).await.map(drop)
+        };
+        if declared.config.projects.is_empty() {
+            let Some(folder) = (resolved.isolation == Isolation::Session).then(|| self.empty_project()).flatten()
+            else {
+                return Ok(None);
+            };
+            return Ok(admits(&folder).await.ok().map(|()| folder));
+        }
+        let projects: Vec<_> = declared.config.project_folders(&self.variables).flatten().collect();
+        let mut outcome = Ok(None);
+        for folder in projects.into_iter().filter(|folder| folder.is_dir()) {
+            outcome = admits(&folder).await.map(|()| Some(folder));
+            if outcome.is_ok() {
+                break;
+            }
+        }
+        outcome
     }
 
     /// Starts the server, or carries on with the processes of `previous` if it is launched the same way.
@@ -214,6 +254,9 @@ impl Gateway {
             pin: true,
             mask: false,
             limits: None,
+            projects: Vec::new(),
+            clients: Vec::new(),
+            alias: None,
             ..declared.config.clone()
         };
         let launched_by = serde_json::json!([config, resolved.shown_target(), resolved.secrets()]).to_string();
@@ -298,6 +341,13 @@ impl Host for ServerHost {
 
     fn challenged<'a>(&'a self, owner: &'a Owner, challenge: Challenge<'a>) -> BoxFuture<'a, Option<String>> {
         Box::pin(async move { self.credentials.as_ref()?.challenged(owner, challenge).await })
+    }
+
+    fn is_connected(&self, owner: &Owner) -> bool {
+        let (Some(gateway), Some(agent), Some(window)) = (self.gateway.upgrade(), &owner.agent, &owner.session) else {
+            return false;
+        };
+        gateway.listeners.has_window(agent, window)
     }
 
     fn without_secrets(&self, text: &str) -> String {

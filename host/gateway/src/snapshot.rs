@@ -21,6 +21,7 @@ use crate::route::Route;
 use crate::secrets::Secrets;
 use crate::server::{Entry, Server};
 use crate::view::View;
+use crate::visibility::{Location, Visibility};
 use crate::{Error, ErrorKind, Gateway, Result};
 
 pub(crate) struct Snapshot {
@@ -29,6 +30,7 @@ pub(crate) struct Snapshot {
     /// Oldest first: an older server keeps a name that a newer one also wants.
     pub entries: Vec<Arc<Entry>>,
     pub sources: Vec<Source>,
+    pub visibility: Visibility,
     pub agents: IndexMap<Arc<str>, Arc<Agent>, foldhash::fast::RandomState>,
     pub tokens: HashMap<Digest, Arc<str>>,
     pub accepted: Arc<Accepted>,
@@ -112,6 +114,7 @@ pub(crate) struct ViewKey {
     pub agent: Arc<str>,
     pub turn: Option<TurnScope>,
     pub server: Option<Arc<str>>,
+    pub location: Location,
     /// For each source that is not seen as usual: its position, and the listing and variant seen instead.
     own: Vec<(usize, Option<(u64, String)>)>,
 }
@@ -167,6 +170,7 @@ impl Snapshot {
             plugins: Arc::default(),
             entries: Vec::new(),
             sources: Vec::new(),
+            visibility: Visibility::default(),
             agents: IndexMap::default(),
             tokens: HashMap::default(),
             accepted: Arc::default(),
@@ -222,7 +226,8 @@ impl Snapshot {
     /// A caller whose credential has lapsed sees nothing.
     fn view(&self, client: &Client, own: Vec<(usize, Option<Arc<Offer>>)>) -> Arc<View> {
         let Some(agent) = self.agent_of(&client.identity) else { return Arc::default() };
-        self.view_of(agent, client.identity.turn().map(|turn| turn.scope()), client.server.clone(), own)
+        let turn = client.identity.turn().map(|turn| turn.scope());
+        self.view_from(self.visibility.location_of(client), agent, turn, client.server.clone(), own)
     }
 
     /// With every tool that the agent could have in some turn.
@@ -230,6 +235,7 @@ impl Snapshot {
         self.view_of(agent, Some(TurnScope { host: Host::Api, solo: false, has_folders: true }), None, Vec::new())
     }
 
+    /// As an operator sees it, with the servers of every project under their real names.
     pub fn view_of(
         &self,
         agent: &Agent,
@@ -237,9 +243,20 @@ impl Snapshot {
         server: Option<Arc<str>>,
         own: Vec<(usize, Option<Arc<Offer>>)>,
     ) -> Arc<View> {
+        self.view_from(Location::Everywhere, agent, turn, server, own)
+    }
+
+    fn view_from(
+        &self,
+        location: Location,
+        agent: &Agent,
+        turn: Option<TurnScope>,
+        server: Option<Arc<str>>,
+        own: Vec<(usize, Option<Arc<Offer>>)>,
+    ) -> Arc<View> {
         let seen = |offer: &Arc<Offer>| (offer.listing.id, offer.variant.clone());
         let own_keys = own.iter().map(|(position, offer)| (*position, offer.as_ref().map(seen))).collect();
-        let key = ViewKey { agent: agent.name.clone(), turn, server, own: own_keys };
+        let key = ViewKey { agent: agent.name.clone(), turn, server, location, own: own_keys };
         self.views.get(&key).unwrap_or_else(|| {
             let mut offers: Vec<_> = self.sources.iter().map(|source| source.offer.clone()).collect();
             own.into_iter().for_each(|(position, offer)| offers[position] = offer);
@@ -265,10 +282,15 @@ impl Gateway {
     ) -> Arc<View> {
         let reaches_servers = client.identity.turn().is_none_or(|turn| turn.scope().reaches_servers());
         let agent = snapshot.agent_of(&client.identity).filter(|_| reaches_servers);
+        if let Some(link) = link.filter(|_| agent.is_some() && snapshot.visibility.has_projects())
+            && snapshot.sources.iter().any(|source| wanted(&source.server))
+        {
+            self.learn_root(client, link).await;
+        }
+        let common = snapshot.common_view(client);
         // Listing may start a process, which is not for an agent that can have none of its tools.
         let is_served = |Source { server, .. }: &Source| {
-            agent.is_some_and(|agent| agent.may_reach(server))
-                && client.server.as_ref().is_none_or(|name| *name == server.name)
+            agent.is_some_and(|agent| agent.may_reach(server)) && common.name_of(&server.name).is_some()
         };
         let varying = snapshot.sources.iter().enumerate();
         let varying: Vec<_> =

@@ -21,6 +21,7 @@ use crate::resources::{Links, Resources};
 use crate::route::{Access, Provider, Route};
 use crate::server::Server;
 use crate::snapshot::{Snapshot, ViewKey};
+use crate::visibility::ServerNames;
 
 type Table<T> = IndexMap<Arc<str>, T, foldhash::fast::RandomState>;
 
@@ -28,6 +29,9 @@ type Table<T> = IndexMap<Arc<str>, T, foldhash::fast::RandomState>;
 pub(crate) struct View {
     /// Also the tools that the caller may not use, by the name that it would call them.
     tools: Table<Route>,
+    /// Where in `tools` those of a server with an alias are, by their real ids, which operators call them by.
+    real_ids: Table<usize>,
+    server_names: ServerNames,
     /// Those in scope.
     prompts: Table<Prompt>,
     pub resources: Resources,
@@ -93,19 +97,29 @@ impl View {
         let reaches_servers = key.turn.is_none_or(|turn| turn.reaches_servers());
         let rules = Rules::of(reaches_servers.then_some(&agent.config));
         let mut view = Self { serves_one: key.server.is_some(), masks: agent.config.mask, rules, ..Self::default() };
+        view.server_names =
+            snapshot.visibility.names(agent.config.client.as_deref(), &key.location, key.server.as_deref());
         // Over every server, so that an id is the same for all callers.
         let (mut tool_ids, mut prompt_ids) = (HashSet::default(), HashSet::default());
         for offer in offers {
             let server = &offer.server;
             // Nobody's view is what an operator inspects a server through.
             let is_hidden = server.is_owned && agent.name != Agent::nobody().name;
-            let is_served = !is_hidden && key.server.as_ref().is_none_or(|name| *name == server.name);
+            let known_as = view.server_names.get(&server.name).filter(|_| !is_hidden).cloned();
+            let (is_served, alias) = (known_as.is_some(), known_as.filter(|name| *name != server.name));
+            let aliased = |name: &str| Some(names::id(alias.as_ref()?, name, server.resolved.prefix).into());
             let mut in_scope = view.rules.may_reach(server);
             for tool in &offer.tools {
                 let tool =
                     if tool_ids.contains(&tool.id) { Arc::new(tool.displaced(&server.name)) } else { tool.clone() };
                 if tool_ids.insert(tool.id.clone()) && is_served {
-                    let shown = if view.serves_one { tool.name.clone() } else { tool.id.clone() };
+                    let shown = match view.serves_one {
+                        true => tool.name.clone(),
+                        false => free_name(&view.tools, aliased(&tool.name), &tool.id, server, &tool.name),
+                    };
+                    if shown != tool.id && !view.serves_one {
+                        view.real_ids.insert(tool.id.clone(), view.tools.len());
+                    }
                     let route = Route::new(agent, key, Provider::Server(offer.clone()), tool, snapshot);
                     // The memory tools that every turn has bring nothing else of their server along.
                     if reaches_servers && route.access == Access::Listed && agent.config.may_use(route.named()) {
@@ -122,9 +136,12 @@ impl View {
                 let permission = view.rules.prompt(server, &id, &name);
                 if is_served && permission != Permission::Never {
                     in_scope = true;
-                    let shown = if view.serves_one { &*name } else { &id };
+                    let shown = match view.serves_one {
+                        true => name.as_ref().into(),
+                        false => free_name(&view.prompts, aliased(&name), &id.into(), server, &name),
+                    };
                     let (offer, name, definition) = (offer.clone(), name.as_ref().into(), prompt.clone());
-                    view.prompts.insert(shown.into(), Prompt { offer, name, permission, definition });
+                    view.prompts.insert(shown, Prompt { offer, name, permission, definition });
                 }
             }
             view.offers.extend((is_served && in_scope).then_some(offer));
@@ -145,7 +162,12 @@ impl View {
     }
 
     pub fn tool(&self, name: &str) -> Option<&Route> {
-        self.tools.get(name)
+        self.tools.get(name).or_else(|| Some(&self.tools[*self.real_ids.get(name)?]))
+    }
+
+    /// What the caller calls this server. `None` if it belongs to another project or client, or another has its name.
+    pub fn name_of(&self, server: &str) -> Option<&Arc<str>> {
+        self.server_names.get(server)
     }
 
     pub fn routes(&self) -> impl Iterator<Item = &Route> {
@@ -279,10 +301,17 @@ impl View {
     pub fn instructions(&self) -> Option<String> {
         let sections = self.offers.iter().filter_map(|offer| {
             let text = offer.server.secrets.remove_from_text(offer.listing.instructions.as_deref()?);
-            Some(if self.serves_one { text.into_owned() } else { format!("## {}\n\n{text}", offer.server.name) })
+            let name = self.name_of(&offer.server.name)?;
+            Some(if self.serves_one { text.into_owned() } else { format!("## {name}\n\n{text}") })
         });
         sections.reduce(|all, section| all + "\n\n" + &section)
     }
+}
+
+/// An alias can give two servers' items one name where their ids differ, and then the later one is tagged.
+fn free_name<T>(taken: &Table<T>, aliased: Option<Arc<str>>, id: &Arc<str>, server: &Server, name: &str) -> Arc<str> {
+    let wanted = aliased.unwrap_or_else(|| id.clone());
+    if taken.contains_key(&wanted) { names::displaced_id(&server.name, name).into() } else { wanted }
 }
 
 fn renamed(item: &Object, name: &str) -> Object {

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
-use mews_wire::Json;
+use mews_wire::{Json, Object, quote};
+
+use crate::roots::Roots;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Caller<'a> {
@@ -82,12 +84,14 @@ pub struct Owner {
     pub project: Option<PathBuf>,
     pub(crate) headers: Vec<(HeaderName, HeaderValue)>,
     pub(crate) key: Vec<u8>,
+    /// For a session whose client has roots.
+    pub(crate) roots: Option<Arc<Roots>>,
     partition: Arc<Partition>,
 }
 
 impl Owner {
     pub(crate) fn nobody(partition: Arc<Partition>) -> Self {
-        Self { agent: None, session: None, project: None, headers: Vec::new(), key: Vec::new(), partition }
+        Self { agent: None, session: None, project: None, headers: Vec::new(), key: Vec::new(), roots: None, partition }
     }
 
     pub(crate) fn of(caller: &Caller<'_>, partition: &Arc<Partition>) -> Self {
@@ -100,6 +104,7 @@ impl Owner {
             project: project.map(Path::to_owned),
             headers: partition.forwarded(caller).map(|(name, value)| (name.clone(), copy(value))).collect(),
             key: partition.key(caller),
+            roots: session.and(caller.capabilities.get("roots")).filter(|it| !it.is_null()).map(|_| Arc::default()),
             partition: partition.clone(),
         }
     }
@@ -107,6 +112,12 @@ impl Owner {
     /// Whether this caller's requests go to this instance.
     pub fn matches(&self, caller: &Caller<'_>) -> bool {
         self.partition.key(caller) == self.key
+    }
+
+    /// Its folder, as an answer to `roots/list`.
+    pub(crate) fn project_as_roots(&self) -> Option<Object> {
+        let uri = quote(url::Url::from_file_path(self.project.as_ref()?).ok()?.as_str());
+        Some(Object::of(&[("roots", Some(&format!(r#"[{{"uri":{uri}}}]"#)))]))
     }
 
     /// Whether the instance is kept for no one in particular.

@@ -52,9 +52,10 @@ impl Handshake<'_> {
             link.greeting.get_or_init(|| greeting);
             return Ok(link);
         }
-        let own = (!self.owner.is_shared()).then(|| {
+        let project = self.owner.project.as_deref().or(self.server.config.listed_in.as_deref());
+        let own = (!self.owner.is_shared() || project.is_some()).then(|| {
             let instance = [self.server.name.as_bytes(), b"/", &self.owner.key].concat();
-            self.server.config.for_instance(&instance, self.owner.project.as_deref())
+            self.server.config.for_instance(&instance, project)
         });
         match &own.as_ref().unwrap_or(&self.server.config).reach {
             Reach::Stdio(config) => self.open_stdio(config, should_probe).await,

@@ -20,6 +20,11 @@ pub trait Host: Send + Sync + 'static {
     /// A request that the server made while no call was in flight, such as `roots/list`.
     fn question<'a>(&'a self, owner: &'a Owner, method: &'a str, params: Object) -> BoxFuture<'a, Reply>;
 
+    /// Whether the owner's session has a client that is still connected, however long it has been silent.
+    fn is_connected(&self, _owner: &Owner) -> bool {
+        false
+    }
+
     /// The sign-in for a new link to a remote server, if there is one.
     fn credential(&self, _owner: &Owner) -> Option<Arc<dyn Credential>> {
         None

@@ -122,8 +122,16 @@ impl Link {
 
     fn ask_host(self: &Arc<Self>, request: Request) {
         let (link, id) = (self.clone(), request.id.clone());
+        let is_for_roots = request.method == method::LIST_ROOTS;
+        let roots = self.owner.roots.clone().filter(|_| is_for_roots);
+        roots.iter().for_each(|roots| roots.note_question());
         let asked = self.run_errand(async move {
-            let reply = link.server.host.question(&link.owner, &request.method, request.params).await;
+            let from_host = async { link.server.host.question(&link.owner, &request.method, request.params).await };
+            let reply = match (roots, link.owner.project_as_roots().filter(|_| is_for_roots)) {
+                (Some(roots), project) => roots.answer(from_host, project).await,
+                (None, Some(project)) => Reply::Result(project),
+                (None, None) => from_host.await,
+            };
             link.respond(&request.id, &reply);
         });
         if !asked {

@@ -59,6 +59,7 @@ pub(crate) struct Instance {
     was_used: AtomicBool,
     last_used: Mutex<Option<Instant>>,
     demand: Notify,
+    dismissed: Notify,
 }
 
 /// Keeps an instance from being stopped as idle.
@@ -148,6 +149,7 @@ impl Instance {
             was_used: AtomicBool::new(false),
             last_used: Mutex::new(None),
             demand: Notify::new(),
+            dismissed: Notify::new(),
         });
         let supervised = instance.clone();
         let supervise = async move {
@@ -190,6 +192,13 @@ impl Instance {
         *last_used
     }
 
+    /// Stops it now as if it were idle, unless it is in use or always wanted.
+    pub fn dismiss(&self) {
+        self.was_used.store(false, Ordering::Relaxed);
+        self.last_used.lock().take();
+        self.dismissed.notify_waiters();
+    }
+
     /// Resolves once there is nothing to wait for: an attempt has ended, or none is due.
     pub async fn settled(&self) {
         let _ =
@@ -217,8 +226,13 @@ impl Instance {
     }
 
     fn is_wanted(&self) -> bool {
-        matches!(self.role, Role::Primary { on_demand: false })
-            || self.last_used().is_some_and(|used| used.elapsed() < self.server.config.idle_stop)
+        let idle_stop = match self.role {
+            Role::Primary { on_demand: false } => return true,
+            // It serves no caller, and has no business in a project once it is listed.
+            Role::Primary { .. } if self.server.config.listed_in.is_some() => TICK,
+            _ => self.server.config.idle_stop,
+        };
+        self.last_used().is_some_and(|used| used.elapsed() < idle_stop)
     }
 
     /// `must_discover` keeps it trying until it has connected once, used or not.
@@ -307,9 +321,13 @@ impl Instance {
     async fn until_idle(&self, link: &Link) {
         loop {
             self.last_used();
-            sleep(TICK.min(self.server.config.idle_stop / 2)).await;
+            let _ = tokio::time::timeout(TICK.min(self.server.config.idle_stop / 2), self.dismissed.notified()).await;
             if let Transport::Http(endpoint) = &link.transport {
                 endpoint.close_expired();
+            }
+            if self.owner.session.is_some() && self.server.host.is_connected(&self.owner) {
+                self.was_used.store(true, Ordering::Relaxed);
+                continue;
             }
             // A caller takes its lease before it reads the link, so under this lock none can slip in.
             let mut published = self.link.write();

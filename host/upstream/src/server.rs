@@ -103,7 +103,7 @@ impl Server {
 
     /// Bounds the wait for something that Mews asked for on its own account.
     pub async fn in_time<T>(&self, what: &str, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-        let limit = self.shared.start_timeout;
+        let limit = self.config.start_timeout.unwrap_or(self.shared.start_timeout);
         let late = |_| Error::new(ErrorCode::Timeout, format!("the server did not finish {what} within {limit:?}"));
         tokio::time::timeout(limit, work).await.map_err(late)?
     }

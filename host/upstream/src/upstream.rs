@@ -16,14 +16,16 @@ use crate::link::Link;
 use crate::outgoing::{RELAYED_CAPABILITIES, without_tasks};
 use crate::server::Server;
 use crate::{
-    Caller, Error, ErrorCode, Exchange, Host, InProcess, Listing, Outgoing, Owner, Shared, State, Status, Subscription,
-    Topic, handshake,
+    Caller, Error, ErrorCode, Exchange, Host, InProcess, Listing, Outgoing, Owner, RootsRequest, Shared, State, Status,
+    Subscription, Topic, handshake,
 };
 
 /// Sessions are cheap next to processes, whose cap is a setting.
 const MAX_REMOTE_INSTANCES: usize = 4096;
 /// How long after an instance was first needed a list still waits for it.
 const FIRST_LISTING_PATIENCE: Duration = Duration::from_secs(10);
+/// The same where the common listing can stand in. Some clients give all of Mews ten seconds to start.
+const SHORT_LISTING_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Dropping it stops the server, without waiting as [`Self::stop`] does.
 pub struct Upstream {
@@ -61,7 +63,10 @@ impl Upstream {
         }
         // A process that no caller is sent to is only there to be listed.
         let on_demand = config.start == Start::Lazy || is_process && config.isolation != Isolation::Shared;
-        let at_once = !server.config.uses_project() && (config.start == Start::Eager || stored.is_none());
+        let at_once = match config.uses_project() {
+            true => config.listed_in.is_some() && stored.is_none(),
+            false => config.start == Start::Eager || stored.is_none(),
+        };
         let (owner, role) = (Owner::nobody(partition.clone()), Role::Primary { on_demand });
         let primary = Instance::start(&server, owner, role, RELAYED_CAPABILITIES.into(), stored, at_once);
         Self { server, partition, primary, extras: RwLock::default() }
@@ -106,8 +111,10 @@ impl Upstream {
         }
         let lease = self.lease(caller).ok()?;
         lease.rouse();
-        let _ = tokio::time::timeout_at(lease.created + FIRST_LISTING_PATIENCE, lease.settled()).await;
-        lease.own_listing()
+        let common = self.listing().filter(|_| self.server.config.listed_in.is_some());
+        let patience = if common.is_some() { SHORT_LISTING_PATIENCE } else { FIRST_LISTING_PATIENCE };
+        let _ = tokio::time::timeout_at(lease.created + patience, lease.settled()).await;
+        lease.own_listing().or(common.filter(|_| lease.state() == State::Connecting))
     }
 
     /// Resolves when the first attempt to connect has ended, or at once if none is due.
@@ -120,7 +127,7 @@ impl Upstream {
         let extras: Vec<_> = self.extras.read().values().cloned().collect();
         let running = extras.iter().filter_map(|extra| Some((extra, extra.live_link()?)));
         let others = running.map(|(extra, link)| async move { extra.discover(&link).await });
-        if self.server.config.uses_project() {
+        if self.server.config.uses_project() && self.server.config.listed_in.is_none() {
             return join_all(others).await.pop().unwrap_or_else(|| Err(project_required()));
         }
         let lease = Lease::new(&self.primary);
@@ -182,6 +189,17 @@ impl Upstream {
         Ok(Exchange::begin(lease, link, caller, outgoing))
     }
 
+    /// Starts the caller's instance, and says whether it needs the client's roots before a request is sent.
+    pub async fn roots_request(
+        &self,
+        caller: &Caller<'_>,
+        announces_changes: bool,
+    ) -> Result<Option<RootsRequest>, Error> {
+        let lease = self.lease(caller)?;
+        let link = lease.link().await?;
+        Ok(RootsRequest::of(lease, link, announces_changes).await)
+    }
+
     /// If the server refuses, its own error is in [`Error::reply`].
     pub async fn subscribe(&self, caller: &Caller<'_>, topic: Topic) -> Result<Subscription, Error> {
         Subscription::begin(self.lease(caller)?, topic).await
@@ -205,10 +223,18 @@ impl Upstream {
 
     /// Stops the instances that belong to this session alone.
     pub fn end_session(&self, session: &str) {
+        self.end_sessions(|owner| owner.session.as_deref() == Some(session));
+    }
+
+    /// The same for a session whose name its client chose, so that another agent may have used it too.
+    pub fn end_session_of(&self, agent: &str, session: &str) {
+        self.end_sessions(|owner| owner.agent.as_deref() == Some(agent) && owner.session.as_deref() == Some(session));
+    }
+
+    fn end_sessions(&self, has_ended: impl Fn(&Owner) -> bool) {
         if self.partition.by_session {
             let mut extras = self.extras.write();
-            let ended = extras.extract_if(|_, extra| extra.owner.session.as_deref() == Some(session));
-            ended.for_each(|(_, extra)| extra.stopping.cancel());
+            extras.extract_if(|_, extra| has_ended(&extra.owner)).for_each(|(_, extra)| extra.stopping.cancel());
         }
     }
 
@@ -216,6 +242,7 @@ impl Upstream {
     pub fn roots_changed(&self, session: &str) {
         let extras = self.extras.read();
         let own = extras.values().filter(|extra| extra.owner.session.as_deref() == Some(session));
+        own.clone().flat_map(|extra| &extra.owner.roots).for_each(|roots| roots.note_change());
         for link in own.filter_map(|extra| extra.live_link()).filter(|link| link.revision().era() == Era::Legacy) {
             link.post(Notification::new(method::ROOTS_CHANGED, Object::EMPTY).encode());
         }
@@ -234,16 +261,30 @@ impl Upstream {
         }
         let mut extras = self.extras.write();
         if !extras.contains_key(&key) {
+            if self.partition.by_session && caller.session.is_some() {
+                // The session has moved to another folder, and would keep its old process for as long as it is open.
+                let is_left = |extra: &Instance| {
+                    let Owner { agent, session, project, .. } = &*extra.owner;
+                    (agent.as_deref(), session.as_deref()) == (Some(caller.agent), caller.session)
+                        && project.as_deref() != caller.project
+                        && !extra.is_leased()
+                };
+                extras.extract_if(|_, extra| is_left(extra)).for_each(|(_, extra)| extra.stopping.cancel());
+            }
             self.make_room(&mut extras)?;
         }
         Ok(Lease::new(extras.entry(key).or_insert_with(|| self.start_extra(caller))))
     }
 
     fn start_extra(&self, caller: &Caller<'_>) -> Arc<Instance> {
+        if self.partition.by_session && self.primary.state() == State::Connected {
+            // It may hold a port or a lock that a client's only window would have had to itself.
+            self.primary.dismiss();
+        }
         let owner = Owner::of(caller, &self.partition);
         let role =
             if self.partition.has_own_listing(caller) { Role::Distinct } else { Role::Twin(self.primary.clone()) };
-        // Only a legacy client has a session, so its own tasks can be declared, but not the modern extension.
+        // A legacy server may be told of a client's own tasks, but not of the modern extension.
         let capabilities = match (&owner.session, without_tasks(caller.capabilities)) {
             (None, _) => RELAYED_CAPABILITIES.to_owned(),
             (Some(_), None) => caller.capabilities.text().to_owned(),

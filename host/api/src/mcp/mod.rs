@@ -111,6 +111,9 @@ fn without_body(gateway: &Arc<Gateway>, mut client: Client, head: &Parts) -> Res
                 StatusCode::OK.into_response()
             })
         }
+        Method::GET if client.proxy_id().is_some() && !sse::is_asked_for(&client.headers) => {
+            Ok(respond::stream(gateway.hold_window(client), None))
+        }
         Method::GET if sse::is_asked_for(&client.headers) => sse::open(gateway, client, head.uri.path()),
         _ => Ok((StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "POST")]).into_response()),
     };

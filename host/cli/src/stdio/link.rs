@@ -41,6 +41,8 @@ pub struct Link {
     /// Requests of Mews that the client has not answered.
     questions: Mutex<HashSet<Id>>,
     pub new_question: Notify,
+    /// Mews has served a request that belongs to no session.
+    pub served_modern: Notify,
 }
 
 impl Link {
@@ -53,6 +55,7 @@ impl Link {
             renewal: tokio::sync::Mutex::default(),
             questions: Mutex::default(),
             new_question: Notify::new(),
+            served_modern: Notify::new(),
         }
     }
 
@@ -124,6 +127,9 @@ impl Link {
                 if id.is_some_and(|id| pending.remove(id)) && matches!(reply, Reply::Result(_)) {
                     let answered = outgoing.requests().filter(|request| Some(&request.id) == id);
                     answered.for_each(|request| self.setup.lock().note(request));
+                    if outgoing.is_modern() {
+                        self.served_modern.notify_one();
+                    }
                 }
             }
             self.pass_on(parsed).await;

@@ -31,6 +31,8 @@ pub async fn run(
     let (lines, written) = pipes::write_lines(output);
     let link = Arc::new(Link::new(endpoint, lines.clone()));
     let mut relay = Relay { link, tasks: JoinSet::new(), calls: HashMap::new(), stream: None };
+    let link = Arc::clone(&relay.link);
+    relay.tasks.spawn(async move { link.hold_window().await });
     let mut stop = std::pin::pin!(stop);
     let was_stopped = tokio::select! {
         () = relay.serve(pipes::read_lines(input)) => false,

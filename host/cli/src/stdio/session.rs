@@ -5,10 +5,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::StreamExt;
 use indexmap::IndexMap;
-use mews_wire::{Id, Json, Notification, Object, Raw, Reply, Request, headers, method};
+use mews_wire::{Id, Json, Notification, Object, Raw, Reply, Request, Revision, headers, method};
 use reqwest::{
     Method, Response, StatusCode,
-    header::{HeaderMap, HeaderValue},
+    header::{HeaderMap, HeaderName, HeaderValue},
 };
 use tokio::time::sleep;
 
@@ -145,6 +145,21 @@ impl Link {
                 _ => {}
             }
             was_interrupted = true;
+            sleep(REOPEN_DELAY).await;
+        }
+    }
+
+    /// For a client with no session, holds a stream by which Mews knows that its window is still open.
+    pub async fn hold_window(&self) {
+        self.served_modern.notified().await;
+        let version = HeaderValue::from_static(Revision::MODERN.as_str());
+        let headers = HeaderMap::from_iter([(HeaderName::from_static(headers::PROTOCOL_VERSION), version)]);
+        loop {
+            match self.endpoint.send(Method::GET, &headers, &Bytes::new()).await {
+                Ok(response) if response.status() == StatusCode::METHOD_NOT_ALLOWED => return,
+                Ok(mut response) => while let Ok(Some(_)) = response.chunk().await {},
+                Err(_) => {}
+            }
             sleep(REOPEN_DELAY).await;
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mews_upstream::{Event, Exchange, Outgoing, Question, Subscription, Topic};
-use mews_wire::{Era, Notification, Reply, code, method};
+use mews_wire::{Era, Notification, Object, Reply, code, method};
 
 use super::outlet::{Cleared, Outlet};
 use super::{Permit, Stop, as_task};
@@ -124,6 +124,18 @@ impl Gateway {
             }
             None => None,
         };
+        let method = outgoing.method;
+        let can_ask = || {
+            client.era() == Era::Legacy
+                || matches!(method, method::CALL_TOOL | method::GET_PROMPT | method::READ_RESOURCE)
+        };
+        if server.is_per_session()
+            && can_ask()
+            && client.answers(method::LIST_ROOTS, &Object::EMPTY)
+            && let Err(error) = Box::pin(self.share_roots(client, server, permit.project(), link)).await
+        {
+            return Err(Box::pin(outlet.failure(error)).await);
+        }
         let hop = link.trace.get().map(|trace| trace.hop(outgoing.method, &server.name));
         let trace = hop.as_ref().map_or(&[][..], |hop| &hop.context);
         let outgoing = Outgoing { params: judged.as_ref().unwrap_or(outgoing.params), trace, ..outgoing };
@@ -140,8 +152,7 @@ impl Gateway {
             let reply = match exchange.next().await {
                 Ok(Event::Reply(reply)) => reply,
                 Ok(event) => {
-                    relay.can_ask = client.era() == Era::Legacy
-                        || matches!(outgoing.method, method::CALL_TOOL | method::GET_PROMPT | method::READ_RESOURCE);
+                    relay.can_ask = can_ask();
                     Box::pin(relay.until_reply(event, &mut exchange, &mut outlet)).await?
                 }
                 Err(error) => return Err(Box::pin(outlet.failure(error)).await),

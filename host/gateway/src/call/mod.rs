@@ -96,6 +96,9 @@ impl Gateway {
     ) -> Result<Cleared, Stop> {
         let mut asking = Asking::default();
         loop {
+            if snapshot.visibility.has_projects() && snapshot.visibility.depends_on_folder(client, name) {
+                Box::pin(self.learn_root(client, link)).await;
+            }
             let mut view = snapshot.common_view(client);
             if view.tool(name).is_none_or(|route| snapshot.may_differ_by_caller(route)) {
                 (snapshot, view) = Box::pin(self.look_further(snapshot, client, name, link)).await;
@@ -146,10 +149,15 @@ impl Gateway {
         name: &str,
         link: &Link,
     ) -> (Arc<Snapshot>, Arc<View>) {
-        let known = snapshot.common_view(client).tool(name).and_then(|route| Some(route.offer()?.server.name.clone()));
-        let may_have_it = |server: &crate::server::Server| match (&known, &client.server) {
-            (Some(only), _) | (None, Some(only)) => *only == server.name,
-            (None, None) => crate::names::may_belong_to(name, &server.name, server.resolved.prefix),
+        let common = snapshot.common_view(client);
+        let known = common.tool(name).and_then(|route| Some(&route.offer()?.server.name));
+        let may_have_it = |server: &crate::server::Server| match (known, common.name_of(&server.name)) {
+            (Some(only), _) => *only == server.name,
+            (None, None) => false,
+            (None, Some(alias)) => {
+                let begins_with = |own| crate::names::may_belong_to(name, own, server.resolved.prefix);
+                client.server.is_some() || begins_with(alias) || begins_with(&server.name)
+            }
         };
         let is_starting = |snapshot: &Snapshot| {
             let mut unlisted =

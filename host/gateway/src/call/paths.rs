@@ -1,7 +1,7 @@
 //! Paths that reach a server other than as a tool's arguments: its project, a client's roots, a file's URI.
 
 use std::borrow::Cow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use mews_wire::{Era, Object, Reply, code, method};
@@ -28,6 +28,15 @@ fn make_empty_project(folder: &Path) -> std::io::Result<()> {
     }
     ["objects", "refs"].iter().try_for_each(|name| std::fs::create_dir_all(git.join(name)))?;
     std::fs::write(git.join("HEAD"), "ref: refs/heads/main\n")
+}
+
+async fn ask_for_roots(link: &Link) -> Option<Object> {
+    let answer = link.ask_one(ROOTS_QUESTION, method::LIST_ROOTS, Object::EMPTY);
+    // A modern client's call is parked meanwhile, and its answer is there before the timer is looked at.
+    match tokio::time::timeout(ROOTS_PATIENCE, answer).await {
+        Ok(Reply::Result(answer)) => Some(answer),
+        _ => None,
+    }
 }
 
 impl Gateway {
@@ -67,12 +76,16 @@ impl Gateway {
         if !has_only_roots || !is_needed() {
             return Cow::Borrowed(client);
         }
-        let (stand_in, folder) = (client.clone(), self.data_folder.join(EMPTY_PROJECT));
-        match make_empty_project(&folder) {
-            Ok(()) => stand_in.set_root(Some(folder)),
-            Err(error) => tracing::warn!("cannot make {}: {error}", folder.display()),
-        }
+        let mut stand_in = client.clone();
+        stand_in.set_root(self.empty_project());
+        stand_in.has_stand_in_folder = true;
         Cow::Owned(stand_in)
+    }
+
+    pub(crate) fn empty_project(&self) -> Option<PathBuf> {
+        let folder = self.data_folder.join(EMPTY_PROJECT);
+        let made = make_empty_project(&folder);
+        made.inspect_err(|error| tracing::warn!("cannot make {}: {error}", folder.display())).ok().map(|()| folder)
     }
 
     /// Asks a client that has named no folder for its first root.
@@ -81,14 +94,32 @@ impl Gateway {
         if is_known || !client.answers(method::LIST_ROOTS, &Object::EMPTY) {
             return;
         }
-        let answer = link.ask_one(ROOTS_QUESTION, method::LIST_ROOTS, Object::EMPTY);
-        // A modern client's call is parked meanwhile, and its answer is there before the timer is looked at.
-        let Ok(Reply::Result(answer)) = tokio::time::timeout(ROOTS_PATIENCE, answer).await else {
-            return client.set_root(None);
-        };
-        client.set_root(
-            answer.objects("roots").find_map(|root| Url::parse(&root.string("uri")?).ok()?.to_file_path().ok()),
-        );
+        let folder_of = |root: Object| Url::parse(&root.string("uri")?).ok()?.to_file_path().ok();
+        client.set_root(ask_for_roots(link).await.and_then(|answer| answer.objects("roots").find_map(folder_of)));
+        if client.session.is_some() && self.snapshot.load().visibility.has_projects() {
+            // Its stream tells changes from the lists that it last saw, which were those of no project.
+            self.views_changed.send_replace(());
+        }
+    }
+
+    /// Sees to it that the caller's own process has the client's roots before it gets a request.
+    pub(super) async fn share_roots(
+        &self,
+        client: &Client,
+        server: &Server,
+        project: Option<&Path>,
+        link: &Link,
+    ) -> Result<(), mews_upstream::Error> {
+        // A turn's session outlives its clients, and a modern client announces nothing.
+        let announces_changes = client.era() == Era::Legacy && !client.identity.is_turn();
+        if let Some(request) = server.upstream.roots_request(&client.as_caller(project), announces_changes).await? {
+            let roots = match ask_for_roots(link).await {
+                Some(answer) => Some(self.judge_roots(client, server, answer).await),
+                None => None,
+            };
+            request.supply(roots).await;
+        }
+        Ok(())
     }
 
     /// A client's answer without the roots that a policy denies.

@@ -29,6 +29,8 @@ pub struct AgentInfo {
     /// Its version, for `If-Match`. It also covers the permissions that were set for single tools.
     pub etag: String,
     pub name: String,
+    /// The client that it was made for.
+    pub client: Option<String>,
     pub attended: bool,
     pub mask: bool,
     pub tool_mode: ToolMode,
@@ -89,6 +91,7 @@ impl AgentInfo {
             id: agent.name.to_string(),
             etag: agent.etag(sealer),
             name: agent.name.to_string(),
+            client: agent.config.client.clone(),
             attended: agent.config.attended,
             mask: agent.config.mask,
             tool_mode: agent.config.tool_mode,

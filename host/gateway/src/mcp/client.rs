@@ -101,6 +101,8 @@ pub struct Client {
     pub profile: Profile,
     /// The first root of a client with no session, once it has been asked during this request.
     root: OnceLock<Option<PathBuf>>,
+    /// Its root is not its own, but an empty project that its servers are listed in.
+    pub(crate) has_stand_in_folder: bool,
     pub(crate) monitored: Monitored,
 }
 
@@ -108,7 +110,7 @@ impl Client {
     /// A caller with no session, which takes one reply and no questions.
     pub fn plain(identity: Identity, headers: HeaderMap) -> Self {
         let (profile, root, monitored) = Default::default();
-        Self { identity, server: None, headers, session: None, profile, root, monitored }
+        Self { identity, server: None, headers, session: None, profile, root, has_stand_in_folder: false, monitored }
     }
 
     pub fn era(&self) -> Era {
@@ -160,12 +162,23 @@ impl Client {
         }
     }
 
+    /// The number that each `mews stdio` picks for itself. No session's key or turn's id looks like one.
+    pub fn proxy_id(&self) -> Option<&str> {
+        let id = self.headers.get(const { HeaderName::from_static(headers::HELPER) })?.to_str().ok()?;
+        (id.len() <= 20 && id.bytes().all(|byte| byte.is_ascii_digit())).then_some(id)
+    }
+
+    /// What `isolation: session` keeps apart: a turn, a legacy session, or a modern client's `mews stdio`.
+    pub(crate) fn window(&self) -> Option<&str> {
+        let turn = self.identity.turn().map(|turn| &*turn.id);
+        turn.or(self.session.as_ref().map(|session| &*session.key)).or_else(|| self.proxy_id())
+    }
+
     /// The caller as a server's supervisor sees it.
     pub(crate) fn as_caller<'a>(&'a self, project: Option<&'a Path>) -> mews_upstream::Caller<'a> {
-        let turn = || self.identity.turn().map(|turn| &*turn.id);
         mews_upstream::Caller {
             agent: &self.identity.agent,
-            session: turn().or(self.session.as_ref().map(|session| &*session.key)),
+            session: self.window(),
             project,
             headers: self.forwardable_headers(),
             capabilities: self.profile.capabilities.json(),

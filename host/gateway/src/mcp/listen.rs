@@ -7,7 +7,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use futures_util::FutureExt;
 use mews_upstream::{Owner, Subscription, Topic};
-use mews_wire::{Era, Id, Json, Kind, Message, Notification, Object, Reply, Request, code, meta, method, quote};
+use mews_wire::{Era, Id, Json, Kind, Message, Notification, Object, Reply, Request, code, meta, method};
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::mpsc;
@@ -17,6 +17,7 @@ use super::client::Client;
 use super::link::{Link, Outgoing};
 use super::reads::{Allowed, Wanted, replied, required};
 use super::session::Session;
+use super::window::ProxyStream;
 use crate::Gateway;
 use crate::call::{Stop, Target};
 use crate::content::Kind as ContentKind;
@@ -67,6 +68,13 @@ impl Audience {
         self.stream.lock().take();
     }
 
+    pub fn announce_list_changes(&self) {
+        let Some(stream) = self.stream() else { return };
+        for method in [method::TOOLS_CHANGED, method::PROMPTS_CHANGED, method::RESOURCES_CHANGED] {
+            let _ = stream.try_send(Message::Notification(Notification::new(method, Object::EMPTY)));
+        }
+    }
+
     fn stream(&self) -> Option<mpsc::Sender<Message>> {
         self.stream.lock().clone().filter(|stream| !stream.is_closed())
     }
@@ -79,16 +87,21 @@ type Listener = (Arc<Client>, Arc<Audience>);
 pub(crate) struct Listeners(Mutex<HashMap<Arc<str>, HashMap<usize, Listener>>>);
 
 /// Takes its stream off the list when it is dropped.
-struct Listening<'a>(&'a Listeners, &'a Arc<Client>);
+pub(super) struct Listening<'a>(&'a Listeners, &'a Arc<Client>);
 
 impl Listeners {
-    fn add<'a>(&'a self, client: &'a Arc<Client>, audience: Arc<Audience>) -> Listening<'a> {
+    pub(super) fn add<'a>(&'a self, client: &'a Arc<Client>, audience: Arc<Audience>) -> Listening<'a> {
         let mut agents = self.0.lock();
         agents
             .entry(client.identity.agent.clone())
             .or_default()
             .insert(Arc::as_ptr(client).addr(), (client.clone(), audience));
         Listening(self, client)
+    }
+
+    pub fn has_window(&self, agent: &str, window: &str) -> bool {
+        let agents = self.0.lock();
+        agents.get(agent).is_some_and(|streams| streams.values().any(|(client, _)| client.window() == Some(window)))
     }
 
     /// The streams of the callers whose requests go to this instance of the server.
@@ -120,7 +133,9 @@ impl Gateway {
         let (audience, client, link) = (session.audience.clone(), Arc::new(client), Arc::<Link>::default());
         let messages = open(&audience);
         let (gateway, listener, to_client) = (self.clone(), client.clone(), link.clone());
+        let proxy = ProxyStream::of(self, &client);
         let future = async move {
+            let _proxy = proxy;
             gateway.stream(&listener, audience, messages, &to_client, None).await;
             Reply::EMPTY
         };
@@ -343,7 +358,8 @@ impl Gateway {
         };
         for (client, audience) in self.listeners.of(server, owner, concerns) {
             let view = snapshot.common_view(&client);
-            let in_scope = view.offer(&server.name).is_some() || server.upstream.lists_vary() && !server.is_owned;
+            let in_scope = view.offer(&server.name).is_some()
+                || server.upstream.lists_vary() && !server.is_owned && view.name_of(&server.name).is_some();
             let Some(place) = audience.stream().filter(|_| in_scope).and_then(|stream| stream.try_reserve_owned().ok())
             else {
                 continue;
@@ -376,10 +392,6 @@ impl Gateway {
 
     /// A server's question outside any call has an answer only where just one caller could be meant.
     pub(crate) async fn ask_owner(&self, server: &str, owner: &Owner, method: &str, params: Object) -> Option<Reply> {
-        if let Some(project) = owner.project.as_ref().filter(|_| method == method::LIST_ROOTS) {
-            let uri = quote(url::Url::from_file_path(project).ok()?.as_str());
-            return Some(Reply::Result(Object::of(&[("roots", Some(&format!(r#"[{{"uri":{uri}}}]"#)))])));
-        }
         owner.session.as_ref()?;
         let snapshot = self.snapshot.load_full();
         let server = &*snapshot.source(server)?.server;
@@ -388,9 +400,9 @@ impl Gateway {
             .of(server, owner, |(client, _)| client.session.is_some() && client.answers(method, &params))
             .pop()?;
         let (session, link) = (client.session.as_ref()?, Arc::<Link>::default());
+        let view = Some(snapshot.common_view(&client)).filter(|view| view.name_of(&server.name).is_some())?;
 
-        let params =
-            self.outlet(&client, &snapshot.common_view(&client), Some(server), false).clear(params).await.ok()?;
+        let params = self.outlet(&client, &view, Some(server), false).clear(params).await.ok()?;
         let question =
             Request { id: session.expect_answer(link.clone(), String::new()), method: method.to_owned(), params };
         let answered = async {

@@ -10,6 +10,7 @@ mod placement;
 mod reads;
 pub(crate) mod session;
 pub(crate) mod tasks;
+mod window;
 
 use std::future::ready;
 use std::sync::Arc;
@@ -53,7 +54,9 @@ impl Gateway {
     }
 
     pub fn require_server(&self, name: &str) -> crate::Result<()> {
-        let is_it = |declared: &crate::server::Declared| *declared.name == *name && !declared.is_owned();
+        let is_it = |declared: &crate::server::Declared| {
+            (*declared.name == *name || declared.config.alias.as_deref() == Some(name)) && !declared.is_owned()
+        };
         let is_declared = self.snapshot.load().entries.iter().any(|entry| is_it(&entry.declared));
         is_declared.then_some(()).ok_or_else(|| crate::Error::not_found("server_not_found", name))
     }
@@ -122,8 +125,14 @@ impl Gateway {
                 notification.params.get("requestId").into_iter().for_each(|id| session.cancel(id));
             }
             Message::Notification(notification) if notification.method == method::ROOTS_CHANGED => {
+                let snapshot = self.snapshot.load();
+                // Its folder was its first root, and which servers it has in the next is not known until it asks.
+                let may_have_moved = session.root().is_some() && snapshot.visibility.has_projects();
                 session.set_root(None);
-                self.snapshot.load().upstreams().for_each(|upstream| upstream.roots_changed(&session.key));
+                snapshot.upstreams().for_each(|upstream| upstream.roots_changed(&session.key));
+                if may_have_moved {
+                    session.audience.announce_list_changes();
+                }
             }
             Message::Notification(_) | Message::Request(_) => {}
         }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use mews_config::Isolation;
 use mews_wire::{Message, Request, method};
 
 use super::client::Client;
@@ -71,10 +70,12 @@ impl Gateway {
             return Some(home);
         }
         let snapshot = self.snapshot.load();
+        let view = snapshot.common_view(client);
         let mut servers = snapshot.sources.iter().map(|source| &source.server);
         let has_own_process = servers.any(|server| {
-            server.resolved.isolation == Isolation::Session
-                && client.server.as_ref().is_none_or(|only| *only == server.name)
+            // Only its home may know the client's root, and so its project.
+            server.is_per_session()
+                && (view.name_of(&server.name).is_some() || snapshot.visibility.has_projects())
                 && snapshot.agent_of(&client.identity).is_some_and(|agent| agent.may_reach(server))
         });
         has_own_process.then_some(home)
