@@ -168,6 +168,31 @@ flow(
   },
 );
 
+flow("a client's server of a project is tried there, and shared", {}, async ({ person, page, mews }) => {
+  const project = fs.realpathSync(scratch());
+  const keys = { projects: [project], clients: ["codex"], alias: "db", cwd: `\${project}`, isolation: "session" };
+  await mews.api("POST", "/mcp/servers", { name: "db-shop", ...fixture("process", { ...keys, permission: "always" }) });
+  await person.open("/mcp-settings");
+  await person.sees(project, card(page, "db-shop"));
+  await person.sees("codex", card(page, "db-shop"));
+  await person.press("Share with all clients");
+  await person.sees("Every client now sees “db-shop”");
+  await person.seesNo("Share with all clients");
+
+  await person.press("Edit");
+  await person.press("More settings");
+  await person.type("Known to agents as", "orders");
+  await person.press("Save");
+  await person.sees("orders", card(page, "db-shop"));
+  const { server } = await mews.api("GET", "/mcp/servers/db-shop");
+  assert.deepEqual([server.projects, server.clients, server.alias], [[project], undefined, "orders"]);
+
+  await person.press(/^1 tool,/);
+  await person.press("Try it");
+  await person.press("Run");
+  await person.sees(new RegExp(`"cwd": ?"${project}"`));
+});
+
 // The catalog's own entry is installed; only its package is stood in for.
 const programs = scratch();
 fs.writeFileSync(path.join(programs, "npx"), `#!/bin/sh\nexec node ${FIXTURE} --only process\n`, { mode: 0o755 });
