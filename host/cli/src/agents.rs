@@ -83,9 +83,8 @@ pub struct Agent {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct AgentTool {
-    pub id: String,
-    pub server: String,
+struct AgentTool {
+    id: String,
     permission: String,
     in_scope: bool,
     listed: bool,
@@ -203,10 +202,6 @@ async fn one(client: &Client, name: &str) -> Result<Agent> {
 
 async fn tool_answer(client: &Client, name: &str) -> Result<Answer> {
     client.get(&format!("{}/tools", path(name))).await
-}
-
-pub async fn tools_of(client: &Client, name: &str) -> Result<Vec<AgentTool>> {
-    tool_answer(client, name).await?.part("tools")
 }
 
 /// The agent that `--agent` names, else the only one, else `default`.

@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use mews_wire::{Json, Kind, Object, Rules, quote};
+use mews_wire::{Json, Kind, Object, Rules, headers, quote};
+use reqwest::{Method, RequestBuilder};
 
-use crate::client::Client;
+use crate::client::{Client, Refusal, project_header, segment};
 use crate::output::{self, Output, exit_code, pretty};
-use crate::servers::{self, Tool};
 use crate::{agents, approvals};
 
 /// How often an unanswered call is looked for among the approvals.
@@ -41,7 +41,10 @@ impl Call {
         let call = Object::of(&[("name", Some(&quote(&self.tool))), ("arguments", Some(arguments.as_str()))]);
         let path = format!("{}/call", agents::path(&agent));
         let result = tokio::select! {
-            answer = client.post(&path, &call) => answer?.0,
+            answer = client.answer(from_here(client, Method::POST, &path).json(&call)) => match answer {
+                Ok(answer) => answer.0,
+                Err(error) => return Err(self.with_starter_hint(client, error).await),
+            },
             never = self.tell_when_held(client, &agent, &arguments) => match never {},
         };
 
@@ -75,13 +78,21 @@ impl Call {
 
     /// The schemas of the tool's arguments. An unknown tool has none, and the call itself says so.
     async fn properties(&self, client: &Client, agent: &str) -> Result<Object> {
-        let known = agents::tools_of(client, agent).await?;
-        let Some(server) = known.into_iter().find(|tool| tool.id == self.tool).map(|tool| tool.server) else {
-            return Ok(Object::EMPTY);
+        let path = format!("{}/tools/{}/definition", agents::path(agent), segment(&self.tool));
+        let definition = match client.answer(from_here(client, Method::GET, &path)).await {
+            Err(error) if Refusal::has_code(&error, "tool_not_found") => return Ok(Object::EMPTY),
+            answer => answer?.0.object("definition"),
         };
-        let tools: Vec<Tool> = servers::tools_of(client, &server).await?.part("tools")?;
-        let definition = tools.into_iter().find(|tool| tool.id == self.tool).map(|tool| tool.definition);
         Ok(definition.and_then(|tool| tool.object("inputSchema")?.object("properties")).unwrap_or_default())
+    }
+
+    /// The manual's first calls go to `time`, which not every Mews starts with.
+    async fn with_starter_hint(&self, client: &Client, error: anyhow::Error) -> anyhow::Error {
+        let is_for_time = Refusal::has_code(&error, mews_gateway::UNKNOWN_TOOL) && self.tool.starts_with("mcp_time_");
+        if is_for_time && client.get("mcp/servers/time").await.is_err() {
+            output::note("This Mews has no server `time`. `mews install time --permission always` adds it.");
+        }
+        error
     }
 
     async fn tell_when_held(&self, client: &Client, agent: &str, arguments: &Object) -> Infallible {
@@ -102,6 +113,15 @@ impl Call {
                 return std::future::pending().await;
             }
         }
+    }
+}
+
+/// A request that names this folder as its project, as `mews stdio` does.
+fn from_here(client: &Client, method: Method, path: &str) -> RequestBuilder {
+    let request = client.request(method, path);
+    match std::env::current_dir() {
+        Ok(folder) if client.is_local() => request.header(headers::PROJECT, project_header(&folder)),
+        _ => request,
     }
 }
 

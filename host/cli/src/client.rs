@@ -2,6 +2,8 @@
 
 use std::fmt;
 use std::net::SocketAddr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -10,7 +12,7 @@ use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
 use mews_store::DataFolder;
 use mews_upstream::is_loopback;
 use mews_wire::{Object, Rules};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode, utf8_percent_encode};
 use reqwest::header::{ACCEPT_LANGUAGE, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, IF_MATCH};
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url, redirect};
 use serde::Serialize;
@@ -117,12 +119,9 @@ impl Client {
         self.answer(self.request(method, path).header(IF_MATCH, etag).json(body)).await
     }
 
-    /// Prints the warnings of what still names the thing.
     pub async fn delete_if(&self, path: &str, etag: &str) -> Result<Answer> {
         let answer = self.answer(self.request(Method::DELETE, path).header(IF_MATCH, etag)).await?;
-        for warning in answer.part::<Option<Vec<String>>>("warnings")?.unwrap_or_default() {
-            output::note(format_args!("warning: {warning}"));
-        }
+        answer.print_warnings()?;
         Ok(answer)
     }
 
@@ -202,6 +201,14 @@ impl Answer {
         decode(self.0.as_str())
     }
 
+    /// They say what still names a thing that was renamed or deleted.
+    pub fn print_warnings(&self) -> Result<()> {
+        for warning in self.part::<Option<Vec<String>>>("warnings")?.unwrap_or_default() {
+            output::note(format_args!("warning: {warning}"));
+        }
+        Ok(())
+    }
+
     /// One member, such as the `servers` of `{servers}`.
     pub fn part<T: DeserializeOwned>(&self, key: &str) -> Result<T> {
         decode(self.0.get(key).map_or("null", |part| part.text()))
@@ -246,6 +253,12 @@ impl std::error::Error for Refusal {}
 /// A name or an id as one segment of a path.
 pub fn segment(name: &str) -> impl fmt::Display {
     utf8_percent_encode(name, NON_ALPHANUMERIC)
+}
+
+/// The value of the header that tells Mews the caller's folder.
+pub fn project_header(folder: &Path) -> HeaderValue {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
+    percent_encode(folder.as_os_str().as_bytes(), ESCAPED).to_string().try_into().expect("it is printable ASCII")
 }
 
 pub fn decode<T: DeserializeOwned>(json: &str) -> Result<T> {

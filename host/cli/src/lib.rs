@@ -10,7 +10,9 @@ mod catalog;
 mod check;
 mod client;
 mod clients;
+mod config_text;
 mod doctor;
+mod export;
 mod grants;
 mod mask;
 mod memory;
@@ -116,6 +118,8 @@ enum Command {
     Password,
     #[command(flatten)]
     Backup(backup::Command),
+    /// Print the servers, agents and plugin settings as a config file, with variables for the secrets
+    Export,
     /// Check a config file and its plugins' settings, with no Mews running
     Check(check::Check),
     /// Check Mews, its servers and this machine
@@ -189,6 +193,7 @@ fn run(place: &Place, out: Output, command: Command, embedded: &'static [Embedde
         Command::Mask(mask) => block_on(mask.run(&client()?, out))?,
         Command::Password => block_on(password::run(&client()?, out))?,
         Command::Backup(command) => block_on(command.run(place, out))?,
+        Command::Export => block_on(export::run(&client()?, out))?,
         Command::Check(check) => return block_on(check.run(place, out, embedded)),
         Command::Doctor => return block_on(doctor::run(place, out, embedded)),
         Command::Migrate(migrate) => block_on(migrate.run(place, out))?,

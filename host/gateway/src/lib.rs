@@ -136,6 +136,8 @@ pub struct Gateway {
     approval_decided: watch::Sender<()>,
     events: events::Events,
     config_error: parking_lot::Mutex<Option<String>>,
+    /// The config file in use, as it is written.
+    config_version: parking_lot::Mutex<config_file::Version>,
     unmatched: unmatched::Unmatched,
 
     store: Store,
@@ -224,6 +226,7 @@ impl Gateway {
             approval_decided: watch::Sender::default(),
             events: events::Events::new(outbox.clone()),
             config_error: parking_lot::Mutex::default(),
+            config_version: parking_lot::Mutex::default(),
             unmatched: unmatched::Unmatched::default(),
             audit: AuditLog::start(store.clone(), AuditOptions::default()).counted_by(metrics.clone()),
             metrics,

@@ -1,5 +1,6 @@
 use super::terminal::Terminal;
 use super::*;
+use crate::harness::assert_like;
 
 #[tokio::test]
 async fn arguments_and_results_keep_their_bytes() {
@@ -58,4 +59,38 @@ async fn a_call_that_does_not_succeed_exits_with_1() {
     cli(&mews, "agent add default --attended").await.success();
     prints(&mews, "call mcp_fx_echo text=hello", "hello").await;
     prints(&mews, "activity -n 1", "  default  ").await;
+}
+
+#[tokio::test]
+async fn a_built_in_tool_takes_pairs_too() {
+    let mews = Mews::start(json!({})).await;
+    prints(&mews, "call memory_search query=x", "No note matches").await;
+    prints(&mews, "call memory_search query=1 limit=2", "No note matches").await;
+    fails(&mews, "call memory_serch query=x", "mews list --tools").await;
+}
+
+#[tokio::test]
+async fn a_call_comes_from_the_folder_where_it_is_typed() {
+    let mut mews = Mews::default();
+    mews.configure(json!({ "mcp_servers": { "fx": allowed(fixture(&[]), json!({ "cwd": "${project}" })) } }));
+    mews.launch().await;
+    let folder = mews.folder("home/my 100% répo");
+    assert_like(
+        &run(command(&mews, "call mcp_fx_process").current_dir(&folder)).await.json(),
+        json!({ "cwd": folder }),
+    );
+}
+
+#[tokio::test]
+async fn the_first_call_of_the_manual_works_beside_a_config_file() {
+    let mut mews = Mews::default();
+    mews.configure_text(&json!({ "mcp_servers": { "fx": fixture(&[]) } }).to_string());
+    mews.launch().await;
+    prints(&mews, "call mcp_time_get_current_time timezone=Europe/Paris", "Europe/Paris").await;
+
+    // Nothing is added to what the agents of a config file may call.
+    let mews = Mews::start(json!({})).await;
+    fails(&mews, "call mcp_time_get_current_time", "`mews install time --permission always` adds it").await;
+    cli(&mews, "install time --permission always").await.success();
+    prints(&mews, "call mcp_time_get_current_time timezone=Europe/Paris", "Europe/Paris").await;
 }

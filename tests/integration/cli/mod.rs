@@ -5,6 +5,8 @@ mod agents;
 mod approvals;
 mod call;
 mod catalog;
+mod editing;
+mod exporting;
 mod finding;
 mod memory;
 mod moving_in;

@@ -104,7 +104,7 @@ async fn what_cannot_be_added_says_why_and_saves_nothing() {
     let added = mews.cli(&["add", "x", "--", "sh", "-c", "printf 'no \\033[2Jluck\\n' >&2; exit 3"]).await;
     assert_has(added.success(), "does not work yet");
     fails(&mews, "test x", "no \\u{1b}[2Jluck").await;
-    fails(&mews, "refresh x", "`mews remove x`").await;
+    fails(&mews, "refresh x", "`mews edit x`").await;
 }
 
 #[tokio::test]
@@ -133,7 +133,7 @@ async fn accept_shows_what_changed_and_accepts_only_that() {
     fails(&mews, "accept fx nothing", "no tool").await;
     prints(&mews, "accept fx sly --yes", "Accepted 1 definition.").await;
     prints(&mews, "accept fx --yes", "Accepted 1 definition.").await;
-    prints(&mews, "call mcp_fx_echo", "echo").await;
+    prints(&mews, "call mcp_fx_echo text=hello", "hello").await;
 }
 
 #[tokio::test]

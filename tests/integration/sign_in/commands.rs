@@ -24,6 +24,7 @@ async fn login_opens_a_browser_and_waits_for_it() {
         let (finished, _) = tokio::join!(mews.cli(&["login", "crm"]), person(false));
         assert!(finished.success().starts_with("Signed in to crm, which has "), "{finished:?}");
     }
+    assert!(mews.cli(&["export"]).await.stderr.contains("the sign-in to crm: `mews login crm`"));
     assert_eq!(mews.cli(&["logout", "crm"]).await.success(), "Signed out of crm.\n");
     assert!(mews.cli(&["list"]).await.success().contains("Run `mews login crm`"));
 }

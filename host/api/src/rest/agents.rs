@@ -2,12 +2,13 @@
 
 use axum::extract::Path;
 use axum::{Extension, Json};
-use http::StatusCode;
+use http::{HeaderMap, StatusCode};
 use mews_config::{AgentConfig, Permission};
 use mews_gateway::Operator;
 use mews_gateway::manage::JsonObject;
-use mews_gateway::manage::agent_tools::{AgentTools, ToolFilter};
+use mews_gateway::manage::agent_tools::{AgentTools, ToolFilter, definition};
 use mews_gateway::manage::agents::{AgentInfo, AgentTool};
+use mews_gateway::mcp::Client;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -24,6 +25,7 @@ pub fn router() -> Routes {
         .routes(routes!(rotate_token))
         .routes(routes!(agent_tools))
         .routes(routes!(set_permission))
+        .routes(routes!(tool_definition))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -66,6 +68,12 @@ struct AgentWithToken {
 #[derive(Serialize, ToSchema)]
 struct OneAgentTool {
     tool: AgentTool,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Definition {
+    #[schema(value_type = Object)]
+    definition: mews_wire::Object,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -146,6 +154,18 @@ async fn rotate_token(
 #[utoipa::path(get, path = "/api/v1/agents/{name}/tools", tag = "agents", params(Which, ToolFilter), responses((status = OK, body = AgentTools)))]
 async fn agent_tools(api: App, which: Path<Which>, filter: Params<ToolFilter>) -> Result<Json<AgentTools>> {
     Ok(Json(api.gateway.agent_tools(&which.name, &filter.0)?))
+}
+
+/// The definition of the tool that this agent calls by this id.
+#[utoipa::path(get, path = "/api/v1/agents/{name}/tools/{tool}/definition", tag = "agents", params(WhichTool), responses((status = OK, body = Definition)))]
+async fn tool_definition(
+    api: App,
+    by: Extension<Operator>,
+    which: Path<WhichTool>,
+    headers: HeaderMap,
+) -> Result<Json<Definition>> {
+    let client = Client::plain(api.gateway.act_as(&by, &which.name)?, headers);
+    Ok(Json(Definition { definition: definition(&api.gateway, &client, &which.tool).await? }))
 }
 
 /// Sets one tool to always, ask or never, also for an agent of the config file.

@@ -5,6 +5,7 @@ mod agents;
 mod approvals;
 mod clients;
 mod connections;
+mod export;
 mod grants;
 mod input;
 mod login;
@@ -59,6 +60,7 @@ pub fn router() -> Routes {
         .merge(login::router())
         .merge(replicas::router())
         .merge(restore::router())
+        .merge(export::router())
         .merge(servers::router())
         .merge(sign_ins::router())
         .merge(registry::router())

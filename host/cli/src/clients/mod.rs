@@ -3,6 +3,7 @@
 mod connect;
 mod import;
 mod service;
+mod service_env;
 mod unit;
 
 use std::process::ExitCode;
@@ -12,6 +13,7 @@ use clap::Subcommand;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use mews_clients::Client as Editor;
 
+pub use self::service::start_service_at;
 use crate::Place;
 use crate::client::Client;
 use crate::output::Output;

@@ -7,16 +7,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Subcommand};
 use mews_clients::{Places, file, lasting_path};
+use reqwest::Url;
 use serde_json::json;
 
+use super::service_env;
 use super::unit::{Launch, Manager, Step, variables_text};
 use crate::client::Client;
 use crate::output::{self, Output};
-use crate::{Place, address, variable};
+use crate::{DEFAULT_LISTEN, Place, address, variable};
 
-/// What a service does not get from its manager, and Mews needs in order to find the same things as in this shell.
-const CARRIED: [&str; 6] =
-    ["PATH", "XDG_CONFIG_HOME", "MEWS_CACHE", "MEWS_LOG", "MEWS_THREADS", "MEWS_AGENT_BROWSER_BIN"];
 /// Without these the service would be another Mews than this one, but they are not written down unasked.
 const SECRETS: [&str; 3] = ["MEWS_SECRET_KEY", "MEWS_DATABASE_URL", "MEWS_ADMIN_TOKEN"];
 /// In the data folder, where no agent reads it.
@@ -27,7 +26,7 @@ const POLL: Duration = Duration::from_millis(100);
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Start Mews now and at every login, with this shell's PATH
+    /// Start Mews now and at every login, with this shell's PATH, proxy and certificates
     Install {
         #[command(flatten)]
         which: Which,
@@ -101,7 +100,12 @@ impl Service {
     /// What it printed.
     fn run(&self, Step { args, may_fail }: &Step) -> Result<String> {
         let program = self.manager.program();
-        let ended = std::process::Command::new(program).args(args).stdin(Stdio::null()).output();
+        let mut command = std::process::Command::new(program);
+        // systemctl finds the user's manager by it, and MCP clients do not pass it on to `mews stdio`.
+        if self.manager == Manager::Systemd && variable("XDG_RUNTIME_DIR").is_none() {
+            command.env("XDG_RUNTIME_DIR", format!("/run/user/{}", rustix::process::getuid().as_raw()));
+        }
+        let ended = command.args(args).stdin(Stdio::null()).output();
         let ended =
             ended.with_context(|| format!("cannot run {program}; without it, start `mews serve` in some other way"))?;
         if !ended.status.success() && !may_fail {
@@ -159,7 +163,7 @@ impl Service {
     }
 }
 
-/// With the text of its file of variables, if any is named.
+/// With the text of its file of variables, if it needs one.
 fn launch(place: &Place, running_at: Option<String>, named: &[String]) -> Result<(Launch, Option<String>)> {
     let text = |path: &Path| anyhow::Ok(std::path::absolute(path)?.to_str().context("a path is not UTF-8")?.to_owned());
     let program = lasting_path(&std::env::current_exe().context("cannot find the running program")?);
@@ -177,21 +181,34 @@ fn launch(place: &Place, running_at: Option<String>, named: &[String]) -> Result
             "{name} is set here, and the service needs it too. `mews service install --env {name}` keeps it in the data folder."
         );
     }
-    let env: Vec<_> = CARRIED.iter().filter_map(|name| Some((name.to_string(), variable(name)?))).collect();
-    let mut private = Vec::new();
+    let carried = service_env::carried().filter(|(name, _)| !named.contains(name));
+    let (mut private, env): (Vec<_>, Vec<_>) = carried.partition(|(name, value)| service_env::is_private(name, value));
     for name in named {
         // It is not quoted, since a mistyped one may be a secret.
         let value = variable(name).filter(|_| mews_config::is_variable_name(name));
         private.push((name.clone(), value.context("--env takes the NAME of a variable that is exported here")?));
     }
-    let texts = words.iter().chain(env.iter().chain(&private).flat_map(|(name, value)| [name, value]));
-    ensure!(
-        !texts.flat_map(|text| text.chars()).any(char::is_control),
-        "a path or a variable holds a control character"
-    );
+    ensure!(!words.iter().any(|word| word.contains(char::is_control)), "a path holds a control character");
+    for (name, value) in env.iter().chain(&private) {
+        ensure!(!value.contains(char::is_control), "{name} holds a control character");
+    }
     let variables = (!private.is_empty()).then(|| variables_text(&private));
     let variables_file = variables.as_ref().map(|_| text(&place.data_folder()?.join(VARIABLES_FILE))).transpose()?;
     Ok((Launch { words, env, variables_file }, variables))
+}
+
+/// Starts the user's service if it is the Mews at `url`. Gives what to say should that Mews still not answer.
+pub fn start_service_at(url: &Url) -> Option<String> {
+    let service = Service::new(&Which::default()).ok()?;
+    let definition = file::read(&service.file).ok()??;
+    let (_, port) = service.manager.listen_in(&definition).unwrap_or(DEFAULT_LISTEN).rsplit_once(':')?;
+    if !mews_upstream::is_loopback(url) || url.port_or_known_default() != port.parse().ok() {
+        return None;
+    }
+    Some(match service.manager.wake(&service.file).iter().try_for_each(|step| service.run(step).map(drop)) {
+        Ok(()) => format!("Its service was started, but is not up. Its log: {}", service.manager.log(&service.places)),
+        Err(error) => format!("Its service could not be started, so run `mews serve`: {error:#}"),
+    })
 }
 
 /// `--yes` does not answer this: a script that sets up a client has not asked for a service.

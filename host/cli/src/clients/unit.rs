@@ -89,6 +89,24 @@ impl Manager {
         }
     }
 
+    /// Starts an installed service, and leaves a running one alone.
+    pub fn wake(self, file: &Path) -> Vec<Step> {
+        match self {
+            Self::Systemd => vec![step(&["--user", "start", "--no-block", UNIT], false)],
+            Self::Launchd => vec![
+                step(&["bootstrap", &domain(), &file.to_string_lossy()], true),
+                step(&["kickstart", &target()], false),
+            ],
+        }
+    }
+
+    /// The address after `--listen` in a [`definition`](Self::definition).
+    pub fn listen_in(self, definition: &str) -> Option<&str> {
+        let (before, after) = if self == Self::Systemd { ("\"", "\"") } else { ("<string>", "</string>") };
+        let (_, rest) = definition.split_once(&format!("{before}--listen{after}"))?;
+        Some(rest.trim_start().strip_prefix(before)?.split_once(after)?.0)
+    }
+
     pub fn stop(self) -> Step {
         match self {
             Self::Systemd => step(&["--user", "disable", "--now", UNIT], false),
@@ -170,4 +188,19 @@ fn property_list(Launch { words, env, variables_file }: &Launch, log: &Path) -> 
 </plist>
 "#
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_address_is_read_back_from_either_definition() {
+        for listen in [Some("[::1]:9000"), None] {
+            let words = ["/my --listen/mews", "serve"].into_iter().chain(listen.iter().flat_map(|at| ["--listen", at]));
+            let launch = Launch { words: words.map(String::from).collect(), env: Vec::new(), variables_file: None };
+            assert_eq!(Manager::Systemd.listen_in(&unit(&launch)), listen);
+            assert_eq!(Manager::Launchd.listen_in(&property_list(&launch, Path::new("log"))), listen);
+        }
+    }
 }

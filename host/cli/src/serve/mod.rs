@@ -61,7 +61,6 @@ async fn serve(place: Place, embedded: &'static [Embedded]) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let program = std::env::current_exe().context("cannot find the running program")?;
     let config_file = place.config_file().map(std::path::absolute).transpose()?;
-    let has_config_file = config_file.as_ref().is_some_and(|file| file.exists());
     let gateway = Gateway::start(Options {
         config_file,
         config_is_optional: place.config.is_none(),
@@ -77,7 +76,7 @@ async fn serve(place: Place, embedded: &'static [Embedded]) -> Result<()> {
     })
     .await?;
     let first_token = gateway.add_default_agent().await?;
-    let serves_time = gateway.add_starter_server(has_config_file).await?;
+    let serves_time = gateway.add_starter_server().await?;
     let link = gateway.first_password_link().await?;
     let api = Api::new(gateway, listener.local_addr()?, program);
     let _recorded =

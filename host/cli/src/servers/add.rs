@@ -57,12 +57,8 @@ pub struct Add {
     /// A header of the caller's request to pass on
     #[arg(long, value_name = "NAME")]
     forward_header: Vec<String>,
-    /// A bearer token; `-` asks for it, or reads it from standard input
-    #[arg(long, value_name = "KEY")]
-    api_key: Option<String>,
-    /// Take the bearer token from this variable of this shell
-    #[arg(long, value_name = "NAME", conflicts_with = "api_key")]
-    api_key_env: Option<String>,
+    #[command(flatten)]
+    key: ApiKey,
     /// Whether its tools run without a person's approval [default: ask]
     #[arg(long, value_parser = ["always", "ask", "never"])]
     permission: Option<String>,
@@ -93,6 +89,16 @@ pub struct Add {
     /// Let a component send requests to this host
     #[arg(long, value_name = "HOST", conflicts_with_all = ["command", "url"])]
     allow_host: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct ApiKey {
+    /// A bearer token; `-` asks for it, or reads it from standard input
+    #[arg(long, value_name = "KEY")]
+    api_key: Option<String>,
+    /// Take the bearer token from this variable of this shell
+    #[arg(long, value_name = "NAME", conflicts_with = "api_key")]
+    api_key_env: Option<String>,
 }
 
 impl Add {
@@ -151,14 +157,16 @@ impl Add {
                 self.name
             ),
         }
-        server["apiKey"] = json!(self.api_key()?);
+        server["apiKey"] = json!(self.key.read()?);
         if let Value::Object(keys) = &mut server {
             keys.retain(|_, value| !value.is_null() && *value != json!([]) && *value != json!({}));
         }
         Ok(server)
     }
+}
 
-    fn api_key(&self) -> Result<Option<String>> {
+impl ApiKey {
+    pub fn read(&self) -> Result<Option<String>> {
         let key = match (self.api_key.as_deref(), &self.api_key_env) {
             (Some("-"), _) if io::stdin().is_terminal() => rpassword::prompt_password("API key: ")?,
             (Some("-"), _) => io::read_to_string(io::stdin()).context("cannot read the key from standard input")?,
@@ -208,7 +216,7 @@ pub fn env_entry(entry: &str) -> Result<(&str, String)> {
     }
 }
 
-fn header_entry(entry: &str) -> Result<(&str, String)> {
+pub fn header_entry(entry: &str) -> Result<(&str, String)> {
     let (name, value) = entry.split_once([':', '=']).context("--header takes `Name: value`")?;
     Ok((name.trim(), value.trim().to_owned()))
 }

@@ -1,7 +1,9 @@
-//! `mews add`, `list`, `test`, `refresh`, `accept`, `login`, `logout` and `remove`.
+//! `mews add`, `edit`, `list`, `test`, `refresh`, `accept`, `login`, `logout` and `remove`.
 
 mod accept;
 pub mod add;
+mod draft;
+mod edit;
 mod login;
 
 use std::process::ExitCode;
@@ -21,6 +23,8 @@ const STDERR_LINES: usize = 5;
 pub enum Command {
     /// Add a server: a command, a URL or a WebAssembly component
     Add(Box<add::Add>),
+    /// Change a server, with flags or in your editor
+    Edit(Box<edit::Edit>),
     /// List the servers, or their tools
     #[command(visible_alias = "ls")]
     List {
@@ -84,6 +88,7 @@ impl Command {
     pub async fn run(self, client: &Client, out: Output) -> Result<ExitCode> {
         match self {
             Self::Add(add) => add.run(client, out).await?,
+            Self::Edit(edit) => edit.run(client, out).await?,
             Self::List { name: Some(name), .. } => list_tools_of(client, out, &name).await?,
             Self::List { tools: true, .. } => list_all_tools(client, out).await?,
             Self::List { .. } => list(client, out).await?,
@@ -104,16 +109,14 @@ impl Server {
         let name = &self.name;
         let correct = match self.read_only {
             true => "Correct it in the config file".to_owned(),
-            false => format!("`mews remove {name}` and add it again"),
+            false => format!("Correct it with `mews edit {name}`"),
         };
         let runtime = self.command.as_deref().and_then(runtime_of);
         let advice = match (self.error_code.as_deref().unwrap_or_default(), runtime) {
             ("command_not_found", Some(runtime)) => format!("Install {runtime}, and put it on the PATH of Mews."),
             ("variable_unset", _) if self.read_only => "Restart Mews once the variable is set.".to_owned(),
             ("variable_unset", _) => {
-                format!(
-                    "Restart Mews once the variable is set, or `mews remove {name}` and bring it in with the value."
-                )
+                format!("Restart Mews once the variable is set, or put the value in with `mews edit {name}`.")
             }
             ("plugin_not_loaded", _) => "The server is not at fault: `mews plugin list` shows the plugin.".to_owned(),
             ("sign_in_required" | "scope_required", _) if !self.sign_ins.is_empty() => {

@@ -1,7 +1,6 @@
 //! Where Mews is, how the helper signs in, and what to say when either is wrong.
 
 use std::{
-    os::unix::ffi::OsStrExt,
     path::Path,
     sync::atomic::{AtomicBool, Ordering},
     time::Duration,
@@ -11,15 +10,16 @@ use anyhow::{Context, bail};
 use bytes::Bytes;
 use mews_api::BRIDGE_PATH;
 use mews_wire::headers;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use reqwest::{
     Client, Method, Response, StatusCode, Url,
     header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
 };
 use tokio::time::{Instant, sleep};
 
+use super::startup::Startup;
+use crate::client::project_header;
+
 const DEFAULT_URL: &str = "http://127.0.0.1:7411";
-const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
 
 /// How long a request waits for a Mews that was there a moment ago.
 const RESTART_GRACE: Duration = Duration::from_secs(2);
@@ -31,6 +31,7 @@ pub struct Endpoint {
     /// What to do about a 401.
     sign_in_advice: &'static str,
     was_reached: AtomicBool,
+    startup: Startup,
 }
 
 impl Endpoint {
@@ -76,11 +77,12 @@ impl Endpoint {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(headers::HELPER, HeaderValue::from(rand::random::<u64>()));
         if let Some(project) = project {
-            let project = percent_encode(project.as_os_str().as_bytes(), ESCAPED_IN_PATH).to_string();
-            headers.insert(headers::PROJECT, project.try_into()?);
+            headers.insert(headers::PROJECT, project_header(project));
         }
         let client = crate::client::http_client(&url, headers)?;
-        Ok(Self { client, url, url_variable, sign_in_advice, was_reached: AtomicBool::new(false) })
+        // A turn does not outlive the Mews that began it.
+        let startup = if variable("MEWS_BRIDGE_URL").is_some() { Startup::over() } else { Startup::default() };
+        Ok(Self { client, url, url_variable, sign_in_advice, was_reached: AtomicBool::new(false), startup })
     }
 
     /// Sends once. Only a connection that could not be opened is tried again, since nothing went over it.
@@ -91,18 +93,19 @@ impl Endpoint {
             let error = match request.headers(headers.clone()).body(body.clone()).send().await {
                 Ok(response) => {
                     self.was_reached.store(true, Ordering::Relaxed);
+                    self.startup.end();
                     return Ok(response);
                 }
                 Err(error) if error.is_connect() => error,
                 Err(_) => return Err(self.lost()),
             };
-            if !self.was_reached.load(Ordering::Relaxed) || Instant::now() >= deadline {
+            let may_be_restarting = self.was_reached.load(Ordering::Relaxed) && Instant::now() < deadline;
+            if !may_be_restarting && !self.startup.is_awaited(&self.url) {
                 self.was_reached.store(false, Ordering::Relaxed);
                 let (url, variable, error) = (&self.url, self.url_variable, anyhow::Error::new(error));
-                let cause = error.root_cause();
-                return Err(format!(
-                    "Cannot reach Mews at {url}: {cause}. Start it with `mews serve`, or correct {variable}."
-                ));
+                let advice = self.startup.service_advice();
+                let advice = advice.unwrap_or_else(|| format!("Start it with `mews serve`, or correct {variable}."));
+                return Err(format!("Cannot reach Mews at {url}: {}. {advice}", error.root_cause()));
             }
             sleep(RESTART_GRACE / 20).await;
         }

@@ -9,6 +9,7 @@ mod parsed;
 mod pipes;
 mod relay;
 mod session;
+mod startup;
 #[cfg(test)]
 mod tests;
 

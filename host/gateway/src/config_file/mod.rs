@@ -12,7 +12,7 @@ use mews_config::{Config, ConfigFile, LoadError, Watcher};
 use mews_store::{Change, Store};
 use tokio::time::sleep;
 
-use self::version::Version;
+pub(crate) use self::version::Version;
 use crate::{Gateway, StartError};
 
 /// The setting that holds the last [`Version`] in use.
@@ -48,6 +48,7 @@ impl FollowedFile {
     }
 
     pub async fn follow(mut self, gateway: Arc<Gateway>) {
+        *gateway.config_version.lock() = self.in_use.clone();
         loop {
             self.record(&gateway).await;
             tokio::select! {
@@ -66,6 +67,7 @@ impl FollowedFile {
         let version = Version::of(&self.path, &file);
         self.refuse_loss(&self.in_use, &version)?;
         self.in_use = version.clone();
+        *gateway.config_version.lock() = version.clone();
         self.unrecorded.push_back((version, Some(gateway.clock.now())));
 
         let config = Arc::new(file.config);

@@ -16,14 +16,14 @@ use crate::manage::changes::{Redacted, difference};
 /// It holds no variable's value and no agent's token, but may hold a secret that is written in the file.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Version {
+pub(crate) struct Version {
     path: String,
     /// There was no file, or only comments in it.
     is_unwritten: bool,
     servers: IndexMap<String, ServerConfig>,
     agents: IndexMap<String, AgentConfig>,
-    plugins: IndexMap<String, PluginConfig>,
-    sections: IndexMap<String, Value>,
+    pub plugins: IndexMap<String, PluginConfig>,
+    pub sections: IndexMap<String, Value>,
 }
 
 /// An action, its subject and the detail.

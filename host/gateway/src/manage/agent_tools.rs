@@ -2,12 +2,14 @@
 
 use indexmap::IndexMap;
 use mews_config::Permission;
+use mews_wire::{Era, Object};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::agents::AgentTool;
+use crate::mcp::Client;
 use crate::route::{Access, Route};
-use crate::{Gateway, Result};
+use crate::{Error, Gateway, Result};
 
 /// Of real servers' definitions, in the `o200k_base` encoding.
 const BYTES_PER_TOKEN: f64 = 4.5;
@@ -67,6 +69,16 @@ impl Route {
         let text = format!("{} {description}", self.tool.id).to_lowercase();
         words.iter().all(|word| text.contains(word))
     }
+}
+
+/// The definition of the tool that this caller's call of `id` would reach, be it a server's or built in.
+pub async fn definition(gateway: &Gateway, client: &Client, id: &str) -> Result<Object> {
+    let mut view = gateway.snapshot.load().common_view(client);
+    // Listing for the caller may start processes, so it comes last.
+    if view.tool(id).is_none() {
+        view = gateway.full_view(client, None).await;
+    }
+    view.tool(id).map(|route| route.definition(Era::Modern)).ok_or_else(|| Error::not_found("tool_not_found", id))
 }
 
 impl Gateway {

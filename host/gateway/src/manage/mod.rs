@@ -9,6 +9,7 @@ pub mod clients;
 pub mod connections;
 pub mod definitions;
 pub mod etag;
+pub mod export;
 pub mod login;
 pub mod media;
 pub mod memory;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use mews_config::{Config, PluginMode, Transport};
 use mews_store::{ServerRecord, new_id};
 use serde_json::json;
 
@@ -9,11 +10,21 @@ use crate::{Gateway, Result};
 
 const NAME: &str = "time";
 
+/// A file that declares agents is a whole set-up, such as an export, and nothing is added to what they may call.
+fn leaves_room(config: &Config) -> bool {
+    config.agents.is_empty()
+        && !config.mcp_servers.contains_key(NAME)
+        && config.security.allows(Transport::Wasm)
+        && config.plugins.get(NAME).is_none_or(|plugin| plugin.mode != PluginMode::Off)
+}
+
 impl Gateway {
-    /// Adds the `time` server at the very first start, unless there is a config file. Says whether it did.
-    pub async fn add_starter_server(self: &Arc<Self>, has_config_file: bool) -> Result<bool> {
+    /// Adds the `time` server at the very first start, if the config file leaves room for it. Says whether it did.
+    pub async fn add_starter_server(self: &Arc<Self>) -> Result<bool> {
         let is_first_start = self.store.claim_setting("starter-server", "considered").await?;
-        if !is_first_start || has_config_file || !self.snapshot.load().entries.is_empty() {
+        let snapshot = self.snapshot.load_full();
+        let has_stored_servers = snapshot.entries.iter().any(|entry| entry.declared.record.is_some());
+        if !is_first_start || has_stored_servers || !leaves_room(&snapshot.config) {
             return Ok(false);
         }
         let now = self.clock.now();

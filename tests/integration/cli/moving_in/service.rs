@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{CURSOR, read, write_servers};
 use crate::cli::terminal::Terminal;
 use crate::cli::{assert_failed, assert_has, cli, command, fails, prints};
-use crate::harness::{self, Mews, assert_like, fixture, repository, run, third_party};
+use crate::harness::{self, LEGACY, Mews, Process, allowed, assert_like, fixture, repository, run, third_party, until};
 
 const UNIT: &str = "home/.config/systemd/user/mews.service";
 const AGENT: &str = "home/Library/LaunchAgents/dev.mews.gateway.plist";
@@ -32,6 +32,11 @@ fn with_managers(mut mews: Mews) -> Mews {
     let path = mews.folder("bin");
     mews.env("PATH", &path).env("ODD", ODD);
     mews
+}
+
+async fn property_list(mews: &Mews, text: &str) -> serde_json::Value {
+    let script = "import json, plistlib, sys; print(json.dumps(plistlib.loads(sys.argv[1].encode())))";
+    run(harness::command(third_party("base/bin/python"), &mews.path("home")).args(["-c", script, text])).await.json()
 }
 
 /// Gives the service's file as it was installed, and the calls that changed something.
@@ -70,7 +75,8 @@ async fn a_systemd_unit_starts_this_mews() {
     let start = format!(
         r#""{program}" "serve" "--data" "{root}data" "--config" "{root}config/mews.yaml" "--listen" "{address}""#
     );
-    assert_has(&unit, &format!("\nExecStart={start}\nEnvironment=\"PATH={root}bin\"\n"));
+    assert_has(&unit, &format!("\nExecStart={start}\n"));
+    assert_has(&unit, &format!("\nEnvironment=\"PATH={root}bin\"\n"));
     assert_has(&unit, &format!("\nEnvironmentFile={root}data/service.env\n"));
     assert_has(&read(&mews, "variables"), r#"ODD="50% \"\$a\" \\ <&>""#);
     let expected =
@@ -82,11 +88,7 @@ async fn a_systemd_unit_starts_this_mews() {
 async fn a_launchd_agent_starts_this_mews() {
     let mews = with_managers(Mews::start(json!({})).await);
     let (written, calls) = installed_and_removed(&mews, "launchd", AGENT).await;
-    let script = "import json, plistlib, sys; print(json.dumps(plistlib.loads(sys.argv[1].encode())))";
-    let agent =
-        run(harness::command(third_party("base/bin/python"), &mews.path("home")).args(["-c", script, &written]))
-            .await
-            .json();
+    let agent = property_list(&mews, &written).await;
     assert_like(&agent["EnvironmentVariables"], json!({"PATH": mews.path("bin")}));
     let words: Vec<String> = serde_json::from_value(agent["ProgramArguments"].clone()).unwrap();
     std::fs::copy(mews.path("variables"), &words[3]).unwrap();
@@ -165,4 +167,93 @@ async fn an_offered_service_that_cannot_be_had_says_how_to_go_on() {
     assert_eq!(accept(&mews, "import").await, Some(1));
     mews.launch().await;
     assert_eq!(accept(&mews, "connect cursor").await, Some(0));
+}
+
+#[tokio::test]
+async fn the_services_servers_have_the_proxy_and_certificates_of_the_terminal() {
+    let mut mews = with_managers(Mews::default());
+    let node = json!({"command": repository(".tools/base/bin/node")});
+    mews.configure(json!({"mcp_servers": {"fx": allowed(fixture(&[]), node)}}));
+    let mut expected = json!({
+        "HTTPS_PROXY": "http://me:hunter$2@127.0.0.1:9",
+        "http_proxy": "me:hunter3@127.0.0.1:9",
+        "NO_PROXY": "*.corp.example",
+        "NODE_EXTRA_CA_CERTS": mews.write("home/ca.pem", ""),
+        "npm_config_registry": "http://127.0.0.1:9/hunter4/",
+        "LANG": "fr_FR.UTF-8",
+    });
+    for (name, value) in expected.as_object().unwrap() {
+        mews.env(name, value.as_str().unwrap());
+    }
+    mews.env("REQUESTS_CA_BUNDLE", "ca.pem").env("DISPLAY", ":7").env("GITHUB_TOKEN", "hunter5");
+    (expected["REQUESTS_CA_BUNDLE"], expected["DISPLAY"]) = (json!(mews.path("home/ca.pem")), json!(null));
+    for (manager, file) in [("systemd", UNIT), ("launchd", AGENT)] {
+        cli(&mews, &format!("service install -e MEWS_ADMIN_TOKEN --manager {manager}")).await.success();
+        let written = read(&mews, file);
+        assert!(written.contains("NODE_EXTRA_CA_CERTS") && !written.contains("hunter"), "{written}");
+    }
+    assert!(!read(&mews, "data/service.env").contains("hunter5"));
+
+    // As launchd starts it.
+    let agent = property_list(&mews, &read(&mews, AGENT)).await;
+    let words: Vec<String> = serde_json::from_value(agent["ProgramArguments"].clone()).unwrap();
+    let env = agent["EnvironmentVariables"].as_object().unwrap().iter();
+    let mut start = harness::command(&words[0], &mews.path("home"));
+    start.args(&words[1..]).envs(env.map(|(name, value)| (name, value.as_str().unwrap()))).current_dir("/");
+    let mut service = Process::spawn(&mut start);
+    mews.url = service.printed("Mews is listening on ").await.rsplit(' ').next().unwrap().to_owned();
+    mews.all_connected().await;
+    assert_like(&cli(&mews, "call mcp_fx_process").await.json()["env"], expected);
+}
+
+/// `mews stdio`, given a handshake and only the variables that a client passes on.
+fn editor(mews: &Mews, url: &str) -> tokio::process::Command {
+    let params = json!({"protocolVersion": LEGACY, "capabilities": {}, "clientInfo": {"name": "e", "version": "1"}});
+    let handshake = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": params});
+    let mut helper = harness::command(env!("CARGO_BIN_EXE_mews"), &mews.path("home"));
+    helper.arg("stdio").env("PATH", mews.path("bin")).env("MEWS_URL", url);
+    helper.env("MEWS_TOKEN", harness::token_of(harness::AGENT));
+    helper.stdin(std::fs::File::open(mews.write("handshake", format!("{handshake}\n"))).unwrap());
+    helper
+}
+
+async fn with_stopped_service() -> Mews {
+    let mut mews = with_managers(Mews::start(json!({})).await);
+    cli(&mews, "service install -e MEWS_ADMIN_TOKEN").await.success();
+    mews.stop().await;
+    mews.write("home/calls", "");
+    mews
+}
+
+#[tokio::test]
+async fn an_editor_starts_the_service_and_waits_for_it() {
+    let mews = with_stopped_service().await;
+    let manager = async {
+        until("the service to be started", async || read(&mews, "home/calls").contains("start ")).await;
+        Process::spawn(&mut mews.command(&["serve"]))
+    };
+    let mut editor = editor(&mews, &mews.url);
+    let (answered, _service) = tokio::join!(run(&mut editor), manager);
+    assert_like(&answered.json(), json!({"id": 1, "result": {"protocolVersion": LEGACY}}));
+}
+
+#[tokio::test]
+async fn an_editor_is_told_why_mews_never_came() {
+    let told = async |is_broken: bool, is_elsewhere: bool, advice: &str| {
+        let mews = with_stopped_service().await;
+        is_broken.then(|| mews.write("home/broken", ""));
+        // Bound and not listening, so nobody else answers there.
+        let closed = tokio::net::TcpSocket::new_v4().unwrap();
+        closed.set_reuseaddr(true).unwrap();
+        closed.bind(if is_elsewhere { "127.0.0.1:0" } else { &mews.url["http://".len()..] }.parse().unwrap()).unwrap();
+        let ended = run(&mut editor(&mews, &format!("http://{}", closed.local_addr().unwrap()))).await;
+        assert_like(&ended.json(), json!({"id": 1, "error": {"message": {"$contains": advice}}}));
+        assert_has(&ended.stderr, advice);
+        assert_eq!(read(&mews, "home/calls").is_empty(), is_elsewhere);
+    };
+    tokio::join!(
+        told(false, false, "Its service was started, but is not up. Its log: "),
+        told(true, false, "Failed to connect to bus"),
+        told(false, true, "Start it with `mews serve`, or correct MEWS_URL."),
+    );
 }
