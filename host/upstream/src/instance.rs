@@ -16,6 +16,7 @@ use crate::link::{Link, OpenLink, Transport};
 use crate::pace::Backoff;
 use crate::server::Server;
 use crate::subscription::Topic;
+use crate::twins::ListingSlot;
 use crate::{Error, ErrorCode, Listing, Owner, State, discovery};
 
 const TICK: Duration = Duration::from_secs(1);
@@ -51,7 +52,7 @@ pub(crate) struct Instance {
     pub unsubscribed: Notify,
     capabilities: String,
     link: RwLock<Option<Arc<Link>>>,
-    listing: RwLock<Option<Arc<Listing>>>,
+    listing: ListingSlot,
     /// Held during a discovery, so that an older listing never replaces a newer one.
     discovering: tokio::sync::Mutex<()>,
     leases: AtomicUsize,
@@ -143,7 +144,7 @@ impl Instance {
             unsubscribed: Notify::new(),
             capabilities,
             link: RwLock::new(None),
-            listing: RwLock::new(listing.map(Arc::new)),
+            listing: Arc::new(RwLock::new(listing.map(Arc::new))),
             discovering: tokio::sync::Mutex::new(()),
             leases: AtomicUsize::new(0),
             was_used: AtomicBool::new(false),
@@ -155,6 +156,7 @@ impl Instance {
         let supervise = async move {
             supervised.stopping.run_until_cancelled(supervised.supervise(at_once)).await;
             supervised.link.write().take();
+            supervised.forget_divergence();
             supervised
                 .report
                 .send_modify(|report| (report.state, report.error) = (State::Disconnected, Some(Error::stopped())));
@@ -218,11 +220,23 @@ impl Instance {
         let inherited = inherited.filter(|inherited| **inherited == found);
         let found = Arc::new(found);
         *self.listing.write() = inherited.is_none().then(|| found.clone());
-        if matches!(self.role, Role::Twin(_)) {
-            self.server.has_divergent_twins.store(true, Ordering::Release);
+        match &self.role {
+            Role::Primary { .. } => self.server.divergent_twins.review(&self.listing, None),
+            Role::Twin(primary) => self.server.divergent_twins.review(&primary.listing, Some(&self.listing)),
+            Role::Distinct => {}
         }
         self.server.host.changed();
         Ok(inherited.unwrap_or(found))
+    }
+
+    /// What made a twin's list differ goes with its process or session.
+    fn forget_divergence(&self) {
+        let Role::Twin(primary) = &self.role else { return };
+        let had_own = self.listing.write().take().is_some();
+        if had_own {
+            self.server.divergent_twins.review(&primary.listing, None);
+            self.server.host.changed();
+        }
     }
 
     fn is_wanted(&self) -> bool {
@@ -240,10 +254,7 @@ impl Instance {
         let mut backoff = Backoff::default();
         loop {
             if !must_discover && !self.is_wanted() {
-                if matches!(self.role, Role::Twin(_)) {
-                    // What made its list differ went with its process or session.
-                    self.listing.write().take();
-                }
+                self.forget_divergence();
                 self.announce(State::Idle, None, false);
                 while !self.is_wanted() {
                     self.demand.notified().await;

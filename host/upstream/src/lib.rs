@@ -34,6 +34,7 @@ mod server;
 mod status;
 mod stdio;
 mod subscription;
+mod twins;
 mod upstream;
 
 pub use self::http::dial::{install_tls, is_loopback};

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use mews_config::{Limits, Reach, ResolvedServer};
@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::http::Dialer;
+use crate::twins::DivergentTwins;
 use crate::{Error, ErrorCode, Host, InProcess, Reaper};
 
 const STDERR_SHOWN: usize = 4 << 10;
@@ -56,8 +57,7 @@ pub(crate) struct Server {
     pub limits: Limits,
     /// The era that worked last, which spares the next link a probe.
     pub era: Mutex<Option<Era>>,
-    /// Whether an instance that began like the primary has come to list something else.
-    pub has_divergent_twins: AtomicBool,
+    pub divergent_twins: DivergentTwins,
     pub runtime: Handle,
     /// What must finish before the server counts as stopped.
     pub tasks: TaskTracker,
@@ -83,7 +83,7 @@ impl Server {
             in_process,
             limits,
             era: Mutex::new(None),
-            has_divergent_twins: AtomicBool::new(false),
+            divergent_twins: DivergentTwins::default(),
             runtime: Handle::current(),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),

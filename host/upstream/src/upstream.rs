@@ -1,7 +1,6 @@
 //! One configured server, with an instance for each owner.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -97,12 +96,17 @@ impl Upstream {
         self.partition.by_project
             || self.partition.by_sign_in
             || !self.partition.headers.is_empty()
-            || self.server.has_divergent_twins.load(Ordering::Acquire)
+            || self.server.divergent_twins.exist()
+    }
+
+    /// What the caller's own instance has listed, if anything. Starts nothing.
+    pub fn own_listing(&self, caller: &Caller<'_>) -> Option<Arc<Listing>> {
+        self.extras.read().get(&self.partition.key(caller)).and_then(|extra| extra.own_listing())
     }
 
     /// What the server lists for this caller. It waits only the first time, and for ten seconds at most.
     pub async fn listing_for(&self, caller: &Caller<'_>) -> Option<Arc<Listing>> {
-        let own = self.extras.read().get(&self.partition.key(caller)).and_then(|extra| extra.own_listing());
+        let own = self.own_listing(caller);
         if own.is_some() {
             return own;
         }

@@ -68,6 +68,23 @@ async fn an_instance_that_changes_its_list_changes_only_its_own() {
 }
 
 #[tokio::test]
+async fn lists_stop_varying_once_no_instance_differs() {
+    // The change is the whole server's, and only the caller's session hears of it.
+    let rig = Rig::with("events legacy", json!({"isolation": "agent"})).await;
+    rig.call_as(&agent("a"), "change", json!({})).await.unwrap();
+    until("the lists differ", async || rig.upstream.lists_vary()).await;
+    rig.upstream.refresh().await.unwrap();
+    assert!(!rig.upstream.lists_vary());
+    assert_eq!(rig.upstream.listing_for(&agent("a")).await.unwrap().tools.len(), 6);
+
+    let rig = Rig::with("stdio legacy", json!({"isolation": "session"})).await;
+    rig.call_as(&session("s"), "change", json!({})).await.unwrap();
+    until("the lists differ", async || rig.upstream.lists_vary()).await;
+    rig.upstream.end_session("s");
+    until("the lists agree", async || !rig.upstream.lists_vary()).await;
+}
+
+#[tokio::test]
 async fn extra_processes_are_capped_and_end_with_their_session() {
     let limits = Limits { extra_processes: 1, ..Limits::default() };
     let rig =
