@@ -168,6 +168,31 @@ pub(crate) async fn judge_launch(
     }
 }
 
+/// For a program that runs in its caller's folder, the first of `folders` that exists and that the policies admit it
+/// in. Fails if they refuse it in each.
+pub(crate) async fn admitted_folder(
+    name: &str,
+    resolved: &ResolvedServer,
+    folders: Vec<PathBuf>,
+    plugins: &PluginSet,
+) -> Result<Option<PathBuf>> {
+    let mut outcome = Ok(None);
+    if !resolved.uses_project() || !matches!(resolved.reach, Reach::Stdio(_)) {
+        return outcome;
+    }
+    for folder in folders {
+        if folder.is_dir() {
+            let launch = resolved.with_project(&folder);
+            let facts = Arc::new(judge::server_facts(name, &launch));
+            outcome = judge_launch(launch, facts, plugins).await.map(|_| Some(folder));
+            if outcome.is_ok() {
+                break;
+            }
+        }
+    }
+    outcome
+}
+
 /// The keys that only the gateway reads can change without a restart.
 fn launch(resolved: &ResolvedServer) -> ResolvedServer {
     let mut launch = resolved.clone();
@@ -190,42 +215,22 @@ impl Gateway {
             ..judge::server_facts(&declared.name, &resolved)
         });
         let mut admitted = judge_launch(resolved, facts, plugins).await?;
-        admitted.resolved.listed_in = self.listing_folder(declared, &admitted.resolved, plugins).await?;
-        Ok(admitted)
-    }
-
-    /// Where a program that runs in its caller's folder is started once, so that operators see its status and tools.
-    /// Fails if the policies refuse it in each of its projects.
-    async fn listing_folder(
-        &self,
-        declared: &Declared,
-        resolved: &ResolvedServer,
-        plugins: &PluginSet,
-    ) -> Result<Option<PathBuf>> {
-        if !resolved.uses_project() || !matches!(resolved.reach, Reach::Stdio(_)) {
-            return Ok(None);
-        }
-        let admits = async |folder: &Path| {
-            let launch = resolved.with_project(folder);
-            let facts = Arc::new(judge::server_facts(&declared.name, &launch));
-            judge_launch(launch, facts, plugins).await.map(drop)
+        // A program that runs in its caller's folder is started once, so that operators see its status and tools.
+        let (name, resolved) = (&declared.name, &admitted.resolved);
+        admitted.resolved.listed_in = if !declared.config.projects.is_empty() {
+            admitted_folder(
+                name,
+                resolved,
+                declared.config.project_folders(&self.variables).flatten().collect(),
+                plugins,
+            )
+            .await?
+        } else if resolved.uses_project() && resolved.isolation == Isolation::Session {
+            admitted_folder(name, resolved, Vec::from_iter(self.empty_project()), plugins).await.ok().flatten()
+        } else {
+            None
         };
-        if declared.config.projects.is_empty() {
-            let Some(folder) = (resolved.isolation == Isolation::Session).then(|| self.empty_project()).flatten()
-            else {
-                return Ok(None);
-            };
-            return Ok(admits(&folder).await.ok().map(|()| folder));
-        }
-        let projects: Vec<_> = declared.config.project_folders(&self.variables).flatten().collect();
-        let mut outcome = Ok(None);
-        for folder in projects.into_iter().filter(|folder| folder.is_dir()) {
-            outcome = admits(&folder).await.map(|()| Some(folder));
-            if outcome.is_ok() {
-                break;
-            }
-        }
-        outcome
+        Ok(admitted)
     }
 
     /// Starts the server, or carries on with the processes of `previous` if it is launched the same way.

@@ -119,6 +119,13 @@ pub(crate) struct ViewKey {
     own: Vec<(usize, Option<(u64, String)>)>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Listing,
+    /// The decision judges the caller's folder, so the view does that only before it starts a process there.
+    Request,
+}
+
 /// Starts afresh when it is full.
 pub(crate) struct Cache<K, V>(RwLock<HashMap<K, V>>);
 
@@ -269,16 +276,27 @@ impl Snapshot {
 impl Gateway {
     /// The caller's view with every listing of its own. With a link, the client may be asked for its folder.
     pub(crate) async fn full_view(&self, client: &Client, link: Option<&Link>) -> Arc<View> {
-        self.view_with(&self.snapshot.load_full(), client, link, |_| true).await
+        self.own_view(&self.snapshot.load_full(), client, link, |_| true, Purpose::Listing).await
     }
 
-    /// Waits only for the `wanted` servers, so that no other can delay the caller.
+    /// For a request that goes on to the decision. Waits only for the `wanted` servers, so that no other can delay the caller.
     pub(crate) async fn view_with(
         &self,
         snapshot: &Snapshot,
         client: &Client,
         link: Option<&Link>,
         wanted: impl Fn(&Server) -> bool,
+    ) -> Arc<View> {
+        self.own_view(snapshot, client, link, wanted, Purpose::Request).await
+    }
+
+    async fn own_view(
+        &self,
+        snapshot: &Snapshot,
+        client: &Client,
+        link: Option<&Link>,
+        wanted: impl Fn(&Server) -> bool,
+        purpose: Purpose,
     ) -> Arc<View> {
         let reaches_servers = client.identity.turn().is_none_or(|turn| turn.scope().reaches_servers());
         let agent = snapshot.agent_of(&client.identity).filter(|_| reaches_servers);
@@ -298,16 +316,29 @@ impl Gateway {
         if let Some(link) = link.filter(|_| varying.iter().any(|(_, source)| source.server.is_per_project())) {
             self.learn_root(client, link).await;
         }
-        let own = varying
-            .into_iter()
-            .map(|(position, source)| async move { (position, self.own_offer(snapshot, source, client).await) });
+        let own = varying.into_iter().map(|(position, source)| async move {
+            (position, self.own_offer(snapshot, source, client, purpose).await)
+        });
         snapshot.view(client, join_all(own).await)
     }
 
-    async fn own_offer(&self, snapshot: &Snapshot, source: &Source, client: &Client) -> Option<Arc<Offer>> {
+    async fn own_offer(
+        &self,
+        snapshot: &Snapshot,
+        source: &Source,
+        client: &Client,
+        purpose: Purpose,
+    ) -> Option<Arc<Offer>> {
         let server = &source.server;
-        let project = self.judged_project(snapshot, client, server).await.ok()?;
-        let listing = server.upstream.listing_for(&client.as_caller(project.as_deref())).await?;
+        let project = client.folder().filter(|_| server.is_per_project());
+        let caller = client.as_caller(project.as_deref());
+        let listing = match server.upstream.own_listing(&caller).filter(|_| purpose == Purpose::Request) {
+            Some(listing) => listing,
+            None => {
+                self.judged_project(snapshot, client, server).await.ok()?;
+                server.upstream.listing_for(&caller).await?
+            }
+        };
         if let Some(common) = source.offer.as_ref().filter(|common| common.listing.id == listing.id) {
             return Some(common.clone());
         }

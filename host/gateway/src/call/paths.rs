@@ -113,7 +113,8 @@ impl Gateway {
         // A turn's session outlives its clients, and a modern client announces nothing.
         let announces_changes = client.era() == Era::Legacy && !client.identity.is_turn();
         if let Some(request) = server.upstream.roots_request(&client.as_caller(project), announces_changes).await? {
-            let roots = match ask_for_roots(link).await {
+            let answer = if client.has_bound_folder(server) { None } else { ask_for_roots(link).await };
+            let roots = match answer {
                 Some(answer) => Some(self.judge_roots(client, server, answer).await),
                 None => None,
             };

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::plugins::{declared_options, refresh, registry_inputs};
 use crate::secrets::Secrets;
-use crate::server::{judge_launch, leave_data_folder, resolve};
+use crate::server::{admitted_folder, judge_launch, leave_data_folder, resolve};
 use crate::unmatched::Existing;
 use crate::{StartError, judge};
 
@@ -76,9 +76,14 @@ pub async fn check_config(options: CheckOptions) -> Result<Findings, StartError>
             findings.errors.push(format!("mcp_servers.{name}.component: {}", explained(name, &error, &file)));
         }
         let facts = Arc::new(judge::server_facts(name, &resolved));
+        let projects = server.project_folders(&variables).flatten().collect();
+        let judged = async {
+            judge_launch(resolved.clone(), facts, &plugins).await?;
+            admitted_folder(name, &resolved, projects, &plugins).await
+        };
         // A policy that did not load refuses every server, and is reported once.
         if !plugins.slots().iter().any(|slot| slot.fails_closed)
-            && let Err(error) = judge_launch(resolved, facts, &plugins).await
+            && let Err(error) = judged.await
         {
             findings.errors.push(format!("mcp_servers.{name}: {error}"));
         }

@@ -12,6 +12,7 @@ use serde_json::json;
 use super::session::Session;
 use crate::identity::Identity;
 use crate::monitor::Monitored;
+use crate::server::Server;
 
 /// A session keeps them for as long as it lasts.
 pub(super) const MAX_CAPABILITIES_BYTES: usize = 8192;
@@ -131,6 +132,11 @@ impl Client {
             Some(PathBuf::from(&*percent_encoding::percent_decode(value.as_bytes()).decode_utf8().ok()?))
         });
         named.or_else(|| self.root()?).filter(|folder| folder.is_absolute()).map(Cow::Owned)
+    }
+
+    /// Whether this server's root is the folder of the caller's turn, which nothing that it sends can change.
+    pub(crate) fn has_bound_folder(&self, server: &Server) -> bool {
+        self.identity.is_turn() && server.is_per_project() && self.folder().is_some()
     }
 
     /// `None` until the client has been asked for its roots.

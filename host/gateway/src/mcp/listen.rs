@@ -399,6 +399,9 @@ impl Gateway {
             .listeners
             .of(server, owner, |(client, _)| client.session.is_some() && client.answers(method, &params))
             .pop()?;
+        if method == method::LIST_ROOTS && client.has_bound_folder(server) {
+            return None;
+        }
         let (session, link) = (client.session.as_ref()?, Arc::<Link>::default());
         let view = Some(snapshot.common_view(&client)).filter(|view| view.name_of(&server.name).is_some())?;
 
