@@ -27,6 +27,7 @@ mod memory;
 mod official_clients;
 mod operating;
 mod plugins;
+mod projects;
 mod protocol;
 mod replicas;
 mod run;

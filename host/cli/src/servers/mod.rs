@@ -5,6 +5,7 @@ pub mod add;
 mod draft;
 mod edit;
 mod login;
+mod share;
 
 use std::process::ExitCode;
 
@@ -13,6 +14,7 @@ use clap::Subcommand;
 use mews_wire::{Object, Raw};
 use serde::Deserialize;
 
+use self::share::Scope;
 use crate::client::{Answer, Client, segment};
 use crate::output::{self, Output, brief, count, exit_code, indented, one_line, table};
 
@@ -44,6 +46,8 @@ pub enum Command {
         /// Only this tool, by id or by name
         tool: Option<String>,
     },
+    /// Let further clients see a server that belongs to one
+    Share(share::Share),
     /// Sign in to a server that asks for it
     Login(login::Login),
     /// Sign out of a server, and revoke its tokens
@@ -69,6 +73,8 @@ pub struct Server {
     read_only: bool,
     sign_ins: Vec<login::SignIn>,
     stderr: String,
+    #[serde(flatten)]
+    scope: Scope,
 }
 
 #[derive(Deserialize)]
@@ -95,6 +101,7 @@ impl Command {
             Self::Test { name } => return probe(client, out, &name, "test", describe_test).await,
             Self::Refresh { name } => return probe(client, out, &name, "refresh", describe_refresh).await,
             Self::Accept { name, tool } => accept::run(client, out, &name, tool.as_deref()).await?,
+            Self::Share(share) => share.run(client, out).await?,
             Self::Login(login) => login.run(client, out).await?,
             Self::Logout(holder) => holder.log_out(client, out).await?,
             Self::Remove { name } => remove(client, out, &name).await?,
@@ -196,7 +203,14 @@ async fn list(client: &Client, out: Output) -> Result<()> {
             [name.clone(), status.clone(), tool_count.to_string(), permission.clone(), brief(target, 80)]
         });
         let attention: String = servers.iter().map(Server::attention).collect();
-        let table = table(["NAME", "STATUS", "TOOLS", "PERMISSION", "TARGET"], rows);
+        let table = if servers.iter().all(|server| server.scope == Scope::default()) {
+            table(["NAME", "STATUS", "TOOLS", "PERMISSION", "TARGET"], rows)
+        } else {
+            let rows = rows.zip(&servers).map(|([name, status, tools, permission, target], server)| {
+                [name, status, tools, permission, server.scope.describe(), target]
+            });
+            table(["NAME", "STATUS", "TOOLS", "PERMISSION", "SEEN BY", "TARGET"], rows)
+        };
         Ok(format!("{table}\n{attention}").trim_end().to_owned())
     })
 }
