@@ -134,7 +134,7 @@ async fn each_host_is_told_how_to_reach_and_name_the_tools() {
 #[tokio::test]
 async fn the_self_test_passes_with_nothing_set_up() {
     let mut mews = Mews::default();
-    mews.configure_text("");
+    mews.configure_text("{}");
     mews.launch().await;
     mews.logged("CLI tool bridge self-test passed").await;
     until("the status to say so", async || {
