@@ -20,6 +20,7 @@ pub enum Client {
     Windsurf,
     Opencode,
     Zed,
+    Copilot,
 }
 
 /// The variables by which clients find their files.
@@ -27,12 +28,15 @@ pub enum Client {
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct Places {
-    /// Without it, all five are taken from the environment of Mews.
+    /// Without it, all are taken from the environment of Mews.
     pub home: Option<String>,
     pub xdg_config_home: Option<String>,
     pub claude_config_dir: Option<String>,
     pub codex_home: Option<String>,
     pub gemini_cli_home: Option<String>,
+    pub copilot_home: Option<String>,
+    /// The folder that the person is in. Its rules are read even if no client lists it as a project.
+    pub working_folder: Option<String>,
 }
 
 impl Places {
@@ -44,6 +48,8 @@ impl Places {
             claude_config_dir: folder("CLAUDE_CONFIG_DIR"),
             codex_home: folder("CODEX_HOME"),
             gemini_cli_home: folder("GEMINI_CLI_HOME"),
+            copilot_home: folder("COPILOT_HOME"),
+            working_folder: std::env::current_dir().ok().and_then(|here| here.into_os_string().into_string().ok()),
         }
     }
 
@@ -65,13 +71,13 @@ impl Places {
         if cfg!(target_os = "macos") { self.home().join("Library/Application Support") } else { self.config() }
     }
 
-    fn folder(&self, given: &Option<String>, default: &str) -> PathBuf {
+    pub(crate) fn folder(&self, given: &Option<String>, default: &str) -> PathBuf {
         self.home().join(given.as_deref().unwrap_or(default))
     }
 }
 
 impl Client {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::ClaudeDesktop,
         Self::ClaudeCode,
         Self::Cursor,
@@ -81,6 +87,7 @@ impl Client {
         Self::Windsurf,
         Self::Opencode,
         Self::Zed,
+        Self::Copilot,
     ];
 
     /// Its id, its name, the key of its servers, and its files in a project.
@@ -92,9 +99,25 @@ impl Client {
             Self::Vscode => ("vscode", "VS Code", "servers", &[".vscode/mcp.json"]),
             Self::Codex => ("codex", "Codex CLI", "mcp_servers", &[".codex/config.toml"]),
             Self::Gemini => ("gemini", "Gemini CLI", "mcpServers", &[".gemini/settings.json"]),
-            Self::Windsurf => ("windsurf", "Windsurf", "mcpServers", &[]),
-            Self::Opencode => ("opencode", "OpenCode", "mcp", &["opencode.jsonc", "opencode.json"]),
+            Self::Windsurf => (
+                "windsurf",
+                "Devin Desktop",
+                "mcpServers",
+                &[
+                    ".devin/mcp_config.json",
+                    ".devin/mcp_config.local.json",
+                    ".devin/config.json",
+                    ".devin/config.local.json",
+                ],
+            ),
+            Self::Opencode => (
+                "opencode",
+                "OpenCode",
+                "mcp",
+                &[".opencode/opencode.jsonc", ".opencode/opencode.json", "opencode.jsonc", "opencode.json"],
+            ),
             Self::Zed => ("zed", "Zed", "context_servers", &[".zed/settings.json"]),
+            Self::Copilot => ("copilot", "Copilot CLI", "mcpServers", &[".mcp.json", ".github/mcp.json"]),
         }
     }
 
@@ -124,11 +147,6 @@ impl Client {
         if self == Self::Codex { Syntax::Toml } else { Syntax::Json }
     }
 
-    /// Whether an entry can stay in its file with `enabled` set to false.
-    pub(crate) fn has_switch(self) -> bool {
-        matches!(self, Self::Codex | Self::Opencode | Self::Zed)
-    }
-
     /// The person's own files. Mews is written into the first.
     pub fn user_files(self, places: &Places) -> Vec<PathBuf> {
         let home = places.home();
@@ -137,11 +155,16 @@ impl Client {
             Self::ClaudeCode => vec![places.folder(&places.claude_config_dir, "").join(".claude.json")],
             Self::Cursor => vec![home.join(".cursor/mcp.json")],
             Self::Vscode => {
-                vec![places.applications().join("Code/User/mcp.json"), home.join(".copilot/mcp-config.json")]
+                ["mcp.json", "settings.json"].map(|name| places.applications().join("Code/User").join(name)).into()
             }
             Self::Codex => vec![places.folder(&places.codex_home, ".codex").join("config.toml")],
             Self::Gemini => vec![places.folder(&places.gemini_cli_home, "").join(".gemini/settings.json")],
-            Self::Windsurf => vec![home.join(".codeium/windsurf/mcp_config.json")],
+            Self::Windsurf => {
+                let (devin, windsurf) = (places.config().join("devin"), home.join(".codeium/windsurf"));
+                // It was called Windsurf, and still reads that one's file.
+                let [first, second] = if windsurf.is_dir() { [&windsurf, &devin] } else { [&devin, &windsurf] };
+                vec![first.join("mcp_config.json"), second.join("mcp_config.json"), devin.join("config.json")]
+            }
             Self::Opencode => {
                 // It merges all three.
                 let names = ["opencode.json", "opencode.jsonc", "config.json"];
@@ -151,7 +174,13 @@ impl Client {
             }
             Self::Zed if cfg!(target_os = "macos") => vec![home.join(".config/zed/settings.json")],
             Self::Zed => vec![places.config().join("zed/settings.json")],
+            Self::Copilot => vec![places.folder(&places.copilot_home, ".copilot").join("mcp-config.json")],
         }
+    }
+
+    /// Whether some versions read only some of its files, so that each file which loses an entry must gain Mews.
+    pub fn reads_files_apart(self) -> bool {
+        self == Self::Windsurf
     }
 
     /// Whether it has left its file or its folder here.

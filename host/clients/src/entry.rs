@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
-use crate::Client;
+use crate::{Client, Found};
 
 /// What Mews is called in a client's file.
 pub const ENTRY: &str = "mews";
@@ -31,12 +31,12 @@ pub struct Gate<'a> {
 impl Client {
     /// The ways in which it can reach Mews, the better one first.
     ///
-    /// A client that starts its servers in the project tells Mews that folder through the helper. An editor that
-    /// starts them anywhere tells it over HTTP, as a root.
+    /// The helper tells Mews the folder in which the client starts its servers. Cursor may start them anywhere, and
+    /// names its project as a root.
     pub fn ways(self) -> &'static [Way] {
         match self {
             Self::ClaudeDesktop => &[Way::Stdio],
-            Self::Cursor | Self::Vscode | Self::Windsurf => &[Way::Http, Way::Stdio],
+            Self::Cursor => &[Way::Http, Way::Stdio],
             _ => &[Way::Stdio, Way::Http],
         }
     }
@@ -54,6 +54,7 @@ impl Client {
             Self::ClaudeCode | Self::Vscode => {
                 json!({"type": "stdio", "command": helper, "args": ["stdio"], "env": env})
             }
+            Self::Copilot => json!({"type": "local", "command": helper, "args": ["stdio"], "env": env, "tools": ["*"]}),
             _ => json!({"command": helper, "args": ["stdio"], "env": env}),
         }
     }
@@ -65,8 +66,30 @@ impl Client {
             Self::Opencode => json!({"type": "remote", "url": url, "headers": headers, "oauth": false}),
             Self::Windsurf => json!({"serverUrl": url, "headers": headers}),
             Self::Cursor | Self::Zed => json!({"url": url, "headers": headers}),
+            Self::Copilot => json!({"type": "http", "url": url, "headers": headers, "tools": ["*"]}),
             _ => json!({"type": "http", "url": url, "headers": headers}),
         }
+    }
+
+    /// The keys that make it wait for Mews as long as it waited for any of `entries`. Mews ends each server's calls
+    /// at that server's own time.
+    pub fn timeouts<'a>(self, entries: impl Iterator<Item = &'a Found> + Clone) -> Map<String, Value> {
+        // Each with the longest that an entry without the key may get.
+        let keys: &[(&str, u64)] = match self {
+            Self::Codex => &[("tool_timeout_sec", 300), ("startup_timeout_sec", 30)],
+            Self::Gemini | Self::Copilot => &[("timeout", 600_000)],
+            Self::Opencode => &[("timeout", 60_000)],
+            Self::Zed => &[("timeout", 60)],
+            _ => &[],
+        };
+        let longest = |(key, usual): &(&str, u64)| {
+            let written = entries.clone().filter_map(|found| {
+                let value = found.entry[key].get("execution").unwrap_or(&found.entry[key]);
+                value.as_str()?.replace('_', "").parse::<f64>().ok()
+            });
+            Some((key.to_string(), json!((written.reduce(f64::max)?.ceil() as u64).max(*usual))))
+        };
+        keys.iter().filter_map(longest).collect()
     }
 }
 

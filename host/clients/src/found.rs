@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::syntax::{BOM, Syntax, at};
-use crate::{Client, ENTRY, Error, Places, Result, file};
+use crate::{Addition, Client, ENTRY, Error, Places, Result, file};
 
 const MAX_ENTRIES: usize = 500;
 
@@ -51,7 +51,7 @@ pub struct Source {
 }
 
 impl Source {
-    /// The files that the nine clients have on this machine: the person's own, then those of `project`.
+    /// The files that the clients have on this machine: the person's own, then those of `project`.
     pub fn on_this_machine(places: &Places, project: Option<&Path>) -> Vec<Self> {
         let own = Client::ALL.into_iter().flat_map(|client| client.user_files(places));
         let names = Client::ALL.into_iter().flat_map(Client::project_files);
@@ -93,8 +93,10 @@ impl Origin {
         for (keys, by_key) in SECTIONS {
             let keys: Vec<_> = keys.iter().map(ToString::to_string).collect();
             let is_read = match self.client {
-                // The file that VS Code shares with Copilot's CLI has the usual key.
-                Some(Client::Vscode) => keys == ["servers"] || keys == ["mcpServers"],
+                Some(Client::Vscode) => keys == ["servers"] || keys == ["mcpServers"] || keys == ["mcp", "servers"],
+                Some(Client::Opencode) => {
+                    keys == ["mcp"] || (keys == ["mcp", "servers"] && !is_server(&tree["mcp"]["servers"]))
+                }
                 Some(client) => keys == [client.section()],
                 // Other programs keep mere settings under `mcp`.
                 None => keys != ["mcp"] || holds_servers(&tree["mcp"]),
@@ -104,6 +106,17 @@ impl Origin {
                 found.extend(origin.section(&tree, keys, &tree["mcp"]["excluded"])?);
             }
         }
+        // OpenCode's newer form keeps these two beside the servers.
+        found.retain(|one| {
+            !(one.keys[0] == "mcp" && one.keys.len() == 2 && ["servers", "timeout"].contains(&&*one.name))
+                || is_server(&one.entry)
+        });
+        // A project's file may hold the entries alone.
+        let may_be_bare = matches!(self.client, Some(Client::ClaudeCode | Client::Copilot)) && self.folder.is_some();
+        if may_be_bare && found.is_empty() && holds_servers(&tree) {
+            found = self.clone().section(&tree, Vec::new(), &Value::Null)?;
+        }
+        self.mark_switched_off(&tree, &mut found)?;
         // Claude Code keeps the servers of single projects in the person's file.
         let projects = tree["projects"].as_object().filter(|_| self.client.is_none_or(|one| one == Client::ClaudeCode));
         for (folder, project) in projects.into_iter().flatten() {
@@ -123,6 +136,26 @@ impl Origin {
         }
         found.retain(|found| !found.is_mews());
         Ok(found)
+    }
+
+    /// Marks the entries that the client's lists switch off, in this text or in a file beside it.
+    fn mark_switched_off(&self, tree: &Value, found: &mut [Found]) -> Result<()> {
+        let beside = |client, name: &str| {
+            let path = self.file.as_ref().filter(|_| self.client == Some(client) && self.folder.is_none());
+            let text = path.map_or(Ok(None), |path| file::read(&path.with_file_name(name)));
+            let tree = text.and_then(|text| Syntax::Json.tree(&text.unwrap_or_default()));
+            tree.map_err(|cause| Error::new(format!("{name} beside it says which servers are off, and {cause}")))
+        };
+        let enablement = beside(Client::Gemini, "mcp-server-enablement.json")?;
+        let settings = beside(Client::Copilot, "settings.json")?;
+        let allowed = tree["mcp"]["allowed"].as_array().filter(|names| !names.is_empty());
+        for Found { name, is_excluded, .. } in found {
+            let name = name.as_str();
+            *is_excluded |= allowed.is_some_and(|names| names.iter().all(|one| one != name))
+                || enablement[name.trim().to_lowercase()]["enabled"] == false
+                || settings["disabledMcpServers"].as_array().is_some_and(|names| names.iter().any(|one| one == name));
+        }
+        Ok(())
     }
 
     fn section(self, tree: &Value, keys: Vec<String>, excluded: &Value) -> Result<Vec<Found>> {
@@ -149,6 +182,13 @@ impl Origin {
 }
 
 impl Found {
+    /// What switches an entry of this name off in its project, in the person's own file. Few clients have that.
+    pub fn switch(&self) -> Option<Addition> {
+        let project = self.origin.folder.as_ref().filter(|_| self.origin.client == Some(Client::ClaudeCode))?;
+        let path = ["projects", project.to_str()?, "disabledMcpServers"].map(String::from);
+        Some(Addition::Item(path.into(), self.name.as_str().into()))
+    }
+
     fn is_mews(&self) -> bool {
         let command = &self.entry["command"];
         let first = if command.is_array() { &command[1] } else { &self.entry["args"][0] };
@@ -157,7 +197,7 @@ impl Found {
     }
 }
 
-fn is_server(entry: &Value) -> bool {
+pub(crate) fn is_server(entry: &Value) -> bool {
     ["command", "url", "serverUrl", "httpUrl"].iter().any(|key| entry[key].is_string() || entry[key].is_array())
 }
 

@@ -9,6 +9,7 @@ pub mod file;
 mod found;
 mod merge;
 mod rewrite;
+pub mod rules;
 mod server;
 mod syntax;
 mod variables;
@@ -17,7 +18,7 @@ pub use client::{Client, Places};
 pub use entry::{ENTRY, Gate, Way, lasting_path};
 pub use found::{Found, Origin, Source};
 pub use merge::{free_name, launch, usable_name};
-pub use rewrite::{Undo, connect, with_entry};
+pub use rewrite::{Addition, Draft, Undo, connect, with_entry};
 pub use server::{Server, ToolFilter};
 pub use variables::{Values, Variable};
 

@@ -63,7 +63,7 @@ impl<'a> Translator<'a> {
         let dialect = match found.origin.client {
             Some(Client::ClaudeDesktop | Client::Codex | Client::Zed) => none,
             Some(Client::ClaudeCode) => Dialect { shell: true, ..none },
-            Some(Client::Gemini) => Dialect { shell: true, bare: true, ..none },
+            Some(Client::Gemini | Client::Copilot) => Dialect { shell: true, bare: true, ..none },
             // The file that it shares with Copilot's CLI.
             Some(Client::Vscode) if found.keys[0] == "mcpServers" => Dialect { shell: true, editor: true, ..none },
             Some(Client::Cursor | Client::Vscode | Client::Windsurf) => Dialect { editor: true, ..none },

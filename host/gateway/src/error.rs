@@ -148,8 +148,8 @@ mod tests {
     #[test]
     fn every_message_exists_in_every_language_with_the_same_parameters() {
         let outline = |language: &str| {
-            let file = format!("{}/locales/{language}/errors.ftl", env!("CARGO_MANIFEST_DIR"));
-            let text = std::fs::read_to_string(file).unwrap();
+            let file = |name| format!("{}/locales/{language}/{name}.ftl", env!("CARGO_MANIFEST_DIR"));
+            let text = ["errors", "connect"].map(|name| std::fs::read_to_string(file(name)).unwrap()).concat();
             let messages = text.lines().filter_map(|line| line.split_once(" = ")).map(|(key, message)| {
                 let mut params: Vec<_> =
                     message.split('$').skip(1).map(|rest| rest.split(' ').next().unwrap()).collect();

@@ -4,7 +4,8 @@ use axum::extract::Path;
 use axum::{Extension, Json};
 use mews_gateway::Operator;
 use mews_gateway::manage::clients::{
-    self, ClientInfo, Connected, Gate, ImportInput, PastedServer, Places, ServerImport, Snippet, TOKEN_PLACEHOLDER,
+    self, Choices, ClientInfo, Connected, Gate, ImportInput, PastedServer, Places, ServerImport, Snippet, SwitchOff,
+    TOKEN_PLACEHOLDER,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -17,6 +18,7 @@ use crate::error::{Language, Result};
 pub fn router() -> Routes {
     Routes::new()
         .routes(routes!(list_clients))
+        .routes(routes!(preview_client))
         .routes(routes!(connect_client))
         .routes(routes!(disconnect_client))
         .routes(routes!(preview_servers))
@@ -32,7 +34,20 @@ struct ConnectInput {
     switch_off: bool,
     /// Switch off every imported entry, also where its server does not work in Mews.
     switch_off_all: bool,
+    /// Leave each server's own permission in force for the agent, so that Mews may ask as well as the client.
+    ask: bool,
     places: Places,
+}
+
+impl ConnectInput {
+    fn choices(&self) -> Choices {
+        let switch_off = match self {
+            Self { switch_off_all: true, .. } => SwitchOff::All,
+            Self { switch_off: true, .. } => SwitchOff::Working,
+            _ => SwitchOff::Nothing,
+        };
+        Choices { switch_off, ask: self.ask }
+    }
 }
 
 #[derive(Default, Deserialize, ToSchema)]
@@ -80,10 +95,22 @@ fn helper(api: &App) -> String {
     clients::lasting_path(&api.helper).display().to_string()
 }
 
-/// The nine clients, as they stand on Mews's machine.
+/// The clients, as they stand on Mews's machine.
 #[utoipa::path(get, path = "/api/v1/clients", tag = "clients", params(Places), responses((status = OK, body = Clients)))]
 async fn list_clients(api: App, language: Language, places: Params<Places>) -> Result<Json<Clients>> {
     Ok(Json(Clients { clients: api.gateway.clients(places.0, language.0).await? }))
+}
+
+/// What connecting with the same input would change for the client. Nothing is changed.
+#[utoipa::path(post, path = "/api/v1/clients/{id}/connect/preview", tag = "clients", params(Which), request_body = ConnectInput, responses((status = OK, body = OneClient)))]
+async fn preview_client(
+    api: App,
+    language: Language,
+    which: Path<Which>,
+    Input(input): Input<ConnectInput>,
+) -> Result<Json<OneClient>> {
+    let (client, choices) = (clients::client_named(&which.id)?, input.choices());
+    Ok(Json(OneClient { client: api.gateway.preview_client(client, input.places, choices, language.0).await? }))
 }
 
 /// Creates an attended agent, and writes Mews with its token into the client's file.
@@ -97,12 +124,8 @@ async fn connect_client(
 ) -> Result<Json<Connected>> {
     let (client, helper) = (clients::client_named(&which.id)?, helper(&api));
     let address = (api.local_url.as_str(), helper.as_str());
-    let switch_off = match input {
-        ConnectInput { switch_off_all: true, .. } => clients::SwitchOff::All,
-        ConnectInput { switch_off: true, .. } => clients::SwitchOff::Working,
-        _ => clients::SwitchOff::Nothing,
-    };
-    Ok(Json(api.gateway.connect_client(&by, client, input.places, switch_off, address, language.0).await?))
+    let choices = input.choices();
+    Ok(Json(api.gateway.connect_client(&by, client, input.places, choices, address, language.0).await?))
 }
 
 /// Undoes `connect`. Edits that were made to the file since then stay.

@@ -24,6 +24,12 @@ pub struct Connect {
     /// Switch off all imported entries, also those whose server does not work in Mews yet
     #[arg(long, conflicts_with_all = ["keep_entries", "list", "print"])]
     all_entries: bool,
+    /// Let Mews ask as each server's permission says, on top of the client's own questions
+    #[arg(long)]
+    ask: bool,
+    /// Show what would differ for each client, and change nothing
+    #[arg(long, conflicts_with_all = ["list", "print", "service"])]
+    dry_run: bool,
     /// Also run `mews service install`
     #[arg(long)]
     service: bool,
@@ -46,14 +52,31 @@ struct Info {
     agent: Option<String>,
     imported: Vec<String>,
     failing: Vec<String>,
+    staying: Vec<String>,
     others: Vec<String>,
     switched_off: Vec<String>,
+    differences: Vec<Difference>,
+    error: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Difference {
+    message: String,
 }
 
 impl Info {
-    /// The imported entries that are still on: those that work in Mews, and those that do not.
+    /// The imported entries that are still on and need not stay: those that work in Mews, and those that do not.
     fn still_on(&self) -> (Vec<String>, Vec<String>) {
-        self.imported.iter().cloned().partition(|name| !self.failing.contains(name))
+        self.imported
+            .iter()
+            .filter(|name| !self.staying.contains(name))
+            .cloned()
+            .partition(|name| !self.failing.contains(name))
+    }
+
+    fn preview(&self) -> String {
+        let lines = self.error.iter().chain(self.differences.iter().map(|difference| &difference.message));
+        lines.fold(format!("{}:", self.name), |all, line| format!("{all}\n  {}", one_line(line)))
     }
 }
 
@@ -123,15 +146,37 @@ impl Outcomes {
 }
 
 impl Connect {
+    fn request(&self, switch_off: bool) -> Value {
+        json!({"switchOff": switch_off, "switchOffAll": self.all_entries, "ask": self.ask, "places": Places::from_env()})
+    }
+
+    async fn previews(&self, client: &Client, clients: &[Info]) -> Result<Vec<Value>> {
+        let (request, mut previews) = (self.request(!self.keep_entries), Vec::new());
+        for Info { id, .. } in clients {
+            previews
+                .push(client.post(&format!("clients/{}/connect/preview", id.id()), &request).await?.part("client")?);
+        }
+        Ok(previews)
+    }
+
     pub async fn run(self, place: &Place, out: Output) -> Result<ExitCode> {
         if self.list || self.print {
             let client = Client::find(place)?;
             if self.list { list(&client, out).await } else { print(&client, out, &self.clients).await }?;
             return Ok(ExitCode::SUCCESS);
         }
-        let client = service::running_mews(place, out).await?;
+        let client = if self.dry_run { Client::find(place)? } else { service::running_mews(place, out).await? };
         let clients = chosen(&client, &self.clients, |info| info.installed).await?;
         ensure!(!clients.is_empty(), "no client was found on this machine. Name one, as in `mews connect cursor`.");
+        let previews = self.previews(&client, &clients).await?;
+        let clients: Vec<Info> = previews.iter().map(Info::deserialize).collect::<Result<_, _>>()?;
+        if !out.json {
+            clients.iter().try_for_each(|info| output::say(info.preview()))?;
+        }
+        if self.dry_run {
+            out.json.then(|| output::payload(&json!({"clients": previews}).to_string())).transpose()?;
+            return Ok(output::exit_code(clients.iter().all(|info| info.error.is_none())));
+        }
         if self.clients.is_empty() {
             let all: Vec<_> = clients.iter().map(|info| info.name.clone()).collect();
             out.confirm(format_args!("Connect {}?", names(&all)))?;
@@ -143,13 +188,11 @@ impl Connect {
             let question = format!("{name} starts {} by itself, bypassing Mews. Switch off there?", names(&working));
             let is_open = !self.keep_entries && !self.all_entries && !working.is_empty();
             let switch_off = is_open && (out.yes || output::offer(question)?);
-            let request =
-                json!({"switchOff": switch_off, "switchOffAll": self.all_entries, "places": Places::from_env()});
-            let answer = client.post(&format!("clients/{}/connect", id.id()), &request).await;
+            let answer = client.post(&format!("clients/{}/connect", id.id()), &self.request(switch_off)).await;
             outcomes.note(out, answer, |answer| Ok(described(answer.read()?)))?;
         }
         if !outcomes.failed && !out.json {
-            output::note("When a call asks, answer it in `mews approvals --watch` or on the web UI's Approvals page.");
+            output::note("When Mews asks, answer it in `mews approvals --watch` or on the web UI's Approvals page.");
         }
         if !outcomes.failed || self.service {
             service::offer(place, out, self.service)?;

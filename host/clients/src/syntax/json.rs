@@ -168,6 +168,41 @@ pub fn add(document: &mut Document, path: &[String], value: &Value) -> Result<()
     Ok(())
 }
 
+pub fn push(document: &mut Document, path: &[String], item: &Value) -> Result<()> {
+    let (text, end) = (&document.text.clone(), document.line_end());
+    let parsed = parse(text, false)?;
+    let Some(list) = find(&parsed, path) else { return add(document, path, &json!([item])) };
+    let list = list.as_array().ok_or_else(|| not_editable(path))?;
+    match list.elements.last() {
+        None => document.insert(list.start() + 1, &item.to_string()),
+        Some(last) if text[list.start()..last.start()].contains('\n') => {
+            document.insert(last.end(), &format!(",{end}{}{item}", indent_at(text, last.start())));
+        }
+        Some(last) => document.insert(last.end(), &format!(", {item}")),
+    }
+    Ok(())
+}
+
+/// With the comma before it, or for the first item the one after it. The comments stay.
+pub fn take_item(document: &mut Document, path: &[String], index: usize) -> Result<()> {
+    let text = &document.text.clone();
+    let parsed = parse(text, true)?;
+    let list = find(&parsed, path).and_then(Node::as_array).ok_or_else(|| not_editable(path))?;
+    let (start, end) = (list.elements[index].start(), list.elements[index].end());
+    let tokens = parsed.tokens.iter().flatten();
+    let mut commas = tokens.filter(|token| token.token == Token::Comma).map(|token| token.range.start);
+    if index == 0 {
+        let after = commas.find(|at| (end..list.end()).contains(at));
+        after.into_iter().for_each(|at| document.splice(at..at + 1, ""));
+        document.splice(start..end, "");
+    } else if let Some(before) = commas.rfind(|at| *at < start) {
+        let is_plain = text[before + 1..start].trim().is_empty();
+        document.splice(if is_plain { before + 1 } else { start }..end, "");
+        document.splice(before..before + 1, "");
+    }
+    Ok(())
+}
+
 pub fn put_back(document: &mut Document, path: &[String], cut: &Cut) -> Result<()> {
     let parents = &path[..path.len() - 1];
     ensure_object(document, parents)?;

@@ -4,6 +4,7 @@ mod json;
 mod toml;
 
 use std::ops::Range;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -46,6 +47,10 @@ pub struct Document {
 }
 
 impl Syntax {
+    pub fn of(file: &Path) -> Self {
+        if file.extension().is_some_and(|extension| extension == "toml") { Self::Toml } else { Self::Json }
+    }
+
     pub fn tree(self, text: &str) -> Result<Value> {
         let text = text.trim_start_matches(BOM);
         let tree = if self == Self::Json { json::tree(text) } else { toml::tree(text) }?;
@@ -86,6 +91,16 @@ impl Document {
         if self.syntax == Syntax::Json { json::add(self, path, value) } else { toml::add(self, path, value) }
     }
 
+    /// Adds an item to a list, which is made if it is not there. In TOML the items are tables.
+    pub fn push(&mut self, path: &[String], item: &Value) -> Result<()> {
+        if self.syntax == Syntax::Json { json::push(self, path, item) } else { toml::push(self, path, item) }
+    }
+
+    pub fn take_item(&mut self, path: &[String], index: usize) -> Result<()> {
+        let take = if self.syntax == Syntax::Json { json::take_item } else { toml::take_item };
+        take(self, path, index)
+    }
+
     /// Replaces the value of a member that is there.
     pub fn set_flag(&mut self, path: &[String], flag: bool) -> Result<()> {
         let locate = if self.syntax == Syntax::Json { json::value_range } else { toml::value_range };
@@ -114,6 +129,16 @@ impl Document {
 
 pub fn at<'a>(tree: &'a Value, path: &[String]) -> Option<&'a Value> {
     path.iter().try_fold(tree, |value, key| value.get(key))
+}
+
+/// `value` as it is in a tree once it has been written.
+pub fn as_read(value: &Value) -> Value {
+    match value {
+        Value::Number(number) => number.to_string().into(),
+        Value::Array(items) => items.iter().map(as_read).collect(),
+        Value::Object(members) => members.iter().map(|(name, member)| (name, as_read(member))).collect(),
+        _ => value.clone(),
+    }
 }
 
 fn line_start(text: &str, at: usize) -> usize {

@@ -48,18 +48,48 @@ fn next_line(text: &str, at: usize) -> usize {
     text[at..].find('\n').map_or(text.len(), |length| at + length + 1)
 }
 
-pub fn add(document: &mut Document, path: &[String], value: &Value) -> Result<()> {
-    fn node(value: &Value) -> Node {
-        match value {
-            Value::Bool(flag) => (*flag).into(),
-            Value::Array(items) => items.iter().map(node).collect::<Array>().into(),
-            Value::Object(members) => {
-                members.iter().map(|(key, value)| (key.as_str(), node(value))).collect::<InlineTable>().into()
-            }
-            _ => value.as_str().unwrap_or_default().into(),
+fn node(value: &Value) -> Node {
+    match value {
+        Value::Bool(flag) => (*flag).into(),
+        Value::Number(number) => number.as_i64().unwrap_or(i64::MAX).into(),
+        Value::Array(items) => items.iter().map(node).collect::<Array>().into(),
+        Value::Object(members) => {
+            members.iter().map(|(key, value)| (key.as_str(), node(value))).collect::<InlineTable>().into()
         }
+        _ => value.as_str().unwrap_or_default().into(),
     }
+}
+
+pub fn add(document: &mut Document, path: &[String], value: &Value) -> Result<()> {
     put(document, path, &node(value).to_string())
+}
+
+fn header(path: &[String]) -> String {
+    Vec::from_iter(path.iter().map(|key| Key::new(key).to_string())).join(".")
+}
+
+/// What adds `table` to the end of `text`.
+fn last_table(text: &str, end: &str, header: &str, table: &InlineTable) -> String {
+    let line = |(key, node): (&str, &Node)| format!("{} = {}{end}", Key::new(key), node.to_string().trim());
+    let gap = if text.is_empty() { 0 } else { 1 + usize::from(!text.ends_with('\n')) };
+    format!("{}[{header}]{end}{}", end.repeat(gap), String::from_iter(table.iter().map(line)))
+}
+
+pub fn push(document: &mut Document, path: &[String], item: &Value) -> Result<()> {
+    let Node::InlineTable(table) = node(item) else { return Err(not_editable(path)) };
+    let added = last_table(&document.text, document.line_end(), &format!("[{}]", header(path)), &table);
+    document.insert(document.text.len(), &added);
+    Ok(())
+}
+
+pub fn take_item(document: &mut Document, path: &[String], index: usize) -> Result<()> {
+    let (text, mut ranges) = (&document.text.clone(), Vec::new());
+    let parsed = parse(text)?;
+    let table = find(parsed.as_item(), path).and_then(|list| list.as_array_of_tables()?.get(index));
+    lines_of_table(text, table.ok_or_else(|| not_editable(path))?, &mut ranges);
+    ranges.sort_by_key(|range| range.start);
+    ranges.into_iter().rev().for_each(|range| document.splice(range, ""));
+    Ok(())
 }
 
 /// `value` is written inline. A table gets a header of its own at the end of the file, where that is allowed.
@@ -73,11 +103,7 @@ pub fn put(document: &mut Document, path: &[String], value: &str) -> Result<()> 
             parent.span().map(|span| (span.start + 1, format!(" {pair}{}", if parent.is_empty() { "" } else { "," })))
         }
         (None | Some(Item::Table(_)), Ok(Node::InlineTable(table))) => {
-            let header: Vec<_> = path.iter().map(|key| Key::new(key).to_string()).collect();
-            let line = |(key, node): (&str, &Node)| format!("{} = {}{end}", Key::new(key), node.to_string().trim());
-            let lines: String = table.iter().map(line).collect();
-            let gap = if text.is_empty() { "" } else { end };
-            Some((text.len(), format!("{}{gap}[{}]{end}{lines}", after_line(text.len()), header.join("."))))
+            Some((text.len(), last_table(text, end, &header(path), &table)))
         }
         (Some(Item::Table(parent)), _) if parent.is_dotted() => {
             let sibling = parent.iter().find(|(_, item)| item.is_value()).and_then(|(key, _)| parent.key(key)?.span());
@@ -96,20 +122,21 @@ pub fn put(document: &mut Document, path: &[String], value: &str) -> Result<()> 
     Ok(())
 }
 
-/// The whole lines that define `item`, with the empty one above a header.
+/// The whole lines that define `table`, with the empty one above its header.
+fn lines_of_table(text: &str, table: &Table, lines: &mut Vec<Range<usize>>) {
+    if let Some(header) = table.span().filter(|_| !table.is_implicit() && !table.is_dotted()) {
+        let start = line_start(text, header.start);
+        let above = line_start(text, start.saturating_sub(1));
+        lines.push(if text[above..start].trim().is_empty() { above } else { start }..next_line(text, header.start));
+    }
+    let members = table.iter().filter_map(|(name, _)| table.get_key_value(name));
+    members.for_each(|(key, item)| lines_of(text, key, item, lines));
+}
+
 fn lines_of(text: &str, key: &Key, item: &Item, lines: &mut Vec<Range<usize>>) {
-    let mut of_table = |table: &Table| {
-        if let Some(header) = table.span().filter(|_| !table.is_implicit() && !table.is_dotted()) {
-            let start = line_start(text, header.start);
-            let above = line_start(text, start.saturating_sub(1));
-            lines.push(if text[above..start].trim().is_empty() { above } else { start }..next_line(text, header.start));
-        }
-        let members = table.iter().filter_map(|(name, _)| table.get_key_value(name));
-        members.for_each(|(key, item)| lines_of(text, key, item, lines));
-    };
     match item {
-        Item::Table(table) => of_table(table),
-        Item::ArrayOfTables(tables) => tables.iter().for_each(of_table),
+        Item::Table(table) => lines_of_table(text, table, lines),
+        Item::ArrayOfTables(tables) => tables.iter().for_each(|table| lines_of_table(text, table, lines)),
         _ => lines.extend(
             key.span().zip(item.span()).map(|(key, value)| line_start(text, key.start)..next_line(text, value.end)),
         ),

@@ -2,6 +2,7 @@ mod files;
 mod properties;
 mod reading;
 mod rewriting;
+mod shapes;
 
 use std::path::Path;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use mews_clients::Client::{self, *};
-use mews_clients::{Origin, Values};
+use mews_clients::{Addition, Draft, Origin, Values};
 use mews_config::{Reach, Variables};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -97,7 +97,7 @@ fn launched(client: Client, text: &str) -> Servers {
     entries(Some(client), text).into_iter().map(launch).collect()
 }
 
-/// One client that loses its entries, and one of each syntax that switches them off. None has variables.
+/// Both syntaxes, in clients that have no variables.
 fn clients() -> impl Strategy<Value = Client> {
     prop::sample::select(&[ClaudeDesktop, Zed, Codex][..])
 }
@@ -165,6 +165,23 @@ proptest! {
         prop_assert!(restored.contains("edited") && !restored.contains("mews"), "{restored}");
         prop_assert!(style.comments.iter().all(|comment| restored.contains(comment)), "{restored}");
         prop_assert_eq!(restored.starts_with('\u{feff}'), text.starts_with('\u{feff}'));
+    }
+
+    #[test]
+    fn added_rules_go_again_and_nothing_else_does(
+        list in prop::sample::select(&["", "[]", "[ ]", r#"["x"]"#, "[\n  \"x\", // why, \n  \"y\",\n]", r#"["a" /* , */]"#][..]),
+        added in prop::collection::vec("[a-c]", 0..4),
+        is_edited: bool,
+    ) {
+        let text = if list.is_empty() { r#"{"top": "before"}"#.into() } else { format!(r#"{{"top": "before", "p": {{"q": {list}}}}}"#) };
+        let (file, path) = (std::path::Path::new("settings.json"), vec!["p".to_owned(), "q".to_owned()]);
+        let additions: Vec<_> = added.iter().map(|item| Addition::Item(path.clone(), json!(item))).collect();
+        let mut draft = Draft::of(file, Some(&text)).unwrap();
+        additions.iter().for_each(|addition| draft.add(addition).unwrap());
+        let (new, undo) = draft.finish().unwrap();
+        prop_assert!(additions.iter().all(|addition| addition.is_in(file, &new)), "{new}");
+        let edit = |text: &str| if is_edited { text.replace("before", "edited") } else { text.to_owned() };
+        prop_assert_eq!(undo.apply(&edit(&new)).unwrap(), Some(edit(&text)));
     }
 
     #[test]

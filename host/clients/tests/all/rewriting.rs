@@ -62,27 +62,11 @@ fn the_entry_is_laid_out_like_its_neighbours() {
             r#"{"mcpServers": {"mews": {"old": 1}, "b": {},}}"#,
             r#"{"mcpServers": { "b": {}, "mews": {"url":"u"},}}"#,
         ),
-        (
-            Zed,
-            r#"{"context_servers": {"a": {"url": "v"}}}"#,
-            r#"{"context_servers": {"a": {"url": "v", "enabled": false}, "mews": {"url":"u"}}}"#,
-        ),
+        (Zed, r#"{"context_servers": {"a": {"url": "v"}}}"#, r#"{"context_servers": { "mews": {"url":"u"}}}"#),
         (Codex, "", "[mcp_servers.mews]\nurl = \"u\"\n"),
-        (
-            Codex,
-            "[mcp_servers.a]\r\nenabled = true # on",
-            "[mcp_servers.a]\r\nenabled = false # on\r\n\r\n[mcp_servers.mews]\r\nurl = \"u\"\r\n",
-        ),
-        (
-            Codex,
-            "[mcp_servers]\n a.url = 'v'\n",
-            "[mcp_servers]\n a.enabled = false\n a.url = 'v'\n\n[mcp_servers.mews]\nurl = \"u\"\n",
-        ),
-        (
-            Codex,
-            "mcp_servers = { a = { url = 'v' } }\n",
-            "mcp_servers = { mews = { url = \"u\" }, a = { enabled = false, url = 'v' } }\n",
-        ),
+        (Codex, "[mcp_servers.a]\r\nenabled = true # on", "\r\n[mcp_servers.mews]\r\nurl = \"u\"\r\n"),
+        (Codex, "[mcp_servers]\n a.url = 'v'\n", "[mcp_servers]\n\n[mcp_servers.mews]\nurl = \"u\"\n"),
+        (Codex, "mcp_servers = { a = { url = 'v' } }\n", "mcp_servers = { mews = { url = \"u\" } }\n"),
         (
             Codex,
             "[mcp_servers.mews]\nold = 1\n\n[b]\n\n[mcp_servers.mews.env]\nC = 'd'\n",
@@ -112,7 +96,7 @@ fn what_the_person_did_to_the_same_entries_stands() {
             Zed,
             r#"{"context_servers": {"a": {}}}"#,
             r#"{"context_servers": {"mews": {}}}"#,
-            r#"{"context_servers": {}}"#,
+            r#"{"context_servers": {"a": {}}}"#,
         ),
         (Codex, "[mcp_servers.a]\n", "[mcp_servers.a]\nenabled = true\n", "[mcp_servers.a]\nenabled = true\n"),
         (

@@ -144,7 +144,7 @@ async fn an_entry_that_the_person_switches_on_again_counts_as_on() {
     // Its other files are not written to.
     mews.write("home/.config/opencode/config.json", "{");
     cli(&mews, "connect opencode --all-entries").await.success();
-    mews.write(file, read(&mews, file).replace("false", "true"));
+    mews.write(file, read(&mews, file).replace(r#""mews":"#, r#""fx": {"command": ["missing"]}, "mews":"#));
     prints(&mews, "connect opencode", "so left on there: fx").await;
 }
 
@@ -189,15 +189,15 @@ async fn each_client_has_snippets_to_paste() {
     let mews = Mews::start(json!({})).await;
     let answer = mews.operator().get("/api/v1/clients/snippets?url=https://mews.example/").await.expect(200);
     let snippets = answer["snippets"].as_array().unwrap();
-    assert_eq!((snippets.len(), snippets.iter().filter(|one| one["preferred"] == true).count()), (17, 9));
+    assert_eq!((snippets.len(), snippets.iter().filter(|one| one["preferred"] == true).count()), (19, 10));
     for snippet in snippets {
         assert_like(
             &snippet["text"],
             json!({"$all": [{"$contains": answer["placeholder"]}, {"$contains": "https://mews.example"}]}),
         );
     }
-    let printed = cli(&mews, "connect vscode --print").await.json();
-    assert_like(&printed["servers"]["mews"], json!({"type": "http", "url": format!("{}/mcp", mews.url)}));
+    let printed = cli(&mews, "connect cursor --print").await.json();
+    assert_like(&printed["mcpServers"]["mews"], json!({"url": format!("{}/mcp", mews.url)}));
 }
 
 #[tokio::test]

@@ -1,8 +1,10 @@
 //! Importing clients' servers, connecting the clients, and keeping Mews running.
 
+mod before_and_after;
 mod connecting;
 mod importing;
 mod real_clients;
+mod rules;
 mod service;
 
 use serde_json::{Value, json};
@@ -13,7 +15,7 @@ const APPLICATIONS: &str = if cfg!(target_os = "macos") { "home/Library/Applicat
 const CURSOR: &str = "home/.cursor/mcp.json";
 
 /// Each client's id and its file.
-fn client_files() -> [(&'static str, String); 9] {
+fn client_files() -> [(&'static str, String); 10] {
     [
         ("claude-desktop", format!("{APPLICATIONS}/Claude/claude_desktop_config.json")),
         ("claude-code", "home/.claude.json".into()),
@@ -24,6 +26,7 @@ fn client_files() -> [(&'static str, String); 9] {
         ("windsurf", "home/.codeium/windsurf/mcp_config.json".into()),
         ("opencode", "home/.config/opencode/opencode.json".into()),
         ("zed", "home/.config/zed/settings.json".into()),
+        ("copilot", "home/.copilot/mcp-config.json".into()),
     ]
 }
 

@@ -25,7 +25,7 @@ async fn check(id: &str, program: &str, connected: &str) {
     cli(&mews, &format!("connect {id} --all-entries")).await.success();
     let listed = client(&["mcp", "list"]).await;
     assert_has(&listed, connected);
-    assert!(listed.contains("mews") && (!listed.contains("files") || listed.contains("disabled")), "{listed}");
+    assert!(listed.contains("mews") && !listed.contains("files"), "{listed}");
 
     // The client rewrites the file in its own way.
     let adds = match id {

@@ -1,23 +1,24 @@
 //! Writing Mews into a client's files, with an agent of its own, and taking it out again.
 
-use std::path::Path;
 use std::sync::Arc;
 
-use mews_clients::{Found, Origin, Server, ToolFilter, Values, file, free_name};
+use futures_util::future::try_join_all;
+use indexmap::IndexMap;
+use mews_clients::{file, free_name};
+use mews_config::Permission;
 use mews_store::new_token;
-use mews_upstream::{State, Status};
 use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::record::{EditableFile, ONE_AT_A_TIME, Record, Rewrite};
-use super::{Client, Gate, Places, blocking, unusable_file};
+use super::differences::{Difference, differences};
+use super::plan::{Fate, Health, Plan};
+use super::record::{ONE_AT_A_TIME, Record};
+use super::{Client, Gate, Places, blocking};
 use crate::manage::JsonObject;
 use crate::manage::agents::TOKEN_PREFIX;
 use crate::manage::etag::IfMatch;
 use crate::manage::references::NO_NAME;
-use crate::offer::Offer;
-use crate::server::{Entry, Standing};
 use crate::{Error, ErrorKind, Gateway, Operator, Result};
 
 #[derive(Serialize, ToSchema)]
@@ -36,10 +37,14 @@ pub struct ClientInfo {
     pub imported: Vec<String>,
     /// Those of `imported` and `switchedOff` that do not work in Mews at present.
     pub failing: Vec<String>,
+    /// Those of `imported` that stay in the client in any case. `differences` says why.
+    pub staying: Vec<String>,
     /// Its other entries that are on.
     pub others: Vec<String>,
     /// The entries that `disconnect` brings back.
     pub switched_off: Vec<String>,
+    /// What is not as it was without Mews, once it is connected.
+    pub differences: Vec<Difference>,
     /// Why its file cannot be used.
     pub error: Option<String>,
 }
@@ -60,196 +65,125 @@ pub enum SwitchOff {
     All,
 }
 
-/// One of a client's files.
-struct Opened {
-    file: EditableFile,
-    /// The entries of `bare` that are on, each as a server if it can be one.
-    entries: Vec<(Found, Option<Server>)>,
-    /// The keys of those that are on in `text`.
-    still_on: Vec<Vec<String>>,
+#[derive(Clone, Copy)]
+pub struct Choices {
+    pub switch_off: SwitchOff,
+    /// Leave each server's own permission in force, so that Mews may ask as well as the client.
+    pub ask: bool,
 }
 
-/// The client's files, the one that holds Mews first.
-fn open(client: Client, places: &Places, record: Option<Record>) -> Result<Vec<Opened>> {
-    let edited: Vec<_> = record.iter().flat_map(Record::files).map(Path::to_owned).collect();
-    let files: indexmap::IndexSet<_> = edited.iter().cloned().chain(client.user_files(places)).collect();
-    let mut opened = Vec::new();
-    for file in files {
-        let is_needed = opened.is_empty() || edited.contains(&file);
-        let origin = Origin { client: Some(client), ..Origin::of(&file, places) };
-        match EditableFile::open(&file, record.as_ref()).and_then(|file| Opened::new(&origin, file)) {
-            Ok(one) => opened.push(one),
-            Err(cause) if is_needed => return Err(unusable_file(file, &cause)),
-            // Nothing is written into it, and an import reports it.
-            Err(_) => {}
-        }
-    }
-    Ok(opened)
+impl Choices {
+    pub const USUAL: Self = Self { switch_off: SwitchOff::Working, ask: false };
 }
 
-fn entries_on(origin: &Origin, text: &Option<String>) -> mews_clients::Result<Vec<(Found, Option<Server>)>> {
-    let entries = origin.entries(text.as_deref().unwrap_or_default())?.into_iter().map(|found| {
-        let server = found.server(&Values::new()).ok();
-        (found, server)
-    });
-    Ok(entries.filter(|(_, server)| server.as_ref().is_none_or(|server| server.config.enabled)).collect())
+type Permissions = IndexMap<String, Permission>;
+
+/// The setting that holds the permissions which `connect` last gave an agent, and may take back.
+fn given_to(agent: &str) -> String {
+    format!("connect-permissions:{agent}")
 }
 
-impl Opened {
-    fn new(origin: &Origin, file: EditableFile) -> mews_clients::Result<Self> {
-        let on_now = entries_on(origin, &file.text)?;
-        let still_on = on_now.iter().map(|(found, _)| found.keys.clone()).collect();
-        let entries = if file.bare == file.text { on_now } else { entries_on(origin, &file.bare)? };
-        Ok(Self { file, entries, still_on })
-    }
-
-    /// Mews has switched it off, and the person has not switched it on again.
-    fn is_off(&self, found: &Found) -> bool {
-        !self.still_on.contains(&found.keys)
-    }
-}
-
-/// Tools that the person had hidden from the client stay hidden from its agent. The others keep their server's
-/// permission, unless its tools are not known yet: then only a pattern can hide them, and an exception to it asks.
-fn permissions(server: &str, listed: Option<&Offer>, ToolFilter { only, except }: &ToolFilter) -> Vec<(String, Value)> {
-    let set = |tool: &str, permission: &str| (format!("mcp_{server}_{tool}"), json!(permission));
-    let mut permissions = match (only, listed) {
-        (None, _) => Vec::new(),
-        (Some(only), Some(offer)) => {
-            let others = offer.tools.iter().filter(|tool| only.iter().all(|kept| *kept != *tool.name));
-            others.map(|tool| (tool.id.to_string(), json!("never"))).collect()
-        }
-        (Some(only), None) => only.iter().map(|tool| set(tool, "ask")).chain([set("*", "never")]).collect(),
+/// The change to an agent's permissions. What the person has set or removed since the last `connect` stays so.
+fn permission_changes(held: &Permissions, given: &Permissions, wanted: &Permissions) -> JsonObject {
+    let is_untouched = |tool: &String| held.get(tool) == given.get(tool);
+    // What the client denies is denied again, unless the person has given that tool a permission.
+    let is_due = |(tool, permission): &(&String, &Permission)| {
+        is_untouched(tool) || (**permission == Permission::Never && !held.contains_key(*tool))
     };
-    permissions.extend(except.iter().map(|tool| set(tool, "never")));
-    permissions
+    let stale = given.keys().filter(|tool| is_untouched(tool)).map(|tool| (tool.clone(), Value::Null));
+    stale.chain(wanted.iter().filter(is_due).map(|(tool, permission)| (tool.clone(), json!(permission)))).collect()
 }
 
-/// `None` for a server that Mews is not meant to run. A first attempt that is under way has not failed.
-fn is_failing(entry: &Entry) -> Option<bool> {
-    if matches!(entry.standing, Standing::Invalid(_) | Standing::Blocked(_)) {
-        return Some(true);
-    }
-    let Status { state, error, .. } = entry.server()?.upstream.status();
-    Some(match state {
-        State::Connected | State::Idle => false,
-        State::Connecting => error.is_some(),
-        State::Disconnected | State::Error | State::AwaitingSignIn => true,
-    })
-}
-
-impl Gateway {
-    async fn open_client(client: Client, places: &Places, record: &Option<Record>) -> Result<Vec<Opened>> {
-        let (places, record) = (places.clone(), record.clone());
-        blocking(move || open(client, &places, record)).await
-    }
-
-    /// Whether the server that Mews has for an entry fails, if it has one.
-    async fn fails_for(&self, server: &Option<Server>) -> Result<Option<bool>> {
-        let (Some(server), snapshot) = (server, self.snapshot.load_full()) else { return Ok(None) };
-        Ok(self.counterpart(&snapshot, server).await?.and_then(is_failing))
-    }
-
-    async fn switches_off(&self, which: SwitchOff, server: &Option<Server>) -> Result<bool> {
-        let (Some(server), snapshot) = (server, self.snapshot.load_full()) else { return Ok(false) };
-        let Some(entry) = self.counterpart(&snapshot, server).await? else { return Ok(false) };
-        Ok(match which {
-            SwitchOff::Nothing => false,
-            SwitchOff::All => is_failing(entry).is_some(),
-            SwitchOff::Working => {
-                // Only its first attempt tells, and the server's timeout bounds that.
-                if let Some(running) = entry.server() {
-                    running.upstream.settled().await;
-                }
-                is_failing(entry) == Some(false)
-            }
-        })
-    }
-
-    async fn tools_hidden_by(&self, server: &Option<Server>) -> Result<Vec<(String, Value)>> {
-        let (Some(server), snapshot) = (server, self.snapshot.load_full()) else { return Ok(Vec::new()) };
-        let Some(entry) = self.counterpart(&snapshot, server).await? else { return Ok(Vec::new()) };
-        let name = &entry.declared.name;
-        Ok(permissions(name, snapshot.source(name).and_then(|source| source.offer.as_deref()), &server.tools))
-    }
-
-    pub async fn clients(&self, places: Places, language: &str) -> Result<Vec<ClientInfo>> {
-        let (places, mut clients) = (self.client_places(places)?, Vec::new());
-        for client in Client::ALL {
-            clients.push(self.client_info(client, &places, language).await?);
-        }
-        Ok(clients)
-    }
-
-    async fn client_info(&self, client: Client, places: &Places, language: &str) -> Result<ClientInfo> {
-        let record = Record::load(&self.store, client, places).await?;
-        let edited = record.as_ref().and_then(|record| record.files().next().map(Path::to_owned));
-        let mut info = ClientInfo {
+impl ClientInfo {
+    fn new(
+        client: Client,
+        places: &Places,
+        record: &Option<Record>,
+        plan: Result<&Plan, &Error>,
+        language: &str,
+    ) -> Self {
+        let mut info = Self {
             id: client,
             name: client.name(),
             installed: client.is_installed(places),
-            file: edited.unwrap_or_else(|| client.user_files(places).swap_remove(0)).display().to_string(),
+            file: super::client_files::first_file(client, places, record).display().to_string(),
             connected: record.is_some(),
             agent: record.as_ref().map(|record| record.agent.clone()).filter(|agent| agent != NO_NAME),
             imported: Vec::new(),
             failing: Vec::new(),
+            staying: Vec::new(),
             others: Vec::new(),
             switched_off: Vec::new(),
-            error: None,
+            differences: plan.map(|plan| differences(plan, language)).unwrap_or_default(),
+            error: plan.err().map(|error| error.message(language)),
         };
-        let files = Self::open_client(client, places, &record).await;
-        for opened in files.map_err(|error| info.error = Some(error.message(language))).unwrap_or_default() {
-            for (found, server) in &opened.entries {
-                let fails = self.fails_for(server).await?;
-                if fails == Some(true) {
-                    info.failing.push(found.name.clone());
+        for one in plan.iter().flat_map(|plan| &plan.entries).filter(|one| one.entry.is_on) {
+            let name = &one.entry.found.name;
+            if matches!(one.health, Some(Health::Failing | Health::WantsSignIn)) {
+                info.failing.push(name.clone());
+            }
+            match one.health {
+                _ if one.entry.was_moved => info.switched_off.push(name.clone()),
+                Some(_) => {
+                    info.imported.push(name.clone());
+                    info.staying.extend(matches!(one.fate, Fate::Held(_) | Fate::InProjectFile).then(|| name.clone()));
                 }
-                let list = match fails {
-                    _ if opened.is_off(found) => &mut info.switched_off,
-                    Some(_) => &mut info.imported,
-                    None => &mut info.others,
-                };
-                list.push(found.name.clone());
+                None if one.entry.is_own => info.others.push(name.clone()),
+                None => {}
             }
         }
-        Ok(info)
+        info
+    }
+}
+
+impl Gateway {
+    /// It waits for no server, so its `differences` are those of the moment.
+    pub async fn clients(&self, places: Places, language: &str) -> Result<Vec<ClientInfo>> {
+        let places = self.client_places(places)?;
+        try_join_all(Client::ALL.map(|client| self.client_info(client, &places, Choices::USUAL, false, language))).await
     }
 
-    /// `url` and `helper` are as in [`Gate`]. For a client that is connected, it renews the entry and the token.
+    /// What `connect` would do. It changes nothing.
+    pub async fn preview_client(
+        &self,
+        client: Client,
+        places: Places,
+        choices: Choices,
+        language: &str,
+    ) -> Result<ClientInfo> {
+        self.client_info(client, &self.client_places(places)?, choices, true, language).await
+    }
+
+    async fn client_info(
+        &self,
+        client: Client,
+        places: &Places,
+        choices: Choices,
+        waits: bool,
+        language: &str,
+    ) -> Result<ClientInfo> {
+        let record = Record::load(&self.store, client, places).await?;
+        let plan = Plan::new(self, client, places, &record, choices, waits).await;
+        Ok(ClientInfo::new(client, places, &record, plan.as_ref(), language))
+    }
+
+    /// `url` and `helper` are as in [`Gate`]. For a client that is connected, it brings everything up to date.
     pub async fn connect_client(
         self: &Arc<Self>,
         operator: &Operator,
         client: Client,
         places: Places,
-        switch_off: SwitchOff,
+        choices: Choices,
         (url, helper): (&str, &str),
         language: &str,
     ) -> Result<Connected> {
         let (places, _alone) = (self.client_places(places)?, ONE_AT_A_TIME.lock().await);
         let earlier = Record::load(&self.store, client, &places).await?;
         let token = new_token(TOKEN_PREFIX);
-        let mut entry = Some(client.entry(client.ways()[0], &Gate { url, helper, token: &token }));
-
-        let (mut rewrites, mut hidden_tools) = (Vec::new(), JsonObject::new());
-        for opened in Self::open_client(client, &places, &earlier).await? {
-            let mut off = Vec::new();
-            for (found, server) in &opened.entries {
-                hidden_tools.extend(self.tools_hidden_by(server).await?);
-                // What is off stays off, also if Mews has since stopped running it.
-                if opened.is_off(found) || self.switches_off(switch_off, server).await? {
-                    off.push(found.keys.clone());
-                }
-            }
-            let (entry, file) = (entry.take(), opened.file);
-            if entry.is_none() && (file.bare.is_none() || (off.is_empty() && !file.was_edited())) {
-                continue;
-            }
-            let bare = file.bare.clone();
-            let rewritten =
-                blocking(move || mews_clients::connect(client, bare.as_deref(), entry.as_ref(), &off)).await;
-            let (new, undo) = rewritten.map_err(|cause| unusable_file(&file.path, &cause))?;
-            rewrites.push(Rewrite { file, new, undo });
-        }
+        let entry = client.entry(client.ways()[0], &Gate { url, helper, token: &token });
+        let plan = Plan::new(self, client, &places, &earlier, choices, true).await?;
+        let (wanted, revocable) = (plan.permissions(), plan.revocable_permissions());
+        let rewrites = blocking(move || plan.rewrites(entry)).await?;
 
         let editing = self.begin_edit().await?;
         let agents = self.agents();
@@ -258,23 +192,27 @@ impl Gateway {
             .and_then(|earlier| agents.iter().find(|agent| agent.name == earlier.agent && !agent.read_only));
         let is_taken = |name: &str| agents.iter().any(|agent| agent.name == name);
         let agent = own_agent.map_or_else(|| free_name(client.id(), None, is_taken), |agent| agent.name.clone());
-        let first_file = rewrites[0].file.path.clone();
+        let given = self.store.setting(&given_to(&agent)).await?.filter(|_| own_agent.is_some());
+        let given = given.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
         Record::write(&self.store, client, &places, &agent, rewrites).await?;
 
-        // What the person has set for the agent since stays.
-        hidden_tools.retain(|tool, _| own_agent.is_none_or(|agent| !agent.permissions.contains_key(tool)));
-        let mut keys =
-            JsonObject::from_iter([("token".into(), json!(token)), ("permissions".into(), json!(hidden_tools))]);
+        let held = own_agent.map(|agent| agent.permissions.clone()).unwrap_or_default();
+        let permissions = permission_changes(&held, &given, &wanted).into();
+        let keys = [("token", json!(token)), ("client", json!(client.id())), ("permissions", permissions)];
+        let mut keys = JsonObject::from_iter(keys.map(|(key, value)| (key.to_owned(), value)));
         if own_agent.is_some() {
             self.update_agent_within(&editing, operator, &agent, keys).await?;
         } else {
             keys.extend([("name".into(), json!(agent)), ("attended".into(), json!(true))]);
             self.add_agent_within(&editing, operator, keys).await?;
         }
+        self.store.set_setting(&given_to(&agent), &json!(revocable).to_string()).await?;
         drop(editing);
         self.record_change(operator, "client.connect", client.id(), Some(json!({"agent": agent}))).await?;
-        let client = self.client_info(client, &places, language).await?;
-        Ok(Connected { client, exposed: file::is_exposed(&first_file) })
+        let info = self.client_info(client, &places, choices, true, language).await?;
+        let record = Record::load(&self.store, client, &places).await?;
+        let exposed = record.iter().flat_map(Record::files_with_token).any(file::is_exposed);
+        Ok(Connected { client: info, exposed })
     }
 
     /// Undoes `connect`, and removes the agent that it made.
@@ -293,8 +231,9 @@ impl Gateway {
         if self.agent(&record.agent).is_ok_and(|agent| !agent.read_only) {
             self.delete_agent(operator, &record.agent, &IfMatch::ANY).await?;
         }
+        self.store.delete_setting(&given_to(&record.agent)).await?;
         Record::delete(&self.store, client, &places).await?;
         self.record_change(operator, "client.disconnect", client.id(), None).await?;
-        self.client_info(client, &places, language).await
+        self.client_info(client, &places, Choices::USUAL, false, language).await
     }
 }

@@ -1,7 +1,10 @@
 //! Bringing MCP clients over: importing their servers, and writing Mews into their files.
 
+mod client_files;
 mod connect;
+mod differences;
 mod import;
+mod plan;
 mod record;
 
 use std::path::PathBuf;
@@ -12,7 +15,8 @@ use mews_store::hash_token;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-pub use connect::{ClientInfo, Connected, SwitchOff};
+pub use connect::{Choices, ClientInfo, Connected, SwitchOff};
+pub use differences::Difference;
 pub use import::{ClientFile, ImportInput, ImportLevel, ImportStatus, ImportedServer, ServerImport};
 pub use mews_clients::{Client, Gate, Places, Way, lasting_path};
 pub(super) use record::records_without;

@@ -31,6 +31,9 @@ struct Edit {
     undo: Undo,
     /// The folders that were made for the file, the innermost first.
     made_folders: Vec<PathBuf>,
+    /// The first file does in any case.
+    #[serde(default)]
+    holds_token: bool,
 }
 
 /// A file that `connect` may edit. A text is `None` where there is no file.
@@ -47,12 +50,17 @@ pub(super) struct Rewrite {
     pub file: EditableFile,
     pub new: String,
     pub undo: Undo,
+    pub holds_token: bool,
 }
 
 /// Replicas on other machines may have files of the same name.
 fn setting_name(client: Client, places: &Places) -> String {
     let machine = std::fs::read_to_string("/etc/machine-id").unwrap_or_default();
-    let folder = client.user_files(places).swap_remove(0).with_file_name("");
+    let folder = match client {
+        // Which of its files comes first depends on what is installed.
+        Client::Windsurf => places.home().join(".codeium/windsurf/"),
+        _ => client.user_files(places).swap_remove(0).with_file_name(""),
+    };
     format!("{RECORDS}{}:{}", client.id(), hex::encode(hash_token(&format!("{machine}{}", folder.display()))))
 }
 
@@ -67,6 +75,11 @@ impl Record {
         self.edits.iter().map(|edit| &*edit.file)
     }
 
+    pub fn files_with_token(&self) -> impl Iterator<Item = &Path> {
+        let edits = self.edits.iter().enumerate();
+        edits.filter(|(index, edit)| *index == 0 || edit.holds_token).map(|(_, edit)| &*edit.file)
+    }
+
     /// Records the rewrites and makes them, all or none. An earlier edit of any other file stays recorded.
     pub async fn write(
         store: &Store,
@@ -78,7 +91,8 @@ impl Record {
         let (name, earlier) = (setting_name(client, places), Self::load(store, client, places).await?);
         let is_kept = |edit: &&Edit| rewrites.iter().all(|rewrite| rewrite.file.path != edit.file);
         let kept = earlier.iter().flat_map(|earlier| &earlier.edits).filter(is_kept).cloned();
-        let record = Self { agent: agent.into(), edits: rewrites.iter().map(Rewrite::edit).chain(kept).collect() };
+        let made = rewrites.iter().filter(|rewrite| !rewrite.undo.is_empty()).map(Rewrite::edit);
+        let record = Self { agent: agent.into(), edits: made.chain(kept).collect() };
         // Recorded first: what is taken out of a file must never be nowhere.
         store.set_setting(&name, &json!(record).to_string()).await?;
         let written = blocking(move || write_all(&rewrites)).await;
@@ -126,10 +140,6 @@ impl EditableFile {
         Ok(Self { path: path.to_owned(), text, bare, earlier })
     }
 
-    pub fn was_edited(&self) -> bool {
-        self.earlier.is_some()
-    }
-
     fn restore(&self) -> mews_clients::Result<()> {
         if self.bare != self.text {
             file::replace(&self.path, self.text.as_deref(), self.bare.as_deref())?;
@@ -145,7 +155,7 @@ impl Rewrite {
         let EditableFile { path, earlier, .. } = &self.file;
         let missing = path.ancestors().skip(1).take_while(|folder| !folder.exists()).map(Path::to_owned);
         let made_folders = missing.chain(earlier.iter().flat_map(|edit| edit.made_folders.clone())).collect();
-        Edit { file: path.clone(), undo: self.undo.clone(), made_folders }
+        Edit { file: path.clone(), undo: self.undo.clone(), made_folders, holds_token: self.holds_token }
     }
 }
 

@@ -1,0 +1,17 @@
+connect_moved = These go through Mews, so their tools get new names such as mcp_SERVER_TOOL: { $names }
+connect_asks_too = Mews asks too, as the server’s permission says: { $names }
+connect_asks_once = The client asks as before, and Mews only when a policy objects or a tool changes: { $names }
+connect_denied = These tools stay denied, now by Mews: { $names }
+connect_rule_files = Rules for the new names are added to: { $names }
+connect_gained = It also gets these servers of Mews: { $names }
+connect_failing = These stay in the client until they work in Mews: { $names }
+connect_twice = These stay on in the client, which then has their tools twice: { $names }
+connect_not_imported = Mews does not run these, so they stay in the client: { $names }
+connect_app_choices = Tools that you switched off or always allowed in the app’s own windows are in no file that Mews reads. Make those choices again there.
+connect_other_projects = Mews read the rules of the projects that it knows of. If another project has rules of its own, run `mews connect` in it.
+connect_needs_root = It connects over HTTP, so a server that runs in the project is there only while a folder is open.
+connect_own_tools = It gets Mews’s own tools, such as memory_search.
+connect_rule_stays = { $name } stays in the client, outside Mews: `{ $rule }` in { $path } cannot be carried over.
+connect_rules_unreadable = { $name } stays in the client, outside Mews: { $path } may hold rules for it, and cannot be read.
+connect_project_file = { $name } stays in { $path }, which others may use, and Mews does not offer it a second time. To put it behind Mews, take it out there and connect again.
+connect_sign_in = { $name } stays in the client until Mews can call it. Run `mews login { $server }`, and connect again.

@@ -1,0 +1,17 @@
+connect_moved = Ces serveurs passent par Mews, et leurs outils prennent de nouveaux noms comme mcp_SERVEUR_OUTIL : { $names }
+connect_asks_too = Mews demande aussi, selon l’autorisation du serveur : { $names }
+connect_asks_once = Le client demande comme avant, et Mews seulement si une règle s’y oppose ou si un outil change : { $names }
+connect_denied = Ces outils restent interdits, désormais par Mews : { $names }
+connect_rule_files = Des règles pour les nouveaux noms sont ajoutées à : { $names }
+connect_gained = Il reçoit aussi ces serveurs de Mews : { $names }
+connect_failing = Ces serveurs restent dans le client jusqu’à ce qu’ils fonctionnent dans Mews : { $names }
+connect_twice = Ces serveurs restent actifs dans le client, qui a donc leurs outils en double : { $names }
+connect_not_imported = Mews n’exécute pas ces serveurs, ils restent donc dans le client : { $names }
+connect_app_choices = Les outils désactivés ou toujours autorisés dans les fenêtres de l’application ne figurent dans aucun fichier que Mews lit. Refaites-y ces choix.
+connect_other_projects = Mews a lu les règles des projets qu’il connaît. Si un autre projet a ses propres règles, lancez-y `mews connect`.
+connect_needs_root = Il se connecte par HTTP : un serveur qui tourne dans le projet n’est donc présent que si un dossier est ouvert.
+connect_own_tools = Il reçoit les outils propres à Mews, comme memory_search.
+connect_rule_stays = { $name } reste dans le client, hors de Mews : `{ $rule }` dans { $path } ne peut pas être repris.
+connect_rules_unreadable = { $name } reste dans le client, hors de Mews : { $path } peut contenir des règles à son sujet, et est illisible.
+connect_project_file = { $name } reste dans { $path }, que d’autres peuvent utiliser, et Mews ne le propose pas une seconde fois. Pour le placer derrière Mews, retirez-le de ce fichier et reconnectez le client.
+connect_sign_in = { $name } reste dans le client jusqu’à ce que Mews puisse l’appeler. Lancez `mews login { $server }`, puis reconnectez le client.

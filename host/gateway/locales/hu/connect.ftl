@@ -1,0 +1,17 @@
+connect_moved = Ezek a Mewson át érhetők el, így az eszközeik új nevet kapnak, például mcp_SZERVER_ESZKÖZ: { $names }
+connect_asks_too = A Mews is kérdez, a szerver engedélye szerint: { $names }
+connect_asks_once = A kliens úgy kérdez, mint eddig, a Mews pedig csak akkor, ha egy szabályzat kifogást emel, vagy egy eszköz megváltozik: { $names }
+connect_denied = Ezek az eszközök tiltva maradnak, mostantól a Mewsban: { $names }
+connect_rule_files = Az új nevekre vonatkozó szabályok ide kerülnek: { $names }
+connect_gained = A Mews alábbi szervereit is megkapja: { $names }
+connect_failing = Ezek a kliensben maradnak, amíg nem működnek a Mewsban: { $names }
+connect_twice = Ezek bekapcsolva maradnak a kliensben, így az eszközeik kétszer szerepelnek: { $names }
+connect_not_imported = Ezeket a Mews nem futtatja, ezért a kliensben maradnak: { $names }
+connect_app_choices = Az alkalmazás ablakaiban kikapcsolt vagy mindig engedélyezett eszközök nem szerepelnek a Mews által olvasott fájlokban. Ezeket ott állítsa be újra.
+connect_other_projects = A Mews az általa ismert projektek szabályait olvasta be. Ha egy másik projektnek saját szabályai vannak, futtassa benne a `mews connect` parancsot.
+connect_needs_root = HTTP-n csatlakozik, ezért a projektben futó szerverek csak akkor érhetők el, ha egy mappa meg van nyitva.
+connect_own_tools = Megkapja a Mews saját eszközeit, például a memory_search eszközt.
+connect_rule_stays = { $name } a kliensben marad, a Mewson kívül: `{ $rule }` ({ $path }) nem vihető át.
+connect_rules_unreadable = { $name } a kliensben marad, a Mewson kívül: { $path } tartalmazhat rá vonatkozó szabályokat, de nem olvasható.
+connect_project_file = { $name } ebben a fájlban marad, mert mások is használhatják: { $path }. A Mews nem kínálja fel másodszor. Ha a Mews mögé tenné, vegye ki onnan, és csatlakoztassa újra a klienst.
+connect_sign_in = { $name } a kliensben marad, amíg a Mews nem tudja hívni. Futtassa a `mews login { $server }` parancsot, majd csatlakoztassa újra a klienst.

@@ -1,0 +1,240 @@
+//! What `connect` makes of a client's rules, and what it says beforehand.
+
+use serde_json::{Value, json};
+
+use super::{CURSOR, entry, read, token_in, write_servers};
+use crate::cli::{assert_has, cli, command, prints};
+use crate::harness::{AGENT, Client, MODERN, Mews, Remote, Rest, assert_like, fixture, outcome_of, run};
+use crate::sign_in::{Site, landing};
+
+const CLAUDE: &str = "home/.claude.json";
+const SETTINGS: &str = "home/.claude/settings.json";
+
+fn small(label: &str, more: Value) -> Value {
+    entry(&["--only", "echo,count,stats", "--instructions", label], more)
+}
+
+fn tree(mews: &Mews, file: &str) -> Value {
+    serde_json::from_str(&read(mews, file)).unwrap()
+}
+
+async fn permissions(mews: &Mews, agent: &str) -> Value {
+    mews.operator().get(&format!("/api/v1/agents/{agent}")).await.expect(200)["agent"]["permissions"].take()
+}
+
+/// With the token in `file`, in the project `shop`.
+async fn client_of(mews: &Mews, file: &str) -> Client {
+    let client = Client::new(&format!("{}/mcp", mews.url), MODERN).token(token_in(&read(mews, file)));
+    client.header(mews_wire::headers::PROJECT, &mews.folder("shop")).connect().await
+}
+
+async fn tools_of(mews: &Mews, file: &str) -> Vec<String> {
+    let mut names = client_of(mews, file).await.tool_names().await;
+    names.retain(|name| name.starts_with("mcp_"));
+    names.sort();
+    names
+}
+
+async fn move_in(mews: &Mews) -> String {
+    cli(mews, "import --yes").await.success();
+    cli(mews, "connect --yes").await.success().to_owned()
+}
+
+#[tokio::test]
+async fn only_the_client_asks_about_what_it_had_and_a_later_server_still_asks() {
+    let mews = Mews::start(json!({"approvals": {"hold": "0s"}})).await;
+    write_servers(&mews, CLAUDE, json!({"db": small("db", json!({}))}));
+    mews.write(SETTINGS, r#"{"permissions": {"allow": ["mcp__db", "mcp__*"], "deny": ["mcp__db__count"]}}"#);
+    move_in(&mews).await;
+    assert_eq!(permissions(&mews, "claude-code").await, json!({"mcp_db_count": "never", "mcp_db_*": "always"}));
+    assert_eq!(tree(&mews, SETTINGS)["permissions"]["allow"], json!(["mcp__db", "mcp__*", "mcp__mews__mcp_db_*"]));
+    assert_eq!(tools_of(&mews, CLAUDE).await, ["mcp_db_echo", "mcp_db_stats"]);
+
+    let mut later = fixture(&[]);
+    later["name"] = "db_live".into();
+    mews.operator().post("/api/v1/mcp/servers", later).await.expect(201);
+    mews.server_is("db_live", "connected").await;
+    let client = client_of(&mews, CLAUDE).await;
+    assert_eq!(outcome_of(&client.call("mcp_db_echo", json!({})).await), "ran");
+    assert_eq!(outcome_of(&client.call("mcp_db_live_echo", json!({})).await), "waiting_approval");
+    let others = mews.operator().get(&format!("/api/v1/agents/{AGENT}/tools")).await.expect(200)["tools"].take();
+    assert_eq!(
+        others.as_array().unwrap().iter().find(|tool| tool["id"] == "mcp_db_echo").unwrap()["permission"],
+        "ask"
+    );
+
+    // The denial outlasts its rule, and what the person takes back stays so.
+    mews.write(SETTINGS, "{}");
+    prints(&mews, "connect claude-code --ask --yes", "Mews asks too, as the server’s permission says: db").await;
+    assert_eq!(permissions(&mews, "claude-code").await, json!({"mcp_db_count": "never"}));
+    cli(&mews, "connect claude-code --yes").await.success();
+    mews.operator().put("/api/v1/agents/claude-code", json!({"permissions": {"mcp_db_*": null}})).await.expect(200);
+    cli(&mews, "connect claude-code --yes").await.success();
+    assert_eq!(permissions(&mews, "claude-code").await, json!({"mcp_db_count": "never"}));
+}
+
+#[tokio::test]
+async fn a_wildcard_does_not_spread_to_a_server_whose_name_begins_alike() {
+    let mews = Mews::start(json!({})).await;
+    write_servers(
+        &mews,
+        CLAUDE,
+        json!({"db": entry(&["--only", "echo"], json!({})), "db_live": small("live", json!({}))}),
+    );
+    mews.write(SETTINGS, r#"{"permissions": {"allow": ["mcp__db__*"]}}"#);
+    move_in(&mews).await;
+    assert_eq!(tree(&mews, SETTINGS)["permissions"]["allow"], json!(["mcp__db__*", "mcp__mews__mcp_db_echo"]));
+}
+
+#[tokio::test]
+async fn the_preview_names_what_cannot_be_carried_and_that_stays_in_the_client() {
+    let mews = Mews::start(json!({})).await;
+    write_servers(&mews, CLAUDE, json!({"db": small("db", json!({})), "notes": small("notes", json!({}))}));
+    let hook = json!({"PreToolUse": [{"matcher": "mcp__db__.*", "hooks": [{"type": "command", "command": "guard"}]}]});
+    mews.write(
+        SETTINGS,
+        json!({"hooks": hook, "permissions": {"ask": ["mcp__notes"], "deny": ["mcp__notes__count"]}}).to_string(),
+    );
+    cli(&mews, "import --yes").await.success();
+    let original = [read(&mews, CLAUDE), read(&mews, SETTINGS)];
+
+    let (preview, settings) = (cli(&mews, "connect --dry-run").await, mews.path(SETTINGS).display().to_string());
+    assert_has(
+        preview.success(),
+        "Claude Code:\n  These go through Mews, so their tools get new names such as mcp_SERVER_TOOL: notes\n",
+    );
+    assert_has(preview.success(), "These tools stay denied, now by Mews: notes: count\n");
+    assert_has(preview.success(), &format!("Rules for the new names are added to: {settings}\n"));
+    assert_has(preview.success(), &format!("db stays in the client, outside Mews: `mcp__db__.*` in {settings} cannot"));
+    assert_eq!([read(&mews, CLAUDE), read(&mews, SETTINGS)], original);
+
+    prints(&mews, "connect --yes --all-entries", "Switched off there: notes\n").await;
+    assert!(tree(&mews, CLAUDE)["mcpServers"]["db"].is_object());
+    assert_eq!(tools_of(&mews, CLAUDE).await, ["mcp_notes_echo", "mcp_notes_stats"]);
+
+    mews.write(SETTINGS, read(&mews, SETTINGS).replace("mcp__db__.*", "mcp__mews__mcp_db_.*"));
+    prints(&mews, "connect --yes", "Switched off there: db, notes\n").await;
+    assert_eq!(tools_of(&mews, CLAUDE).await.len(), 5);
+}
+
+#[tokio::test]
+async fn rules_that_cannot_be_read_keep_the_entries_in_the_client() {
+    let mews = Mews::start(json!({})).await;
+    write_servers(&mews, CLAUDE, json!({"db": small("db", json!({}))}));
+    mews.write(SETTINGS, r#"{"permissions": {"deny": ["mcp__db__count"]"#);
+    assert_has(&move_in(&mews).await, "may hold rules for it, and cannot be read");
+    assert!(tree(&mews, CLAUDE)["mcpServers"]["db"].is_object() && tools_of(&mews, CLAUDE).await.is_empty());
+}
+
+#[tokio::test]
+async fn the_rules_of_the_clients_that_no_test_runs_follow_the_new_names() {
+    let mews = Mews::start(json!({})).await;
+    let (db, shop) = (json!({"db": small("db", json!({}))}), mews.folder("shop"));
+    let approval = |server, tool| json!({"kind": "mcp", "serverName": server, "toolName": tool});
+    let approvals = |all| json!({"locations": {&shop: {"tool_approvals": all}}});
+    let zed = |tools| json!({"tool_permissions": {"tools": tools}});
+    let (allow, deny) = (json!({"default": "allow"}), json!({"default": "deny"}));
+    // Each file, and what it then holds.
+    let files = [
+        (CURSOR, json!({"mcpServers": db}), json!({})),
+        (
+            "home/.cursor/permissions.json",
+            json!({"mcpAllowlist": ["DB:*"]}),
+            json!({"mcpAllowlist": ["DB:*", "mews:mcp_db_*"]}),
+        ),
+        ("home/.cursor/cli-config.json", json!({"permissions": {"deny": ["Mcp(*:count)"]}}), json!({})),
+        (
+            "home/.config/devin/mcp_config.json",
+            json!({"mcpServers": db}),
+            json!({"mcpServers": {"db": null, "mews": {"args": ["stdio"]}}}),
+        ),
+        (
+            "home/.config/devin/config.json",
+            json!({"permissions": {"ask": ["mcp__db__echo"], "deny": ["mcp__db__count"]}}),
+            json!({"permissions": {"ask": ["mcp__db__echo", "mcp__mews__mcp_db_echo"]}}),
+        ),
+        (
+            "home/.config/zed/settings.json",
+            json!({"context_servers": db, "agent": zed(json!({"mcp:db:echo": allow, "mcp:db:count": deny}))}),
+            json!({"agent": zed(json!({"mcp:mews:mcp_db_echo": allow}))}),
+        ),
+        (
+            "pilot/mcp-config.json",
+            json!({"mcpServers": {"db": small("db", json!({"tools": ["echo", "stats"], "timeout": 900_000}))}}),
+            json!({"mcpServers": {"db": null, "mews": {"tools": ["*"], "timeout": 900_000}}}),
+        ),
+        (
+            "pilot/permissions-config.json",
+            approvals(json!([approval("db", "echo")])),
+            approvals(json!([approval("db", "echo"), approval("mews", "mcp_db_echo")])),
+        ),
+    ];
+    files.iter().for_each(|(file, text, _)| drop(mews.write(file, text.to_string())));
+    let with_pilot =
+        async |words| drop(run(command(&mews, words).env("COPILOT_HOME", mews.path("pilot"))).await.success());
+    with_pilot("import --yes").await;
+    with_pilot("connect --yes").await;
+    files.iter().for_each(|(file, _, expected)| assert_like(&tree(&mews, file), expected.clone()));
+    for index in [0, 3, 5, 6] {
+        assert_eq!(tools_of(&mews, files[index].0).await, ["mcp_db_echo", "mcp_db_stats"], "{}", files[index].0);
+    }
+    with_pilot("disconnect --yes").await;
+    files.iter().for_each(|(file, text, _)| assert_eq!(read(&mews, file), text.to_string()));
+}
+
+#[tokio::test]
+async fn geminis_trust_and_codexs_timeouts_go_to_the_entry_for_mews() {
+    let mews = Mews::start(json!({})).await;
+    let db = entry(&["--only", "echo"], json!({"trust": true}));
+    write_servers(&mews, "home/.gemini/settings.json", json!({"db": db}));
+    let codex =
+        format!("[mcp_servers.db]\ncommand = {}\nargs = {}\ntool_timeout_sec = 1_800.0\n", db["command"], db["args"]);
+    mews.write("home/.codex/config.toml", codex);
+    move_in(&mews).await;
+    assert_has(&read(&mews, "home/.codex/config.toml"), "tool_timeout_sec = 1800\n");
+    assert!(!read(&mews, "home/.gemini/settings.json").contains("trust"));
+    let policy = "home/.gemini/policies/mews.toml";
+    assert_has(&read(&mews, policy), "decision = \"allow\"\npriority = 200\n");
+    assert_has(&read(&mews, policy), "toolName = \"mcp_mews_mcp_db_echo\"\n");
+
+    mews.write(policy, format!("# Mine.\n{}", read(&mews, policy)));
+    cli(&mews, "disconnect --yes").await.success();
+    assert_eq!(read(&mews, policy), "# Mine.\n");
+}
+
+#[tokio::test]
+async fn an_exception_to_a_denial_survives_it() {
+    let mews = Mews::start(json!({})).await;
+    let (file, db) = ("home/.config/opencode/opencode.json", small("db", json!({})));
+    let words = Value::from_iter([&db["command"]].into_iter().chain(db["args"].as_array().unwrap()).cloned());
+    let agent = json!({"review": {"permission": {"db_stats": "allow", "*": "ask"}}});
+    let rules = json!({"db_*": "deny", "db_echo": "allow"});
+    mews.write(file, json!({"mcp": {"db": {"command": words}}, "permission": rules}).to_string());
+    move_in(&mews).await;
+    assert_eq!(tools_of(&mews, file).await, ["mcp_db_echo"]);
+
+    cli(&mews, "disconnect --yes").await.success();
+    mews.write(file, json!({"mcp": {"db": {"command": words}}, "permission": rules, "agent": agent}).to_string());
+    cli(&mews, "connect --yes").await.success();
+    assert_eq!(tools_of(&mews, file).await.len(), 3);
+    assert_has(&tree(&mews, file)["permission"].to_string(), r#""mews_mcp_db_*":"deny","mews_mcp_db_echo":"allow"}"#);
+    assert_has(&tree(&mews, file)["agent"].to_string(), r#""mews_mcp_db_stats":"allow","mews_mcp_db_*":"ask"}"#);
+}
+
+#[tokio::test]
+async fn a_server_that_lists_openly_stays_in_the_client_until_mews_has_signed_in() {
+    let (mews, site) = (Mews::start(json!({})).await, Site(Remote::protected(&[]).await));
+    let origin = site.0.url.trim_end_matches("/mcp");
+    Rest::new(origin, None).post("/control", json!({"listsOpenly": true})).await.expect(200);
+    let open = Remote::fixture(&["--transport", "http"]).await;
+    write_servers(&mews, CURSOR, json!({"crm": {"url": site.0.url}, "open": {"url": open.url}}));
+    let said = move_in(&mews).await;
+    mews.server_is("crm", "connected").await;
+    assert_has(&said, "crm stays in the client until Mews can call it. Run `mews login crm`");
+    assert_has(&said, "Switched off there: open\n");
+
+    let started = mews.operator().post("/api/v1/mcp/servers/crm/oauth/start", json!({})).await.expect(200);
+    landing(&site.agree(&started["url"].as_str().unwrap().parse().unwrap(), "ada").await).await;
+    mews.server_is("crm", "connected").await;
+    prints(&mews, "connect --yes", "Switched off there: crm, open\n").await;
+}
