@@ -1,16 +1,25 @@
 //! One client's entry as a server of Mews. Keys that mean nothing here are passed over.
 
+mod scope;
+
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use indexmap::IndexMap;
-use mews_config::{OAuth, ServerConfig, is_secret, is_variable_name, literal};
+use mews_config::{Interval, OAuth, ServerConfig, Timeouts, is_secret, is_variable_name, literal};
 use serde_json::Value;
 
+use self::scope::Scope;
 use crate::variables::{PROJECT, Translator};
-use crate::{Error, Found, Result, Values, Variable};
+use crate::{Client, Error, Found, Result, Values, Variable};
+
+const LONGEST_TIMEOUT_SECONDS: f64 = 365.0 * 24.0 * 3600.0;
+/// The default of `timeouts.start`.
+const USUAL_START_SECONDS: f64 = 120.0;
 
 pub struct Server {
     pub config: ServerConfig,
+    pub scope: Scope,
     pub variables: Vec<Variable>,
     /// The files that values were taken from.
     pub files: Vec<PathBuf>,
@@ -97,6 +106,11 @@ fn assignments(text: &str) -> impl Iterator<Item = (&str, &str)> {
     })
 }
 
+/// Numbers are read as text.
+fn number<T: std::str::FromStr>(value: &Value) -> Option<T> {
+    value.as_str()?.parse().ok()
+}
+
 fn is_rooted(path: &str) -> bool {
     path.starts_with(['/', '~', '$'])
 }
@@ -141,6 +155,7 @@ impl Found {
         };
         config.enabled =
             !self.is_excluded && flag(&entry["enabled"]) != Some(false) && flag(&entry["disabled"]) != Some(true);
+        config.timeouts = Some(self.timeouts()).filter(|timeouts| *timeouts != Timeouts::default());
 
         // A value that was put in is hidden only if it is still known as a secret.
         for (name, secret) in translator.secrets.iter().filter(|(_, secret)| !secret.is_empty()) {
@@ -160,7 +175,33 @@ impl Found {
             only: only.1.is_array().then(|| list(only)).transpose()?,
             except: list(member(entry, &["excludeTools", "disabled_tools", "disabledTools"]))?,
         };
-        Ok(Server { config, variables: translator.variables, files: translator.files, tools })
+        Ok(Server { config, scope: Scope::of(self), variables: translator.variables, files: translator.files, tools })
+    }
+
+    /// A value that is no positive number is passed over, as in the clients.
+    fn timeouts(&self) -> Timeouts {
+        let (entry, timeout) = (&self.entry, &self.entry["timeout"]);
+        let seconds = |value: &Value| number::<f64>(value);
+        let millis = |value: &Value| seconds(value).map(|millis| millis / 1000.0);
+        let (call, start) = match self.origin.client {
+            Some(Client::ClaudeDesktop | Client::Cursor | Client::Vscode | Client::Windsurf) => (None, None),
+            Some(Client::Codex) => (
+                seconds(&entry["tool_timeout_sec"]),
+                seconds(&entry["startup_timeout_sec"]).or(millis(&entry["startup_timeout_ms"])),
+            ),
+            Some(Client::ClaudeCode) => (millis(timeout).filter(|seconds| *seconds >= 1.0), None),
+            Some(Client::Opencode) if timeout.is_object() => (millis(&timeout["request"]), millis(&timeout["startup"])),
+            Some(Client::Gemini | Client::Opencode) => (millis(timeout), millis(timeout)),
+            // Either unit is in use, and nobody means less than a second or writes 1000 for seconds.
+            _ => (millis(timeout).filter(|seconds| *seconds >= 1.0).or(seconds(timeout)), None),
+        };
+        let interval = |seconds: Option<f64>| {
+            let seconds = seconds.filter(|seconds| *seconds >= 0.001)?.min(LONGEST_TIMEOUT_SECONDS);
+            Some(Interval(Duration::from_millis((seconds * 1000.0).round() as u64)))
+        };
+        // Mews starts a server before any client waits for it, so a shorter wait would only lose servers.
+        let start = interval(start.filter(|seconds| *seconds > USUAL_START_SECONDS));
+        Timeouts { idle: interval(call), start, ..Timeouts::default() }
     }
 
     fn remote(&self, url: &str, translator: &mut Translator) -> Result<ServerConfig> {
@@ -190,7 +231,7 @@ impl Found {
         Ok(config)
     }
 
-    /// A client that the person registered with the server's maker, and the scopes that they chose.
+    /// A client that the person registered with the server's maker, its redirect, and the scopes that they chose.
     fn oauth(&self, translator: &mut Translator) -> Result<Option<OAuth>> {
         let keys = member(&self.entry, &["oauth", "auth"]).1;
         let mut translated =
@@ -198,8 +239,17 @@ impl Found {
         let mut oauth = OAuth {
             client_id: translated(&["clientId", "client_id", "CLIENT_ID"])?,
             client_secret: translated(&["clientSecret", "client_secret", "CLIENT_SECRET"])?,
+            redirect_uri: translated(&["redirectUri", "redirect_uri"])?,
             ..OAuth::default()
         };
+        let port = number::<u16>(member(keys, &["callbackPort", "callback_port"]).1).filter(|port| *port > 0);
+        oauth.redirect_uri = oauth.redirect_uri.or(match self.origin.client {
+            // A client that was registered for OpenCode has its fixed address.
+            Some(Client::Opencode) => port
+                .or(oauth.client_id.as_ref().map(|_| 19876))
+                .map(|port| format!("http://127.0.0.1:{port}/mcp/oauth/callback")),
+            _ => port.map(|port| format!("http://localhost:{port}/callback")),
+        });
         for scopes in [member(keys, &["scopes", "scope"]), member(&self.entry, &["scopes"])] {
             oauth.scopes.extend(if scopes.1.is_array() { list(scopes)? } else { Vec::from_iter(text(scopes)?) });
         }

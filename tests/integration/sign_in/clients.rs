@@ -102,3 +102,28 @@ async fn the_public_url_names_the_callback_and_the_client_document() {
     until("the reload", async || server(&mews).await["oauth"].is_object()).await;
     assert_eq!(site.seen("registered").await[0]["client_id"], parameter(&start(&mews, json!({})).await, "client_id"));
 }
+
+#[tokio::test]
+async fn an_imported_client_signs_in_at_the_redirect_that_it_was_registered_with() {
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    for (file, oauth, registered) in [
+        (".claude.json", json!({ "callbackPort": port }), format!("http://localhost:{port}/callback")),
+        (
+            ".gemini/settings.json",
+            json!({ "redirectUri": format!("http://127.0.0.1:{port}/back") }),
+            format!("http://127.0.0.1:{port}/back"),
+        ),
+    ] {
+        let (site, mews) = (Site::new().await, Mews::start(json!({})).await);
+        let servers = json!({ "mcpServers": { "crm": { "type": "http", "url": site.0.url, "oauth": oauth } } });
+        mews.write(&format!("home/{file}"), servers.to_string());
+        mews.cli(&["import", "--yes", "--level", "client"]).await.success();
+        let back = site.agree(&start(&mews, json!({})).await, "ada").await;
+        assert!(back.starts_with(&format!("{registered}?")), "{back}");
+        // Nothing is pasted: Mews answers there, and then frees the port.
+        assert_eq!(landing(&landing(&back).await).await, "/mcp-settings?signedIn=crm");
+        assert_eq!(user_of(&mews, AGENT).await, "ada");
+        crate::harness::until("the port is free", async || std::net::TcpListener::bind(("127.0.0.1", port)).is_ok())
+            .await;
+    }
+}

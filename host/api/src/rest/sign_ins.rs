@@ -1,10 +1,12 @@
 //! Signing in to servers with OAuth.
 
+mod relay;
+
 use axum::extract::{Path, RawQuery};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::{Extension, Json};
 use http::{HeaderMap, header};
-use mews_gateway::manage::sign_ins::{FinishedSignIn, StartedSignIn};
+use mews_gateway::manage::sign_ins::{CALLBACK_PATH, FinishedSignIn, StartedSignIn};
 use mews_gateway::{Error, ErrorKind, Operator};
 use serde::Deserialize;
 use serde_json::Value;
@@ -53,7 +55,13 @@ async fn start_sign_in(
     holder: Input<SignInHolder>,
 ) -> Result<Json<StartedSignIn>> {
     let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
-    Ok(Json(api.gateway.start_sign_in(&by, &which.id, holder.0.agent.as_deref(), &api.local_url, host).await?))
+    let started = api.gateway.start_sign_in(&by, &which.id, holder.0.agent.as_deref(), &api.local_url, host).await?;
+    if !started.redirect_uri.ends_with(CALLBACK_PATH) {
+        // The operator's login is for the host that they reached Mews by.
+        let base = api.gateway.config().public_url.clone().unwrap_or_else(|| format!("http://{host}"));
+        relay::listen(&started.redirect_uri, format!("{base}{CALLBACK_PATH}")).await;
+    }
+    Ok(Json(started))
 }
 
 /// Where an authorization server sends the browser back to. Leads on to the page of the server.

@@ -1,5 +1,6 @@
 //! `mews import`.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -28,7 +29,8 @@ pub struct Import {
     /// Also read this project's files, such as .mcp.json
     #[arg(long, value_name = "DIR", conflicts_with = "file")]
     project: Option<PathBuf>,
-    /// Mews asks for everything, asks for writes, or leaves the asking to the client [default: ask]
+    /// Mews asks for everything, asks for writes, or leaves the asking to the client. Also changes the
+    /// servers that were imported earlier [default: ask]
     #[arg(long, value_parser = ["ask", "writes", "client"])]
     level: Option<String>,
     /// Import only these, by the names that --dry-run shows
@@ -55,6 +57,8 @@ struct Server {
     status: String,
     target: String,
     enabled: bool,
+    projects: Vec<String>,
+    alias: Option<String>,
     found_in: Vec<File>,
     variables: Vec<Variable>,
     reads: Vec<String>,
@@ -77,6 +81,9 @@ struct Variable {
 impl Import {
     pub async fn run(self, client: &Client, out: Output) -> Result<ExitCode> {
         let mut request = self.request(client)?;
+        if let Some(level) = &self.level {
+            (request["level"], request["changeLevel"]) = (json!(level), json!(true));
+        }
         let mut answer = client.post("clients/import/preview", &request).await?;
         let mut values = Values::new();
         if !self.keep_variables {
@@ -109,20 +116,19 @@ impl Import {
         }
         out.confirm(format_args!("Import {}?", count(chosen.len(), "server")))?;
         let may_ask = !out.yes && output::can_ask();
-        request["level"] = json!(match &self.level {
-            None if may_ask => asked_level()?,
-            level => level.as_deref().unwrap_or("ask"),
-        });
-        let missing = chosen.iter().flat_map(|server| server.variables.iter().map(move |used| (&server.name, used)));
-        for (server, Variable { name, .. }) in
-            missing.filter(|(_, used)| used.missing && may_ask && !self.keep_variables)
-        {
-            if !values.contains_key(name) {
-                let question = one_line(&format!("{server} needs {name}. Its value (Enter to skip):"));
-                values.insert(name.clone(), rpassword::prompt_password(question + " ")?.trim().to_owned());
+        let new: Vec<_> = chosen.iter().filter(|server| server.status == "new").collect();
+        if may_ask && self.level.is_none() && !new.is_empty() {
+            request["level"] = json!(asked_level()?);
+        }
+        let mut typed = BTreeMap::<&str, Values>::new();
+        for server in new.iter().filter(|_| may_ask && !self.keep_variables) {
+            for Variable { name, .. } in server.variables.iter().filter(|used| used.missing) {
+                let question = one_line(&format!("{} needs {name}. Its value (Enter to skip):", server.name));
+                let value = rpassword::prompt_password(question + " ")?.trim().to_owned();
+                typed.entry(&server.name).or_default().insert(name.clone(), value);
             }
         }
-        request["values"] = json!(values);
+        request["serverValues"] = json!(typed);
         request["only"] = chosen.iter().map(|server| server.name.as_str()).collect();
         let answer = output::while_starting(client.post("clients/import", &request)).await?;
         out.show(&answer, || outcome(&answer, &chosen))?;
@@ -157,7 +163,7 @@ impl Import {
 
     fn chosen<'a>(&'a self, report: &'a Report) -> impl Iterator<Item = &'a Server> {
         let is_wanted = |server: &Server| self.only.as_ref().is_none_or(|only| only.contains(&server.name));
-        report.servers.iter().filter(move |server| server.status == "new" && is_wanted(server))
+        report.servers.iter().filter(move |server| matches!(&*server.status, "new" | "outdated") && is_wanted(server))
     }
 
     fn overview(&self, report: &Report, values: &Values) -> String {
@@ -166,6 +172,7 @@ impl Import {
             let clients = Vec::from_iter(clients.collect::<indexmap::IndexSet<_>>()).join(", ");
             let status = match server.status.as_str() {
                 "present" => "already in Mews",
+                "outdated" => "in Mews, to update",
                 "new" if !server.enabled => "new, switched off",
                 status => status,
             };
@@ -176,8 +183,14 @@ impl Import {
             false => table(["NAME", "STATUS", "FROM", "COMMAND OR URL"], report.servers.iter().map(row)),
         }];
         let mut remarks: Vec<_> = report.files.iter().filter_map(|file| file.error.clone()).collect();
-        for Server { name, status, variables, reads, error, .. } in &report.servers {
+        for Server { name, status, projects, alias, variables, reads, error, .. } in &report.servers {
             remarks.extend(error.iter().map(|error| format!("{name} is refused: {error}")));
+            if status == "new" || status == "outdated" {
+                let only_in = (!projects.is_empty()).then(|| format!("is only for {}", projects.join(", ")));
+                let called = alias.as_ref().map(|alias| format!("is still called {alias} there"));
+                let facts = Vec::from_iter(only_in.into_iter().chain(called));
+                remarks.extend((!facts.is_empty()).then(|| format!("{name} {}.", facts.join(", and "))));
+            }
             if status != "new" {
                 continue;
             }
@@ -213,10 +226,15 @@ fn asked_level() -> Result<&'static str> {
 fn outcome(answer: &Answer, chosen: &[&Server]) -> Result<String> {
     let mut servers = answer.read::<Report>()?.servers;
     servers.retain(|server| chosen.iter().any(|one| one.name == server.name));
-    let added = count(servers.iter().filter(|server| server.status == "added").count(), "server");
+    let with_status = |status| servers.iter().filter(|server| server.status == status).count();
+    let summary = match (with_status("added"), with_status("updated")) {
+        (0, updated @ 1..) => format!("Updated {}", count(updated, "server")),
+        (added, 0) => format!("Imported {}", count(added, "server")),
+        (added, updated) => format!("Imported {}, and updated {updated}", count(added, "server")),
+    };
     let rows = servers.into_iter().map(|server| {
         [server.name, server.server_status.unwrap_or(server.status), brief(&server.error.unwrap_or_default(), 160)]
     });
     let table = table(["NAME", "STATUS", ""], rows);
-    Ok(format!("{table}\n\nImported {added}. Next: `mews connect` points your clients at Mews."))
+    Ok(format!("{table}\n\n{summary}. Next: `mews connect` points your clients at Mews."))
 }

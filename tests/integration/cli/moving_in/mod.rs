@@ -5,6 +5,7 @@ mod connecting;
 mod importing;
 mod real_clients;
 mod rules;
+mod scopes;
 mod service;
 
 use serde_json::{Value, json};

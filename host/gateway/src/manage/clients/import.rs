@@ -1,21 +1,29 @@
 //! Taking over the servers that clients have configured.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use indexmap::IndexMap;
-use mews_clients::{Found, Origin, Server, Source, Values, free_name, launch, usable_name};
+use mews_clients::{Origin, Source, Values};
 use mews_config::{Permission, ServerConfig, Transport};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::{Client, Places, blocking, provenance, unreadable_text, unusable_file};
+use super::grouping::{Plan, PlannedEntry, Planner};
+use super::provenance::Provenance;
+use super::sources::SourceFile;
+use super::{Client, Places, blocking, declared_servers, unreadable_text, unusable_file};
+use crate::manage::JsonObject;
+use crate::manage::etag::IfMatch;
 use crate::server::Declared;
 use crate::snapshot::Snapshot;
 use crate::{Error, ErrorKind, Gateway, Operator, Result};
+
+/// What an import may change in a server that is present.
+const UPDATED_KEYS: [&str; 10] =
+    ["projects", "clients", "alias", "cwd", "isolation", "timeouts", "oauth", "enabled", "permission", "allowReads"];
 
 #[derive(Clone, Default, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -29,11 +37,16 @@ pub struct ImportInput {
     pub project: Option<String>,
     pub places: Places,
     pub level: ImportLevel,
+    /// Also set `level` on the servers that were imported earlier, except those that are set to `never`.
+    pub change_level: bool,
     /// The names of the preview to import. Default: all.
     pub only: Option<Vec<String>>,
     /// Values to seal in the place of variables.
     #[schema(value_type = std::collections::HashMap<String, String>)]
     pub values: Values,
+    /// Values for one new server, by its name in the preview. They come before `values`.
+    #[schema(value_type = std::collections::HashMap<String, std::collections::HashMap<String, String>>)]
+    pub server_values: BTreeMap<String, Values>,
 }
 
 /// Who asks before a tool runs. Policies apply at every level.
@@ -57,6 +70,9 @@ pub enum ImportStatus {
     Added,
     /// Mews has it already, under `name`.
     Present,
+    /// Mews has it, and an import adds a client or a project to it, or changes its level or its scope.
+    Outdated,
+    Updated,
     /// A policy refuses it, or Mews cannot run it. `error` says which.
     Refused,
 }
@@ -76,8 +92,14 @@ pub struct ImportedServer {
     pub transport: Option<Transport>,
     /// The command line or URL, with no secret in it.
     pub target: String,
-    /// False if every client has it switched off.
+    /// False if its clients have it switched off.
     pub enabled: bool,
+    /// The only clients that see it. Empty: all.
+    pub clients: Vec<String>,
+    /// The only projects in which it is seen. Empty: all.
+    pub projects: Vec<String>,
+    /// What its clients call it, if `name` was taken.
+    pub alias: Option<String>,
     /// Duplicates are merged, so there may be several.
     pub found_in: Vec<FoundIn>,
     pub variables: Vec<UsedVariable>,
@@ -113,56 +135,26 @@ pub struct ClientFile {
     pub error: Option<String>,
 }
 
-/// An entry as it is written, and with the given values put in.
-struct Reading {
-    written: Server,
-    filled: Server,
-    /// With a stand-in for every variable, for the policies to judge while one is missing.
-    guessed: ServerConfig,
+pub(super) struct Candidate {
+    pub shown: ImportedServer,
+    pub plan: Plan,
 }
 
-/// The entries that are one server.
-struct Group {
-    entries: Vec<Found>,
-    reading: Result<Reading, mews_clients::Error>,
-}
-
-struct Candidate {
-    shown: ImportedServer,
-    /// For a new one: its keys, and its launch as it was written.
-    addition: Option<(ServerConfig, String)>,
+pub(super) struct Preview {
+    pub candidates: Vec<Candidate>,
+    files: Vec<ClientFile>,
+    pub provenance: Arc<Provenance>,
 }
 
 fn shown(path: &Option<PathBuf>) -> Option<String> {
     path.as_ref().map(|path| path.display().to_string())
 }
 
-fn read(found: &Found, values: &Values) -> Result<Reading, mews_clients::Error> {
-    let written = found.server(&Values::new())?;
-    let stand_ins = written.variables.iter().map(|variable| (variable.name.clone(), "unknown".to_owned()));
-    let guessed = found.server(&stand_ins.chain(values.clone()).collect()).map(|server| server.config);
-    let filled = found.server(values)?;
-    Ok(Reading { guessed: guessed.unwrap_or_else(|_| filled.config.clone()), written, filled })
-}
-
-/// Merges duplicates, and leaves out what points at Mews itself.
-fn grouped(entries: impl Iterator<Item = Found>, values: &Values, own_url: &str) -> Vec<Group> {
-    let own_endpoint = format!("{own_url}/mcp");
-    let mut groups: IndexMap<String, Group> = IndexMap::new();
-    for (index, found) in entries.enumerate() {
-        let reading = read(&found, values);
-        let config = reading.as_ref().ok().map(|reading| &reading.written.config);
-        let url = config.and_then(|config| config.url.as_ref());
-        if url.is_some_and(|url| url.replace("//localhost:", "//127.0.0.1:").starts_with(&own_endpoint)) {
-            continue;
-        }
-        let is_enabled = config.is_some_and(|config| config.enabled);
-        let group = groups.entry(config.map_or(index.to_string(), launch));
-        let group = group.or_insert(Group { entries: Vec::new(), reading });
-        group.entries.push(found);
-        group.reading.iter_mut().for_each(|reading| reading.filled.config.enabled |= is_enabled);
+impl ImportLevel {
+    fn set(self, config: &mut ServerConfig) {
+        config.permission = if self == Self::Client { Permission::Always } else { Permission::Ask };
+        config.allow_reads = self == Self::Writes;
     }
-    groups.into_values().collect()
 }
 
 impl ImportedServer {
@@ -170,16 +162,85 @@ impl ImportedServer {
         self.status = ImportStatus::Refused;
         (self.error, self.code) = (Some(error.message(language)), Some(error.code().to_owned()));
     }
+
+    fn of(plan: &Plan, values: &Values) -> Self {
+        let place = |PlannedEntry { found, .. }: &PlannedEntry| FoundIn {
+            client: found.origin.client,
+            file: shown(&found.origin.file),
+            name: found.name.clone(),
+        };
+        let written = plan.entries[0].written.as_ref();
+        let has_value = |name: &str| values.contains_key(name) || std::env::var(name).is_ok();
+        let variables = written.iter().flat_map(|written| &written.variables).map(|variable| UsedVariable {
+            name: variable.name.clone(),
+            missing: !variable.is_optional && !has_value(&variable.name),
+        });
+        let is_as_planned =
+            |server: &Declared| server.config == plan.config && plan.entries.iter().all(|entry| entry.link.is_none());
+        Self {
+            name: plan.name.clone(),
+            status: match &plan.present {
+                None => ImportStatus::New,
+                Some(server) if is_as_planned(server) => ImportStatus::Present,
+                Some(_) => ImportStatus::Outdated,
+            },
+            transport: written.map(|written| written.config.transport()),
+            target: written.map(|written| written.config.shown_target()).unwrap_or_default(),
+            enabled: written.is_some() && plan.config.enabled,
+            clients: plan.config.clients.clone(),
+            projects: plan.config.projects.clone(),
+            alias: plan.config.alias.clone(),
+            found_in: plan.entries.iter().map(place).collect(),
+            variables: variables.collect(),
+            reads: written.iter().flat_map(|written| &written.files).map(|file| file.display().to_string()).collect(),
+            server_status: None,
+            error: None,
+            code: None,
+        }
+    }
+}
+
+impl ImportInput {
+    /// Without those that were left empty.
+    fn values_for(&self, server: &str) -> Values {
+        let given = self.values.iter().chain(self.server_values.get(server).into_iter().flatten());
+        given.filter(|(_, value)| !value.is_empty()).map(|(name, value)| (name.clone(), value.clone())).collect()
+    }
+
+    /// Sets the plan's level and its own values. Gives it with a stand-in for every variable that is still missing,
+    /// for the policies to judge.
+    fn complete(&self, plan: &mut Plan, provenance: &Provenance) -> mews_clients::Result<ServerConfig> {
+        let (PlannedEntry { found, written: Some(written), .. }, None) = (&plan.entries[0], &plan.fault) else {
+            return Err(plan.fault.take().expect("an entry that is no server has a fault"));
+        };
+        if plan.present.is_some() || plan.unscoped.is_some() {
+            let is_imported = plan.unscoped.is_some() || plan.present.iter().any(|one| provenance.is_linked(one));
+            if self.change_level && is_imported && plan.config.permission != Permission::Never {
+                self.level.set(&mut plan.config);
+            }
+            return Ok(plan.config.clone());
+        }
+        let filled = |values: &Values| {
+            let ServerConfig { projects, clients, alias, .. } = plan.config.clone();
+            found.server(values).map(|server| ServerConfig { projects, clients, alias, ..server.scoped() })
+        };
+        let values = self.values_for(&plan.name);
+        let stand_ins = written.variables.iter().map(|variable| (variable.name.clone(), "unknown".to_owned()));
+        let guessed = filled(&stand_ins.chain(values.clone()).collect());
+        plan.config = filled(&values)?;
+        self.level.set(&mut plan.config);
+        Ok(guessed.unwrap_or_else(|_| plan.config.clone()))
+    }
 }
 
 impl Gateway {
     /// What an import would do. It changes nothing.
     pub async fn preview_servers(&self, input: ImportInput, own_url: &str, language: &str) -> Result<ServerImport> {
-        let (candidates, files) = self.candidates(input, own_url, language).await?;
+        let Preview { candidates, files, .. } = self.preview(input, own_url, language).await?;
         Ok(ServerImport { servers: candidates.into_iter().map(|candidate| candidate.shown).collect(), files })
     }
 
-    /// Adds the new servers. One that fails does not hold up the others.
+    /// Adds the new servers and updates the outdated ones.
     pub async fn import_servers(
         self: &Arc<Self>,
         operator: &Operator,
@@ -187,74 +248,117 @@ impl Gateway {
         own_url: &str,
         language: &str,
     ) -> Result<ServerImport> {
-        let (level, only) = (input.level, input.only.clone());
-        let (candidates, files) = self.candidates(input, own_url, language).await?;
-        if let Some(unknown) = only.iter().flatten().find(|name| !candidates.iter().any(|one| one.shown.name == **name))
-        {
+        let (only, with_values) = (input.only.clone(), Vec::from_iter(input.server_values.keys().cloned()));
+        let preview = self.preview(input, own_url, language).await?;
+        let is_unknown = |name: &&String| preview.candidates.iter().all(|one| one.shown.name != **name);
+        if let Some(unknown) = only.iter().flatten().chain(&with_values).find(is_unknown) {
             return Err(Error::not_found("server_not_found", unknown));
         }
-        let only = only.as_ref();
-        let add = async |Candidate { mut shown, addition }| {
-            if let Some((config, written)) = addition.filter(|_| only.is_none_or(|only| only.contains(&shown.name))) {
-                let permission = if level == ImportLevel::Client { Permission::Always } else { Permission::Ask };
-                let config = ServerConfig { permission, allow_reads: level == ImportLevel::Writes, ..config };
-                if let Err(error) = self.add_imported(operator, &mut shown, config, written, language).await {
-                    shown.refuse(&error, language);
-                }
-            }
-            shown
-        };
-        let mut additions = Vec::new();
-        for candidate in candidates {
-            additions.push(add(candidate));
-        }
-        Ok(ServerImport { servers: join_all(additions).await, files })
+        let is_chosen = |plan: &Plan| only.as_ref().is_none_or(|only| only.contains(&plan.name));
+        self.carry_out(operator, preview, is_chosen, language).await
     }
 
-    async fn add_imported(
+    /// A server that fails does not hold up the others.
+    pub(super) async fn carry_out(
         self: &Arc<Self>,
         operator: &Operator,
+        Preview { mut candidates, files, provenance }: Preview,
+        is_chosen: impl Fn(&Plan) -> bool,
+        language: &str,
+    ) -> Result<ServerImport> {
+        let mut savings = Vec::new();
+        for Candidate { shown, plan } in &mut candidates {
+            if matches!(shown.status, ImportStatus::New | ImportStatus::Outdated) && is_chosen(plan) {
+                savings.push(async move {
+                    if let Err(error) = self.save_imported(operator, plan, shown, language).await {
+                        shown.refuse(&error, language);
+                    }
+                });
+            }
+        }
+        join_all(savings).await;
+
+        let is_saved = |one: &Candidate| matches!(one.shown.status, ImportStatus::Added | ImportStatus::Updated);
+        for old in candidates.iter().filter_map(|one| one.plan.unscoped.as_ref()) {
+            if candidates.iter().all(|one| one.plan.unscoped.as_ref() != Some(old) || is_saved(one)) {
+                provenance.mark_scoped(&self.store, old).await?;
+            }
+        }
+        Ok(ServerImport { servers: candidates.into_iter().map(|candidate| candidate.shown).collect(), files })
+    }
+
+    async fn save_imported(
+        self: &Arc<Self>,
+        operator: &Operator,
+        plan: &Plan,
         shown: &mut ImportedServer,
-        config: ServerConfig,
-        written: String,
         language: &str,
     ) -> Result<()> {
-        let mut input = json!(config).as_object().cloned().unwrap_or_default();
-        input.insert("name".into(), shown.name.as_str().into());
-        let server = self.add_server(operator, input, language).await?;
-        self.store.set_setting(&provenance(&written), &server.id).await?;
-        (shown.status, shown.server_status) = (ImportStatus::Added, Some(server.status));
+        let keys = json!(plan.config);
+        let (status, server) = if let Some(present) = &plan.present {
+            let before = json!(present.config);
+            let changed = UPDATED_KEYS.into_iter().filter(|key| keys[key] != before[key]);
+            let patch: JsonObject = changed.map(|key| (key.to_owned(), keys[key].clone())).collect();
+            (ImportStatus::Updated, self.update_server(operator, present.id(), patch, &IfMatch::ANY, language).await?.0)
+        } else {
+            if let Some(original) = &plan.unscoped {
+                self.copy_restrictions(operator, &original.name, &plan.name).await?;
+            }
+            let mut input = keys.as_object().cloned().unwrap_or_default();
+            input.insert("name".into(), plan.name.as_str().into());
+            (ImportStatus::Added, self.add_server(operator, input, language).await?)
+        };
+        for (entry, files) in plan.entries.iter().filter_map(|entry| entry.link.as_ref()) {
+            Provenance::link(&self.store, entry, &server.id, files).await?;
+        }
+        (shown.status, shown.server_status) = (status, Some(server.status));
         (shown.error, shown.code) = (server.error, server.error_code);
         Ok(())
     }
 
-    async fn client_sources(&self, input: &mut ImportInput) -> Result<Vec<Source>> {
-        let places = self.client_places(std::mem::take(&mut input.places));
-        let (file, project) = (input.file.take().map(PathBuf::from), input.project.take().map(PathBuf::from));
+    /// What an agent may not do freely with a server, it may not do with its copy.
+    async fn copy_restrictions(self: &Arc<Self>, operator: &Operator, original: &str, copy: &str) -> Result<()> {
+        let (snapshot, prefix) = (self.snapshot.load_full(), format!("mcp_{original}_"));
+        for agent in snapshot.agents.values().filter(|agent| !agent.in_config_file) {
+            let mut permissions = JsonObject::new();
+            let written = json!(agent.config.permissions);
+            for (tool, permission) in written.as_object().into_iter().flatten() {
+                permissions
+                    .extend(tool.strip_prefix(&prefix).map(|tool| (format!("mcp_{copy}_{tool}"), permission.clone())));
+            }
+            for (tool, permission) in agent.grants.get(original).into_iter().flatten() {
+                permissions.insert(crate::tool_id(copy, tool, true), json!(permission));
+            }
+            permissions.retain(|_, permission| permission != "always");
+            if !permissions.is_empty() {
+                let keys = JsonObject::from_iter([("permissions".into(), permissions.into())]);
+                self.update_agent(operator, &agent.name, keys, &IfMatch::ANY).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn client_sources(&self, input: &ImportInput) -> Result<Vec<SourceFile>> {
+        let places = self.client_places(input.places.clone());
+        let (file, project) = (input.file.as_ref().map(PathBuf::from), input.project.as_ref().map(PathBuf::from));
         if file.iter().chain(&project).any(|path| !path.is_absolute()) {
             return Err(Error::invalid("`file` and `project` take a whole path"));
         }
-        let Some(text) = input.text.take() else {
-            let places = places?;
-            return Ok(blocking(move || Source::on_this_machine(&places, project.as_deref())).await);
+        let Some(text) = input.text.clone() else {
+            return SourceFile::on_this_machine(&self.store, places?, project).await;
         };
         // Where Mews is hosted, the path means nothing.
         let origin = file.zip(places.ok()).map(|(file, places)| Origin::of(&file, &places)).unwrap_or_default();
         let source = blocking(move || Source { entries: origin.entries(&text), origin }).await;
         match &source.entries {
             Err(cause) => Err(unreadable_text(cause)),
-            Ok(_) => Ok(vec![source]),
+            Ok(_) => Ok(vec![SourceFile::as_written(source)]),
         }
     }
 
-    async fn candidates(
-        &self,
-        mut input: ImportInput,
-        own_url: &str,
-        language: &str,
-    ) -> Result<(Vec<Candidate>, Vec<ClientFile>)> {
-        let sources = self.client_sources(&mut input).await?;
-        let file = |Source { origin, entries }: &Source| ClientFile {
+    pub(super) async fn preview(&self, input: ImportInput, own_url: &str, language: &str) -> Result<Preview> {
+        let sources = self.client_sources(&input).await?;
+        let file = |SourceFile { origin, entries }: &SourceFile| ClientFile {
             client: origin.client,
             path: shown(&origin.file),
             servers: entries.as_ref().map_or(0, Vec::len),
@@ -262,78 +366,37 @@ impl Gateway {
                 .map(|cause| unusable_file(origin.file.as_deref().unwrap_or(Path::new("")), cause).message(language)),
         };
         let files = sources.iter().map(file).collect();
-        let (values, own_url) = (input.values.clone(), own_url.to_owned());
-        let groups = blocking(move || {
-            grouped(sources.into_iter().flat_map(|source| source.entries.unwrap_or_default()), &values, &own_url)
+        let (snapshot, provenance) = (self.snapshot.load_full(), Arc::new(Provenance::load(&self.store).await?));
+        let (known, imported, own_endpoint) = (snapshot.clone(), provenance.clone(), format!("{own_url}/mcp"));
+        let plans = blocking(move || {
+            let planner = Planner {
+                servers: &declared_servers(&known),
+                provenance: &imported,
+                values: &input.values,
+                is_shared: input.text.is_some(),
+                own_endpoint: &own_endpoint,
+            };
+            let plans = planner.plan(sources.into_iter().flat_map(|file| file.entries.unwrap_or_default()).collect());
+            let complete = |mut plan: Plan| {
+                let guessed = input.complete(&mut plan, &imported);
+                (ImportedServer::of(&plan, &input.values_for(&plan.name)), plan, guessed)
+            };
+            plans.into_iter().map(complete).collect::<Vec<_>>()
         });
 
-        let snapshot = self.snapshot.load_full();
-        let mut taken = snapshot.entries.iter().map(|entry| entry.declared.name.to_string()).collect();
         let mut candidates = Vec::new();
-        for group in groups.await {
-            candidates.push(self.candidate(&snapshot, group, &input.values, &mut taken, language).await?);
+        for (mut shown, plan, guessed) in plans.await {
+            let objection = match guessed {
+                Err(cause) => {
+                    Some(Error::new(ErrorKind::Invalid, "entry_unsupported").with("cause", cause.message_in(language)))
+                }
+                Ok(_) if plan.present.is_some() => None,
+                Ok(guessed) => self.objection(&snapshot, &plan.name, &plan.config, guessed).await,
+            };
+            objection.iter().for_each(|error| shown.refuse(error, language));
+            candidates.push(Candidate { shown, plan });
         }
-        Ok((candidates, files))
-    }
-
-    async fn candidate(
-        &self,
-        snapshot: &Snapshot,
-        Group { entries, reading }: Group,
-        values: &Values,
-        taken: &mut HashSet<String>,
-        language: &str,
-    ) -> Result<Candidate> {
-        let present = match &reading {
-            Ok(reading) => self.counterpart(snapshot, &reading.written).await?,
-            Err(_) => None,
-        };
-        let name = present.map(|entry| entry.declared.name.to_string()).unwrap_or_else(|| {
-            free_name(&usable_name(&entries[0].name), entries[0].origin.client.map(Client::id), |name| {
-                taken.contains(name)
-            })
-        });
-        taken.insert(name.clone());
-        let place =
-            |found: Found| FoundIn { client: found.origin.client, file: shown(&found.origin.file), name: found.name };
-        let mut shown = ImportedServer {
-            name,
-            status: if present.is_some() { ImportStatus::Present } else { ImportStatus::New },
-            transport: None,
-            target: String::new(),
-            enabled: false,
-            found_in: entries.into_iter().map(place).collect(),
-            variables: Vec::new(),
-            reads: Vec::new(),
-            server_status: None,
-            error: None,
-            code: None,
-        };
-        let Reading { written, filled, guessed } = match reading {
-            Ok(reading) => reading,
-            Err(cause) => {
-                let cause = cause.message_in(language);
-                shown.refuse(&Error::new(ErrorKind::Invalid, "entry_unsupported").with("cause", cause), language);
-                return Ok(Candidate { shown, addition: None });
-            }
-        };
-        let has_value =
-            |name: &str| values.get(name).is_some_and(|value| !value.is_empty()) || std::env::var(name).is_ok();
-        let used = written.variables.iter().map(|variable| UsedVariable {
-            name: variable.name.clone(),
-            missing: !variable.is_optional && !has_value(&variable.name),
-        });
-        shown.variables = used.collect();
-        shown.reads = written.files.iter().map(|file| file.display().to_string()).collect();
-        (shown.transport, shown.enabled) = (Some(filled.config.transport()), filled.config.enabled);
-        shown.target = written.config.shown_target();
-        if present.is_none()
-            && let Some(error) = self.objection(snapshot, &shown.name, &filled.config, guessed).await
-        {
-            shown.refuse(&error, language);
-        }
-        let addition = (shown.status == ImportStatus::New).then(|| (filled.config, launch(&written.config)));
-        Ok(Candidate { shown, addition })
+        Ok(Preview { candidates, files, provenance })
     }
 
     /// Why the server would not be saved, or would be blocked once its variables are set.

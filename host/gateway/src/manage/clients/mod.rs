@@ -3,15 +3,17 @@
 mod client_files;
 mod connect;
 mod differences;
+mod grouping;
 mod import;
 mod plan;
+mod provenance;
 mod record;
+mod sources;
 
 use std::path::PathBuf;
 
-use mews_clients::{Found, Origin, Server, Values, launch, usable_name, with_entry};
+use mews_clients::{Found, Origin, Server, Values, usable_name, with_entry};
 use mews_config::{ServerConfig, Transport};
-use mews_store::hash_token;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -21,7 +23,8 @@ pub use import::{ClientFile, ImportInput, ImportLevel, ImportStatus, ImportedSer
 pub use mews_clients::{Client, Gate, Places, Way, lasting_path};
 pub(super) use record::records_without;
 
-use crate::server::Entry;
+use self::provenance::Provenance;
+use crate::server::{Declared, Entry};
 use crate::snapshot::Snapshot;
 use crate::{Error, ErrorKind, Gateway, Result, blocking};
 
@@ -95,9 +98,8 @@ fn unusable_file(file: impl Into<PathBuf>, cause: &mews_clients::Error) -> Error
     Error::new(ErrorKind::Conflict, "client_file_unusable").with("path", file.into().display()).with("cause", cause)
 }
 
-/// The setting that names the server which an entry with this launch became. Its keys may have changed since.
-fn provenance(launch: &str) -> String {
-    format!("imported:{}", hex::encode(hash_token(launch)))
+fn declared_servers(snapshot: &Snapshot) -> Vec<&Declared> {
+    snapshot.entries.iter().map(|entry| &entry.declared).collect()
 }
 
 impl Gateway {
@@ -109,12 +111,10 @@ impl Gateway {
         places.or_own().ok_or_else(|| Error::invalid("home: Mews has no home folder; name one by its whole path"))
     }
 
-    /// The server of Mews that stands for a client's entry.
+    /// The server of Mews that stands for a client's entry. That client sees it, in the entry's project.
     async fn counterpart<'a>(&self, snapshot: &'a Snapshot, written: &Server) -> Result<Option<&'a Entry>> {
-        let written = launch(&written.config);
-        let imported_as = self.store.setting(&provenance(&written)).await?;
-        let by_id = snapshot.entries.iter().find(|entry| Some(entry.declared.id()) == imported_as.as_deref());
-        let by_launch = || snapshot.entries.iter().find(|entry| launch(&entry.declared.config) == written);
-        Ok(by_id.or_else(by_launch).map(|entry| &**entry))
+        let provenance = Provenance::of_entry(&self.store, written).await?;
+        let server = provenance.counterpart(&declared_servers(snapshot), written);
+        Ok(server.and_then(|server| snapshot.entry(server.id()).ok()).map(|entry| &**entry))
     }
 }
