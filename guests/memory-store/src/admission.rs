@@ -6,7 +6,7 @@ use mews_sdk::{Reason, Server};
 
 use crate::messages;
 use crate::packages::{Packages, is_launcher};
-use crate::places::{Places, Survey};
+use crate::places::{Places, Survey, is_vault};
 
 pub fn admit(server: &Server, packages: &Packages, places: &Places) -> Result<(), Reason> {
     if server.catalog_memory_store() {
@@ -91,7 +91,10 @@ impl Launch<'_> {
         let path = path::local(word).filter(|path| !path.starts_with('-') && !path.contains("://"));
         match path.map(|path| self.resolve(&path)).and_then(|path| self.survey.place_of(&path)) {
             // The word itself may hold a secret, so only the place is named.
-            Some(place) => Err(messages::SERVER_PATH.with(&[("field", field), ("place", &text::excerpt(&place))])),
+            Some(place) => {
+                let message = if is_vault(&place) { messages::SERVER_VAULT } else { messages::SERVER_PATH };
+                Err(message.with(&[("field", field), ("place", &text::excerpt(&place))]))
+            }
             None => Ok(()),
         }
     }

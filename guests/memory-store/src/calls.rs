@@ -10,7 +10,7 @@ use mews_sdk::json::Json;
 use mews_sdk::{Call, Message, Verdict, host};
 
 use crate::messages;
-use crate::places::{Places, is_backup};
+use crate::places::{Places, is_backup, is_vault};
 
 /// Words in the name of a tool that works on everything under a folder.
 const SWEEPING_TOOLS: &str = "search find grep rg ripgrep glob tree walk scan index recursive recursively move mv rename \
@@ -70,7 +70,13 @@ pub fn judge(call: &Call, places: &Places) -> Verdict {
         };
         for path in meanings {
             if let Some(place) = survey.place_of(&path) {
-                let message = if is_backup(&place) { messages::CALL_BACKUP } else { messages::CALL_PATH };
+                let message = if is_backup(&place) {
+                    messages::CALL_BACKUP
+                } else if is_vault(&place) {
+                    messages::CALL_VAULT
+                } else {
+                    messages::CALL_PATH
+                };
                 verdict = Verdict::Deny(reason(message, &place));
                 return;
             }

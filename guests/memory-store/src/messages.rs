@@ -50,6 +50,34 @@ pub const CALL_PATH: Message = Message::new(
     ),
 ]);
 
+pub const SERVER_VAULT: Message = Message::new(
+    BLOCKED,
+    "This server points into {place} (see its `{field}`), which holds a `.obsidian` folder and so counts as an Obsidian \
+     vault. To use it, add it to `security.allowed_paths`, or bring its notes in with `mews memory import`.",
+)
+.translated(&[
+    ("fr", "Ce serveur pointe vers {place} (voir son champ `{field}`), qui contient un dossier `.obsidian` et passe donc \
+     pour un coffre Obsidian. Pour l’utiliser, ajoutez-le à `security.allowed_paths` ou importez ses notes avec \
+     `mews memory import`."),
+    ("hu", "Ez a kiszolgáló ide mutat: {place} (lásd: `{field}`). Ebben `.obsidian` mappa van, ezért Obsidian-tárnak \
+     számít. A használatához vegye fel a `security.allowed_paths` listába, vagy hozza át a jegyzeteit a \
+     `mews memory import` paranccsal."),
+]);
+
+pub const CALL_VAULT: Message = Message::new(
+    "memory_path_blocked",
+    "{place} holds a `.obsidian` folder, so it counts as an Obsidian vault, and no approval can open {path}. A person \
+     can add it to `security.allowed_paths`. Use the memory_search and memory_save tools for memory.",
+)
+.translated(&[
+    ("fr", "{place} contient un dossier `.obsidian` et passe donc pour un coffre Obsidian : aucune approbation n’ouvre \
+     {path}. Une personne peut l’ajouter à `security.allowed_paths`. Pour la mémoire, utilisez les outils memory_search \
+     et memory_save."),
+    ("hu", "A(z) {place} `.obsidian` mappát tartalmaz, ezért Obsidian-tárnak számít, és a(z) {path} jóváhagyással sem \
+     érhető el. Egy ember felveheti a `security.allowed_paths` listába. A memóriához használja a memory_search és a \
+     memory_save eszközt."),
+]);
+
 pub const CALL_BACKUP: Message = Message::new(
     "memory_path_blocked",
     "{path} leads to {place}, a backup that Mews made. It may hold keys, and no approval can open it.",

@@ -158,7 +158,7 @@ impl Survey {
             .count();
         let unknown = folders(path).enumerate().filter(|(_, folder)| folder.len() >= shared);
         let reachable = unknown.take_while(|&(depth, folder)| depth < USUAL_DEPTH || host::exists(folder));
-        let vault = reachable.filter(|(_, folder)| host::exists(&format!("{folder}/.obsidian"))).last();
+        let vault = reachable.filter(|(_, folder)| is_vault(folder)).last();
         let length = vault.map(|(_, folder)| folder.len());
         if length.is_none() {
             path.clone_into(&mut self.without_vault);
@@ -181,6 +181,10 @@ fn forms(path: &str) -> Vec<String> {
 /// Each ancestor below the root, outermost first, then the path itself.
 fn folders(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(end, _)| &path[..end]).filter(|folder| !folder.is_empty()).chain([path])
+}
+
+pub fn is_vault(folder: &str) -> bool {
+    host::exists(&format!("{folder}/.obsidian"))
 }
 
 pub fn is_backup(path: &str) -> bool {
