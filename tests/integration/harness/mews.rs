@@ -186,7 +186,11 @@ impl Mews {
             let servers = self.servers().await;
             let failed = servers.iter().find(|server| server["status"] == "error" || server["status"] == "blocked");
             assert_eq!(failed, None, "a server cannot connect");
-            servers.iter().all(|server| server["status"] == "connected")
+            // One that runs for each window is idle once it has been listed.
+            let is_listed = |server: &Value| {
+                server["isolation"] == "session" && server["status"] == "idle" && server["toolCount"] != 0
+            };
+            servers.iter().all(|server| server["status"] == "connected" || is_listed(server))
         })
         .await
     }

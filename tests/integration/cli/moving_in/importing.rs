@@ -80,7 +80,7 @@ async fn refusals_namesakes_and_broken_files_are_reported() {
     let expected = json!({
         "servers": [
             {"name": "fx", "status": "present"},
-            {"name": "fx-cursor", "status": "added", "serverStatus": "connected"},
+            {"name": "fx-cursor", "status": "added", "error": null},
             {"name": "My-Notes", "status": "refused", "code": "memory_store_blocked"},
             {"name": "odd", "status": "refused", "code": "entry_unsupported"},
         ],
@@ -131,7 +131,10 @@ async fn a_projects_files_are_read_only_when_it_is_named() {
     assert_has(in_project("import --yes").await.success(), "add `--project .`");
     assert_failed(&in_project("import --yes --project . --only three").await, "--only names three");
     in_project("import --yes --project . --only one").await.success();
-    assert_like(&json!(mews.servers().await), json!([{"name": "one", "cwd": project, "status": "connected"}]));
+    assert_like(
+        &json!(mews.servers().await),
+        json!([{"name": "one", "projects": [project], "cwd": project, "status": "idle"}]),
+    );
     fails(&mews, "import missing.json", "cannot read missing.json").await;
 }
 
