@@ -6,7 +6,7 @@ import http from "node:http";
 import path from "node:path";
 import { test } from "node:test";
 import { Mews } from "../lib/mews.mjs";
-import { fixture, flow, PASSWORD, Person } from "./harness.mjs";
+import { callTool, fixture, flow, PASSWORD, Person } from "./harness.mjs";
 import { homeWithClient } from "./world.mjs";
 
 const env = {
@@ -169,3 +169,27 @@ for (const isAllowed of [false, true]) {
     assert.match(policy, /default-src 'none'.*frame-ancestors 'none'/);
   });
 }
+
+const twoKeys = {
+  get HOME() {
+    const home = homeWithClient();
+    const keyed = (tools) => ({ ...fixture(tools), env: { MODE: `\${env:API_KEY}` } });
+    const mcpServers = { one: keyed("process"), two: keyed("process,echo") };
+    fs.writeFileSync(path.join(home, ".cursor/mcp.json"), JSON.stringify({ mcpServers }));
+    return home;
+  },
+};
+
+flow("two imported servers each keep their own value for one variable", { env: twoKeys }, async (world) => {
+  const { person, page, mews } = world;
+  await person.open("/setup/import");
+  await person.type(page.locator("#found-1 [type=password]"), "first");
+  await person.type(page.locator("#found-2 [type=password]"), "second");
+  await person.choose("When should Mews ask you?", "Leave the asking to the client");
+  await person.press("Import");
+  await person.sees("Imported", page.locator("#found-2"));
+  for (const [name, value] of Object.entries({ one: "first", two: "second" })) {
+    const { content } = await callTool(mews, `mcp_${name}_process`);
+    assert.equal(JSON.parse(content[0].text).env.MODE, value);
+  }
+});

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::client::Client;
+use crate::clients::leftovers::{FileWithKeys, Outdated};
 use crate::output::{self, Output, count, exit_code, indented, one_line};
 use crate::plugin::operator::Plugin;
 use crate::servers::{self, Server, runtime_of};
@@ -80,7 +81,11 @@ impl Check {
     }
 }
 
-pub async fn run(place: &Place, out: Output, embedded: &'static [Embedded]) -> Result<ExitCode> {
+pub async fn run(place: &Place, out: Output, fix: bool, embedded: &'static [Embedded]) -> Result<ExitCode> {
+    if fix {
+        let client = Client::find(place)?;
+        Outdated::find(&client).await?.mend(&client, out).await?;
+    }
     let mut checks = match running_mews(place).await {
         Ok(checks) => checks,
         Err(error) => {
@@ -145,7 +150,33 @@ async fn parts(client: &Client) -> Result<Vec<Check>> {
         Check::new(Level::Warning, &format!("agent {}", agent.name), "disabled, because its token is unset or empty")
             .remedy("Give it a token in the config file, or set that token's variable where Mews is started.")
     }));
+    checks.extend(outdated(Outdated::find(client).await?));
+    checks.extend(FileWithKeys::all(client).await?.iter().map(|file| {
+        Check::new(Level::Warning, "keys", file.describe())
+            .remedy("`mews connect` takes them out of a client's own file. Edit or remove any other file yourself.")
+    }));
     Ok(checks)
+}
+
+fn outdated(Outdated { servers, servers_from_elsewhere, clients, copilot_is_empty, backups }: Outdated) -> Vec<Check> {
+    let clients = clients.iter().map(|client| client.name().to_owned()).collect();
+    let copilot = Vec::from_iter(copilot_is_empty.then(|| "Copilot CLI".to_owned()));
+    let faults = [
+        ("imported for every client and project, and not run in the client's folder", servers),
+        ("connected without the client's deny, ask and allow rules", clients),
+        ("left with no servers", copilot),
+        ("keys in the clear", backups),
+    ];
+    let failed = faults.into_iter().filter(|(_, names)| !names.is_empty()).map(|(fault, names)| {
+        Check::new(Level::Failed, "moving in", format!("{fault}: {}", names.join(", ")))
+            .remedy("Version 0.1.0 did that. `mews doctor --fix` mends it.")
+    });
+    let unknown = (!servers_from_elsewhere.is_empty()).then(|| {
+        let detail = format!("imported for every project, from an unknown file: {}", servers_from_elsewhere.join(", "));
+        Check::new(Level::Warning, "moving in", detail)
+            .remedy("Import that file again, as in `mews import --project DIR`, to tie them to its project.")
+    });
+    failed.chain(unknown).collect()
 }
 
 async fn settled_status(client: &Client) -> Result<Status> {

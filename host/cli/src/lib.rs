@@ -124,7 +124,11 @@ enum Command {
     Check(check::Check),
     /// Check Mews, its servers and this machine
     #[command(alias = "status")]
-    Doctor,
+    Doctor {
+        /// First mend what `import` and `connect` of version 0.1.0 left wrong
+        #[arg(long)]
+        fix: bool,
+    },
     /// Copy a stopped Mews from SQLite into an empty PostgreSQL database
     Migrate(migrate::Migrate),
     /// Run a coding CLI, or any command, in a turn and a sandbox
@@ -195,7 +199,7 @@ fn run(place: &Place, out: Output, command: Command, embedded: &'static [Embedde
         Command::Backup(command) => block_on(command.run(place, out))?,
         Command::Export => block_on(export::run(&client()?, out))?,
         Command::Check(check) => return block_on(check.run(place, out, embedded)),
-        Command::Doctor => return block_on(doctor::run(place, out, embedded)),
+        Command::Doctor { fix } => return block_on(doctor::run(place, out, fix, embedded)),
         Command::Migrate(migrate) => block_on(migrate.run(place, out))?,
         Command::Run(options) => return block_on(run::run(place, options)),
         Command::WatchTurn { id, temporary } => block_on(run::watch(place, &id, &temporary))?,

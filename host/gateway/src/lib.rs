@@ -258,6 +258,9 @@ impl Gateway {
         gateway.load_plugins(&mut *gateway.plugins.loader.lock().await).await?;
         gateway.join_replicas().await?;
         gateway.reconcile().await?;
+        if let Err(error) = gateway.finish_disconnects().await {
+            tracing::warn!("the agent of a disconnected client has no token, but could not be removed: {error}");
+        }
         gateway.start_upkeep(config_file);
         if let Some(joining) = joining {
             gateway.follow_replicas(joining);

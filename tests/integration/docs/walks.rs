@@ -65,7 +65,7 @@ async fn readme(reader: &mut Reader) {
     reader.start().await;
     reader.mews.logged(" import ").await;
     let answers = [
-        ("Import 1 server? [y/N]", "y"),
+        ("Import 2 servers? [y/N]", "y"),
         ("Choose [1]:", ""),
         ("Connect Claude Code, Cursor? [y/N]", "y"),
         ("Switch off there? [Y/n]", ""),
@@ -77,7 +77,7 @@ async fn readme(reader: &mut Reader) {
     terminal.shows("Watching for approvals").await;
     let mews = &reader.mews;
     mews.server_is("context7", "connected").await;
-    mews.server_is("filesystem", "connected").await;
+    mews.server_is("filesystem", "idle").await;
 
     for (file, agent) in [(CLAUDE_CODE, "claude-code"), (CURSOR, "cursor")] {
         let mut entries = entries_of(mews, file);
@@ -205,7 +205,7 @@ async fn moving_in(reader: &mut Reader) {
     reader.converse(&[yes, level, yes]).await;
     let mut names: Vec<_> = reader.mews.servers().await.iter().map(|server| server["name"].to_string()).collect();
     names.sort();
-    assert_eq!(names.join(" ").replace('"', ""), "db filesystem notes search time");
+    assert_eq!(names.join(" ").replace('"', ""), "db filesystem filesystem-cursor notes search time");
 
     assert_has(&reader.converse(&[NO_SERVICE]).await, "[mcp_servers.mews]");
     assert_eq!(read(&reader.mews, CURSOR), original);

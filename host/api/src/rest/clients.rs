@@ -4,8 +4,8 @@ use axum::extract::Path;
 use axum::{Extension, Json};
 use mews_gateway::Operator;
 use mews_gateway::manage::clients::{
-    self, Choices, ClientInfo, Connected, Gate, ImportInput, PastedServer, Places, ServerImport, Snippet, SwitchOff,
-    TOKEN_PLACEHOLDER,
+    self, Choices, ClientInfo, Connected, FileWithKeys, Gate, ImportInput, Outdated, PastedServer, Places,
+    ServerImport, Snippet, SwitchOff, TOKEN_PLACEHOLDER,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -23,6 +23,9 @@ pub fn router() -> Routes {
         .routes(routes!(disconnect_client))
         .routes(routes!(preview_servers))
         .routes(routes!(import_servers))
+        .routes(routes!(files_with_keys))
+        .routes(routes!(find_outdated))
+        .routes(routes!(mend_outdated))
         .routes(routes!(parse_snippet))
         .routes(routes!(client_snippets))
 }
@@ -52,7 +55,7 @@ impl ConnectInput {
 
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
-struct DisconnectInput {
+struct PlacesInput {
     places: Places,
 }
 
@@ -77,6 +80,16 @@ struct Clients {
 #[derive(Serialize, ToSchema)]
 struct OneClient {
     client: ClientInfo,
+}
+
+#[derive(Serialize, ToSchema)]
+struct FilesWithKeys {
+    files: Vec<FileWithKeys>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct FoundOutdated {
+    outdated: Outdated,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -129,13 +142,13 @@ async fn connect_client(
 }
 
 /// Undoes `connect`. Edits that were made to the file since then stay.
-#[utoipa::path(post, path = "/api/v1/clients/{id}/disconnect", tag = "clients", params(Which), request_body = DisconnectInput, responses((status = OK, body = OneClient)))]
+#[utoipa::path(post, path = "/api/v1/clients/{id}/disconnect", tag = "clients", params(Which), request_body = PlacesInput, responses((status = OK, body = OneClient)))]
 async fn disconnect_client(
     api: App,
     by: Extension<Operator>,
     language: Language,
     which: Path<Which>,
-    Input(input): Input<DisconnectInput>,
+    Input(input): Input<PlacesInput>,
 ) -> Result<Json<OneClient>> {
     let client = clients::client_named(&which.id)?;
     Ok(Json(OneClient { client: api.gateway.disconnect_client(&by, client, input.places, language.0).await? }))
@@ -147,7 +160,7 @@ async fn preview_servers(api: App, language: Language, input: Input<ImportInput>
     Ok(Json(api.gateway.preview_servers(input.0, &api.local_url, language.0).await?))
 }
 
-/// Adds the servers that the preview calls new.
+/// Adds the servers that the preview calls new, and updates those that it calls outdated.
 #[utoipa::path(post, path = "/api/v1/clients/import", tag = "clients", request_body = ImportInput, responses((status = OK, body = ServerImport)))]
 async fn import_servers(
     api: App,
@@ -156,6 +169,29 @@ async fn import_servers(
     input: Input<ImportInput>,
 ) -> Result<Json<ServerImport>> {
     Ok(Json(api.gateway.import_servers(&by, input.0, &api.local_url, language.0).await?))
+}
+
+/// The files that still hold a key of an imported server.
+#[utoipa::path(get, path = "/api/v1/clients/keys", tag = "clients", params(Places), responses((status = OK, body = FilesWithKeys)))]
+async fn files_with_keys(api: App, places: Params<Places>) -> Result<Json<FilesWithKeys>> {
+    Ok(Json(FilesWithKeys { files: api.gateway.files_with_keys(places.0).await? }))
+}
+
+/// What `import` and `connect` of version 0.1.0 left wrong.
+#[utoipa::path(get, path = "/api/v1/clients/outdated", tag = "clients", params(Places), responses((status = OK, body = FoundOutdated)))]
+async fn find_outdated(api: App, language: Language, places: Params<Places>) -> Result<Json<FoundOutdated>> {
+    Ok(Json(FoundOutdated { outdated: api.gateway.outdated(places.0, &api.local_url, language.0).await? }))
+}
+
+/// Encrypts the outdated backups and scopes the outdated servers. An outdated client is mended by connecting it again.
+#[utoipa::path(post, path = "/api/v1/clients/outdated/mend", tag = "clients", request_body = PlacesInput, responses((status = OK, body = ServerImport)))]
+async fn mend_outdated(
+    api: App,
+    by: Extension<Operator>,
+    language: Language,
+    Input(input): Input<PlacesInput>,
+) -> Result<Json<ServerImport>> {
+    Ok(Json(api.gateway.mend_outdated(&by, input.places, &api.local_url, language.0).await?))
 }
 
 /// Turns a README's snippet into the keys that adding a server takes. Nothing is saved.

@@ -8,6 +8,7 @@ use mews_clients::{Client as Editor, Places};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::leftovers::FileWithKeys;
 use super::{editors, service};
 use crate::Place;
 use crate::client::{Answer, Client, Refusal};
@@ -192,6 +193,7 @@ impl Connect {
             outcomes.note(out, answer, |answer| Ok(described(answer.read()?)))?;
         }
         if !outcomes.failed && !out.json {
+            FileWithKeys::all(&client).await?.iter().try_for_each(|file| output::say(file.describe()))?;
             output::note("When Mews asks, answer it in `mews approvals --watch` or on the web UI's Approvals page.");
         }
         if !outcomes.failed || self.service {
@@ -199,6 +201,13 @@ impl Connect {
         }
         outcomes.finish(out)
     }
+}
+
+/// Brings a connection up to date, and leaves it to each server's permission what Mews asks. Gives what to say.
+pub async fn again(client: &Client, editor: Editor, switch_off: bool) -> Result<String> {
+    let request = json!({"switchOff": switch_off, "ask": true, "places": Places::from_env()});
+    let connected: Connected = client.post(&format!("clients/{}/connect", editor.id()), &request).await?.read()?;
+    Ok(format!("{}\n{}", connected.client.preview(), described(connected)))
 }
 
 fn described(Connected { client, exposed }: Connected) -> String {

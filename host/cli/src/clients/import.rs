@@ -11,6 +11,7 @@ use mews_clients::{Client as Editor, Places, Values, file};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::leftovers::FileWithKeys;
 use crate::client::{Answer, Client};
 use crate::output::{self, Output, brief, count, one_line, table};
 use crate::variable;
@@ -132,6 +133,13 @@ impl Import {
         request["only"] = chosen.iter().map(|server| server.name.as_str()).collect();
         let answer = output::while_starting(client.post("clients/import", &request)).await?;
         out.show(&answer, || outcome(&answer, &chosen))?;
+        if !out.json {
+            // `connect` takes the keys out of the clients' own files, and names what is left.
+            let own: Vec<_> = Editor::ALL.iter().flat_map(|editor| editor.user_files(&Places::from_env())).collect();
+            let files = FileWithKeys::all(client).await?;
+            let mut others = files.iter().filter(|file| !own.contains(&PathBuf::from(&file.path)));
+            others.try_for_each(|file| output::say(file.describe()))?;
+        }
         Ok(code)
     }
 

@@ -2,6 +2,8 @@
 
 mod connect;
 mod import;
+pub mod leftovers;
+mod offline;
 mod service;
 mod service_env;
 mod unit;
@@ -15,7 +17,6 @@ use mews_clients::Client as Editor;
 
 pub use self::service::start_service_at;
 use crate::Place;
-use crate::client::Client;
 use crate::output::Output;
 
 #[derive(Subcommand)]
@@ -44,7 +45,7 @@ impl Command {
         match self {
             Self::Import(import) => import.run(&service::running_mews(place, out).await?, out).await,
             Self::Connect(connect) => connect.run(place, out).await,
-            Self::Disconnect { clients } => connect::disconnect(&Client::find(place)?, out, &clients).await,
+            Self::Disconnect { clients } => offline::disconnect(place, out, &clients).await,
             Self::Service(command) => command.run(place, out),
         }
     }

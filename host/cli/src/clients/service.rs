@@ -19,7 +19,7 @@ use crate::{DEFAULT_LISTEN, Place, address, variable};
 /// Without these the service would be another Mews than this one, but they are not written down unasked.
 const SECRETS: [&str; 3] = ["MEWS_SECRET_KEY", "MEWS_DATABASE_URL", "MEWS_ADMIN_TOKEN"];
 /// In the data folder, where no agent reads it.
-const VARIABLES_FILE: &str = "service.env";
+pub(super) const VARIABLES_FILE: &str = "service.env";
 /// The first start compiles the policies, and a stop waits for the calls in flight.
 const PATIENCE: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(100);

@@ -19,6 +19,7 @@ use serde_json::json;
 use tokio::sync::{Mutex, Notify, watch};
 
 use crate::judge::text;
+use crate::manage::clients::token_files;
 use crate::{Error, ErrorKind, Gateway, Result};
 
 const RETRY: Duration = Duration::from_secs(1);
@@ -250,7 +251,10 @@ impl Gateway {
 
         let (registry, file) = (&self.plugins.registry, self.config_file.as_deref());
         let mut inputs = registry_inputs(registry, config, stored, options.clone(), &self.data_folder, file);
-        Arc::make_mut(&mut inputs.places).memory_store_packages.clone_from(&before.places.memory_store_packages);
+        let places = Arc::make_mut(&mut inputs.places);
+        places.memory_store_packages.clone_from(&before.places.memory_store_packages);
+        // Whoever can read a client's token can act as its agent.
+        places.foreign_memory_paths.extend(token_files(&self.store).await?.iter().map(text));
         Ok((inputs, options))
     }
 

@@ -3,10 +3,12 @@
 mod before_and_after;
 mod connecting;
 mod importing;
+mod keys;
 mod real_clients;
 mod rules;
 mod scopes;
 mod service;
+mod upgrading;
 
 use serde_json::{Value, json};
 

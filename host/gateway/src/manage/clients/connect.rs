@@ -79,7 +79,7 @@ impl Choices {
 type Permissions = IndexMap<String, Permission>;
 
 /// The setting that holds the permissions which `connect` last gave an agent, and may take back.
-fn given_to(agent: &str) -> String {
+pub(super) fn given_to(agent: &str) -> String {
     format!("connect-permissions:{agent}")
 }
 
@@ -194,7 +194,12 @@ impl Gateway {
         let agent = own_agent.map_or_else(|| free_name(client.id(), None, is_taken), |agent| agent.name.clone());
         let given = self.store.setting(&given_to(&agent)).await?.filter(|_| own_agent.is_some());
         let given = given.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
-        Record::write(&self.store, client, &places, &agent, rewrites).await?;
+        // The policies learn of the files from the record.
+        let protect = async {
+            self.load_plugins(&mut *self.plugins.loader.lock().await).await?;
+            self.reconcile().await
+        };
+        Record::write(&self.store, client, &places, &agent, rewrites, protect).await?;
 
         let held = own_agent.map(|agent| agent.permissions.clone()).unwrap_or_default();
         let permissions = permission_changes(&held, &given, &wanted).into();

@@ -236,7 +236,7 @@ impl ImportInput {
 impl Gateway {
     /// What an import would do. It changes nothing.
     pub async fn preview_servers(&self, input: ImportInput, own_url: &str, language: &str) -> Result<ServerImport> {
-        let Preview { candidates, files, .. } = self.preview(input, own_url, language).await?;
+        let Preview { candidates, files, .. } = self.plan_import(input, own_url, language).await?;
         Ok(ServerImport { servers: candidates.into_iter().map(|candidate| candidate.shown).collect(), files })
     }
 
@@ -249,7 +249,7 @@ impl Gateway {
         language: &str,
     ) -> Result<ServerImport> {
         let (only, with_values) = (input.only.clone(), Vec::from_iter(input.server_values.keys().cloned()));
-        let preview = self.preview(input, own_url, language).await?;
+        let preview = self.plan_import(input, own_url, language).await?;
         let is_unknown = |name: &&String| preview.candidates.iter().all(|one| one.shown.name != **name);
         if let Some(unknown) = only.iter().flatten().chain(&with_values).find(is_unknown) {
             return Err(Error::not_found("server_not_found", unknown));
@@ -301,11 +301,16 @@ impl Gateway {
             let patch: JsonObject = changed.map(|key| (key.to_owned(), keys[key].clone())).collect();
             (ImportStatus::Updated, self.update_server(operator, present.id(), patch, &IfMatch::ANY, language).await?.0)
         } else {
-            if let Some(original) = &plan.unscoped {
-                self.copy_restrictions(operator, &original.name, &plan.name).await?;
-            }
             let mut input = keys.as_object().cloned().unwrap_or_default();
             input.insert("name".into(), plan.name.as_str().into());
+            if let Some(original) = &plan.unscoped {
+                // The copy must not be a way around them.
+                if self.rules_name(original, &plan.name).await? {
+                    input.insert("enabled".into(), false.into());
+                    shown.enabled = false;
+                }
+                self.copy_restrictions(operator, &original.name, &plan.name).await?;
+            }
             (ImportStatus::Added, self.add_server(operator, input, language).await?)
         };
         for (entry, files) in plan.entries.iter().filter_map(|entry| entry.link.as_ref()) {
@@ -356,7 +361,7 @@ impl Gateway {
         }
     }
 
-    pub(super) async fn preview(&self, input: ImportInput, own_url: &str, language: &str) -> Result<Preview> {
+    pub(super) async fn plan_import(&self, input: ImportInput, own_url: &str, language: &str) -> Result<Preview> {
         let sources = self.client_sources(&input).await?;
         let file = |SourceFile { origin, entries }: &SourceFile| ClientFile {
             client: origin.client,

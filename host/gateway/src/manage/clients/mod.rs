@@ -3,12 +3,15 @@
 mod client_files;
 mod connect;
 mod differences;
+mod exposure;
 mod grouping;
 mod import;
+pub mod offline;
 mod plan;
 mod provenance;
 mod record;
 mod sources;
+mod upgrade;
 
 use std::path::PathBuf;
 
@@ -19,9 +22,12 @@ use utoipa::ToSchema;
 
 pub use connect::{Choices, ClientInfo, Connected, SwitchOff};
 pub use differences::Difference;
+pub use exposure::FileWithKeys;
+pub(crate) use exposure::token_files;
 pub use import::{ClientFile, ImportInput, ImportLevel, ImportStatus, ImportedServer, ServerImport};
 pub use mews_clients::{Client, Gate, Places, Way, lasting_path};
 pub(super) use record::records_without;
+pub use upgrade::Outdated;
 
 use self::provenance::Provenance;
 use crate::server::{Declared, Entry};

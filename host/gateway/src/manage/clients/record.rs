@@ -70,6 +70,12 @@ impl Record {
         Ok(record.transpose().map_err(|_| mews_store::Error::Damaged("client"))?)
     }
 
+    /// Those of every machine.
+    pub async fn all(store: &Store) -> Result<Vec<Self>> {
+        let records = store.settings_under(RECORDS).await?;
+        Ok(records.iter().filter_map(|(_, json)| serde_json::from_str(&json.0).ok()).collect())
+    }
+
     /// The files that were edited, the one that holds Mews first.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.edits.iter().map(|edit| &*edit.file)
@@ -81,12 +87,14 @@ impl Record {
     }
 
     /// Records the rewrites and makes them, all or none. An earlier edit of any other file stays recorded.
+    /// `protect` runs before any file is written.
     pub async fn write(
         store: &Store,
         client: Client,
         places: &Places,
         agent: &str,
         rewrites: Vec<Rewrite>,
+        protect: impl Future<Output = Result<()>>,
     ) -> Result<()> {
         let (name, earlier) = (setting_name(client, places), Self::load(store, client, places).await?);
         let is_kept = |edit: &&Edit| rewrites.iter().all(|rewrite| rewrite.file.path != edit.file);
@@ -95,7 +103,11 @@ impl Record {
         let record = Self { agent: agent.into(), edits: made.chain(kept).collect() };
         // Recorded first: what is taken out of a file must never be nowhere.
         store.set_setting(&name, &json!(record).to_string()).await?;
-        let written = blocking(move || write_all(&rewrites)).await;
+        let written = async {
+            protect.await?;
+            blocking(move || write_all(&rewrites)).await
+        };
+        let written = written.await;
         match (&written, earlier) {
             (Ok(()), _) => {}
             (Err(_), Some(earlier)) => store.set_setting(&name, &json!(earlier).to_string()).await?,

@@ -128,6 +128,15 @@ fn decode<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
 }
 
 impl Gateway {
+    /// Whether a plugin's settings or the config file name `server` in a way that would not hold for its `copy`.
+    pub(super) async fn rules_name(&self, server: &Declared, copy: &str) -> Result<bool> {
+        let copy = Declared { name: copy.into(), ..server.clone() };
+        match self.follow_server(&self.begin_edit().await?, server, Some(&copy)).await {
+            Err(error) if error.code() == "rules_would_lapse" => Ok(true),
+            following => following.map(|found| !found.rewrites.plugins.is_empty() || !found.warnings.is_empty()),
+        }
+    }
+
     /// For a server that becomes `new`, or is deleted. Refuses a change that would make a rule stop holding.
     pub(super) async fn follow_server(
         &self,

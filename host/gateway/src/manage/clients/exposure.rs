@@ -1,0 +1,80 @@
+//! The files of clients that hold a token of Mews, or a key that Mews has taken over.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use mews_clients::file;
+use mews_store::Store;
+use serde::Serialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::provenance::Provenance;
+use super::record::Record;
+use super::{Client, Places, blocking, declared_servers};
+use crate::{Gateway, Result};
+
+#[derive(Serialize, ToSchema)]
+pub struct FileWithKeys {
+    pub path: String,
+    /// The imported servers whose keys it holds.
+    pub servers: Vec<String>,
+}
+
+/// Where Claude Code keeps earlier versions of its file.
+fn backup_places(file: &Path) -> Vec<PathBuf> {
+    let Some(folder) = file.parent().filter(|_| file.ends_with(".claude.json")) else { return Vec::new() };
+    let is_home = std::env::home_dir().is_some_and(|home| home == folder);
+    vec![file.with_added_extension("backup"), folder.join(if is_home { ".claude/backups" } else { "backups" })]
+}
+
+/// The files that no agent may reach: each client's usual one, and every other that `connect` wrote a token into.
+pub(crate) async fn token_files(store: &Store) -> Result<BTreeSet<PathBuf>> {
+    let records = Record::all(store).await?;
+    Ok(blocking(move || {
+        let mut files: Vec<_> = records.iter().flat_map(Record::files_with_token).map(Path::to_owned).collect();
+        if let Some(places) = Places::default().or_own() {
+            files.extend(Client::ALL.map(|client| client.user_files(&places).swap_remove(0)));
+        }
+        files.iter().flat_map(|file| backup_places(file)).chain(files.clone()).collect()
+    })
+    .await)
+}
+
+/// The copies that a client, an editor or a person has left beside a file, such as `mcp.json.bak`.
+fn copies_of(file: &Path) -> Vec<PathBuf> {
+    let name = file.file_name().unwrap_or_default().as_encoded_bytes();
+    let folders = backup_places(file).into_iter().chain(file.parent().map(Path::to_owned));
+    let neighbours = folders.filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
+    neighbours.filter(|one| one.file_name().as_encoded_bytes().starts_with(name)).map(|one| one.path()).collect()
+}
+
+impl Gateway {
+    /// Looks in the clients' own files, in those that were imported or gave a value, and in copies of them.
+    pub async fn files_with_keys(&self, places: Places) -> Result<Vec<FileWithKeys>> {
+        let places = self.client_places(places)?;
+        let (snapshot, provenance) = (self.snapshot.load_full(), Provenance::load(&self.store).await?);
+        let (mut files, mut keys) = (Vec::new(), Vec::new());
+        for server in declared_servers(&snapshot) {
+            files.extend(provenance.links_of(server).flat_map(|link| link.files.clone()));
+            if (provenance.is_linked(server) || provenance.is_unscoped(server))
+                && let Ok(resolved) = server.config.resolve(&self.variables)
+            {
+                keys.push((server.name.to_string(), resolved.secrets().to_vec()));
+            }
+        }
+        Ok(blocking(move || {
+            files.extend(Client::ALL.into_iter().flat_map(|client| client.user_files(&places)));
+            let files: BTreeSet<_> = files.iter().flat_map(|file| copies_of(file)).collect();
+            let with_keys = |path: PathBuf| {
+                let text = file::read(&path).ok()??;
+                let is_there =
+                    |key: &String| text.contains(key) || text.contains(json!(key).to_string().trim_matches('"'));
+                let servers = keys.iter().filter(|(_, keys)| keys.iter().any(is_there)).map(|(name, _)| name.clone());
+                Some(FileWithKeys { path: path.display().to_string(), servers: servers.collect() })
+            };
+            files.into_iter().filter_map(with_keys).filter(|file| !file.servers.is_empty()).collect()
+        })
+        .await)
+    }
+}
