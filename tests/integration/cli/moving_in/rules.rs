@@ -25,7 +25,7 @@ async fn permissions(mews: &Mews, agent: &str) -> Value {
 /// With the token in `file`, in the project `shop`.
 async fn client_of(mews: &Mews, file: &str) -> Client {
     let client = Client::new(&format!("{}/mcp", mews.url), MODERN).token(token_in(&read(mews, file)));
-    client.header(mews_wire::headers::PROJECT, &mews.folder("shop")).connect().await
+    client.header("x-mews-project", &mews.folder("shop")).connect().await
 }
 
 async fn tools_of(mews: &Mews, file: &str) -> Vec<String> {
