@@ -19,7 +19,7 @@ pub use entry::{ENTRY, Gate, Way, lasting_path};
 pub use found::{Found, Origin, Source};
 pub use merge::{free_name, launch, usable_name};
 pub use rewrite::{Addition, Draft, Undo, connect, with_entry};
-pub use server::{Server, ToolFilter};
+pub use server::Server;
 pub use variables::{Values, Variable};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -23,14 +23,6 @@ pub struct Server {
     pub variables: Vec<Variable>,
     /// The files that values were taken from.
     pub files: Vec<PathBuf>,
-    pub tools: ToolFilter,
-}
-
-/// The tools that the person lets this client use.
-#[derive(Debug, Default, PartialEq, Eq)]
-pub struct ToolFilter {
-    pub only: Option<Vec<String>>,
-    pub except: Vec<String>,
 }
 
 /// The first of these keys that the entry has.
@@ -170,12 +162,7 @@ impl Found {
                 config.secret_env.push(name);
             }
         }
-        let only = member(entry, &["includeTools", "enabled_tools"]);
-        let tools = ToolFilter {
-            only: only.1.is_array().then(|| list(only)).transpose()?,
-            except: list(member(entry, &["excludeTools", "disabled_tools", "disabledTools"]))?,
-        };
-        Ok(Server { config, scope: Scope::of(self), variables: translator.variables, files: translator.files, tools })
+        Ok(Server { config, scope: Scope::of(self), variables: translator.variables, files: translator.files })
     }
 
     /// A value that is no positive number is passed over, as in the clients.

@@ -1,5 +1,5 @@
 use mews_clients::Client::{self, *};
-use mews_clients::{Origin, Places, Source, ToolFilter, Values, free_name, launch, usable_name};
+use mews_clients::{Origin, Places, Source, Values, free_name, launch, usable_name};
 use mews_config::ServerConfig;
 use serde_json::{Value, json};
 
@@ -159,13 +159,6 @@ fn a_remote_server_keeps_its_own_variable_when_another_is_given_one_of_that_name
     let entry = json!({"url": "https://a.example", "headers": {"X-Key": "${API_KEY}"}, "env": {"API_KEY": "own"}});
     let config = server(ClaudeCode, entry, &[("API_KEY", "another's")]).unwrap().config;
     assert_eq!((&*config.headers["X-Key"], &*config.env["API_KEY"]), ("${API_KEY}", "own"));
-}
-
-#[test]
-fn hidden_tools_are_noted() {
-    let tools =
-        server(Gemini, json!({"command": "x", "includeTools": ["a"], "excludeTools": ["b"]}), &[]).unwrap().tools;
-    assert_eq!(tools, ToolFilter { only: Some(vec!["a".into()]), except: vec!["b".into()] });
 }
 
 #[test]

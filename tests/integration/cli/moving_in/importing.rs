@@ -9,26 +9,31 @@ const KEY: &str = "k3y-0f-the-docs";
 const PREVIEW: &str = "/api/v1/clients/import/preview";
 
 #[tokio::test]
-async fn the_nine_files_import_as_two_servers() {
+async fn the_clients_files_import_as_one_server_for_each_way_of_running_it() {
     let mews = Mews::start(json!({})).await;
     for (id, file) in client_files() {
         mews.write(&file, sample(id));
     }
     let found = mews.operator().post(PREVIEW, json!({})).await.expect(200);
-    let places = |index: usize| found["servers"][index]["foundIn"].as_array().unwrap().len();
-    assert_eq!((places(0), places(1), found["files"].as_array().unwrap().len()), (9, 7, 9));
+    assert_eq!(found["files"].as_array().unwrap().len(), 10);
+    let (editors, target) =
+        (["claude-desktop", "cursor", "vscode", "windsurf"], "files-server --root \"/srv/Zoë's notes\"");
     let docs = json!({"name": "docs", "status": "new", "variables": [{"name": "DOCS_KEY", "missing": true}]});
-    assert_like(
-        &found["servers"],
-        json!([{"name": "files", "target": "files-server --root \"/srv/Zoë's notes\""}, docs]),
-    );
+    let expected = json!([
+        {"name": "files", "target": target, "clients": editors},
+        {"name": "files-claude-code", "alias": "files", "clients": ["claude-code", "codex", "gemini", "opencode", "zed", "copilot"]},
+        docs,
+        // It has a timeout of its own.
+        {"name": "docs-gemini", "clients": ["gemini"]},
+    ]);
+    assert_like(&found["servers"], expected);
 
     prints(&mews, "import --dry-run", "docs needs DOCS_KEY, which is not set.").await;
     fails(&mews, "import", "pass --yes").await;
     assert!(mews.servers().await.is_empty());
-    prints(&mews, "import --yes", "Imported 2 servers.").await;
+    prints(&mews, "import --yes", "Imported 4 servers.").await;
     prints(&mews, "import", "There is nothing new to import.").await;
-    // Both are kept, although one lacks its program and the other its key.
+    // They are kept, although one lacks its program and the other its key.
     assert_eq!(mews.server_is("docs", "error").await["errorCode"], "variable_unset");
     assert_like(
         &mews.server_is("files", "error").await,
@@ -36,7 +41,7 @@ async fn the_nine_files_import_as_two_servers() {
     );
     assert_like(
         &cli(&mews, "import --yes --json").await.json()["servers"],
-        json!([{"status": "present"}, {"status": "present"}]),
+        json!(vec![json!({"status": "present"}); 4]),
     );
 }
 
@@ -133,7 +138,7 @@ async fn a_projects_files_are_read_only_when_it_is_named() {
     in_project("import --yes --project . --only one").await.success();
     assert_like(
         &json!(mews.servers().await),
-        json!([{"name": "one", "projects": [project], "cwd": project, "status": "idle"}]),
+        json!([{"name": "one", "projects": [project], "cwd": project, "toolCount": {"$not": 0}}]),
     );
     fails(&mews, "import missing.json", "cannot read missing.json").await;
 }

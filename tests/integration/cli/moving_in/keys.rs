@@ -48,6 +48,7 @@ async fn a_file_server_on_the_home_folder_reaches_no_token() {
     mews.all_connected().await;
     let mut paths = Vec::new();
     for (id, file) in client_files() {
+        mews.write(&file, "");
         cli(&mews, &format!("connect {id}")).await.success();
         paths.push(file);
     }

@@ -95,6 +95,22 @@ async fn a_named_file_is_for_everyone_and_an_editors_project_server_runs_in_its_
 }
 
 #[tokio::test]
+async fn a_named_files_remote_server_never_stands_in_for_another_projects_namesake() {
+    let mews = Mews::start(json!({})).await;
+    let mut remotes = Vec::new();
+    for name in ["shop", "blog"] {
+        remotes.push(Remote::fixture(&["--instructions", name]).await);
+        let file = format!("{name}/.mcp.json");
+        write_servers(&mews, &file, json!({"db": {"url": remotes.last().unwrap().url}}));
+        mews.cli(&["import", "--yes", "--level", "client", mews.path(&file).to_str().unwrap()]).await.success();
+    }
+    assert_like(&servers(&mews).await["db"], json!({"projects": null}));
+    for name in ["shop", "blog"] {
+        assert_like(&process(&mews, &mews.folder(name), "db").await["argv"], json!({"$contains": name}));
+    }
+}
+
+#[tokio::test]
 async fn two_servers_that_use_one_variable_each_keep_their_own_value() {
     let mews = Mews::start(json!({})).await;
     let keyed = |name| entry(&["--instructions", name], json!({"env": {"MODE": "${API_KEY}"}}));

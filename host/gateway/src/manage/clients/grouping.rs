@@ -115,7 +115,11 @@ impl Planner<'_> {
         if is_taken_out {
             return Ok(None);
         }
-        let (config, name) = (self.read(found, self.values)?.scoped(), &written.scope.name);
+        let (mut config, name) = (self.read(found, self.values)?.scoped(), &written.scope.name);
+        // A remote server has no folder, so a file that the person names gives it to callers without one too.
+        if self.is_shared && config.url.is_some() && plans.iter().all(|plan| plan.visible_name() != name) {
+            config.projects.clear();
+        }
         let at = self.widen(plans, name, &config, written).unwrap_or_else(|| add(plans, name, written, config));
         Ok(Some((at, true)))
     }
