@@ -32,6 +32,7 @@ flow("the first start leads through the set-up", { env, loggedIn: false }, async
   await person.sees("Imported");
   await person.press("Continue");
   await person.sees("Switch off the imported entries");
+  await person.sees("These go through Mews, so their tools get new names");
   await person.press("Connect");
   await person.sees("Restart Cursor");
   const file = (await mews.api("GET", "/clients")).clients.find(({ id }) => id === "cursor").file;

@@ -173,7 +173,8 @@ impl Plan {
         let of_servers = snapshot.entries.iter().flat_map(|entry| &entry.declared.config.projects).map(PathBuf::from);
         let (of_servers, places, record) = (Vec::from_iter(of_servers), places.clone(), record.clone());
         let (places, record, projects, entries) = blocking(move || {
-            let projects = known_projects(&places, of_servers);
+            let is_used = client.is_installed(&places) || record.is_some();
+            let projects = if is_used { known_projects(&places, of_servers) } else { Vec::new() };
             let entries = client_files::read(client, &places, &record, &projects);
             (places, record, projects, entries)
         })
