@@ -117,7 +117,9 @@ impl Served {
                 let is_moot = self.tools.is_some() && self.matching(pattern).next().is_none();
                 match &rule.restatement {
                     Some(restatement) => {
-                        let names = self.names(pattern, restatement.takes_patterns, all).ok_or(rule)?;
+                        let names = self.names(pattern, restatement.takes_patterns, all);
+                        // The server has never worked in Mews, so its entry moves only if the person insists.
+                        let names = names.or((rule.effect == Effect::Allow).then(Vec::new)).ok_or(rule)?;
                         let written = names.iter().map(|name| (position, &restatement.file, (restatement.write)(name)));
                         needs.additions.extend(written);
                     }

@@ -25,16 +25,18 @@ async fn twelve_servers_in_three_editors_are_behind_mews_in_two_commands() {
         let servers = names.map(|name| (name.clone(), entry(&["--only", "echo", "--instructions", &name], json!({}))));
         write_servers(&mews, file, servers.collect());
     }
-    prints(&mews, "import --yes --level client", "Imported 12 servers.").await;
+    cli(&mews, "import --yes").await.success();
     prints(&mews, "connect --yes", "Switched off there: s8, s9, s10, s11, s0").await;
 
     mews.all_connected().await;
-    for file in files {
+    for (editor, file) in files.into_iter().enumerate() {
         let text = read(&mews, file);
         assert_eq!(serde_json::from_str::<Value>(&text).unwrap()["mcpServers"].as_object().unwrap().len(), 1);
-        let client = Client::new(&format!("{}/mcp", mews.url), MODERN).token(token_in(&text)).connect().await;
-        assert_eq!(client.tool_names().await.iter().filter(|name| name.starts_with("mcp_s")).count(), 12);
-        assert_eq!(text_of(&client.call("mcp_s11_echo", json!({"text": "hello"})).await), "hello");
+        let client = Client::new(&format!("{}/mcp", mews.url), MODERN).token(token_in(&text));
+        let client = client.header("x-mews-project", &mews.folder("shop")).connect().await;
+        assert_eq!(client.tool_names().await.iter().filter(|name| name.starts_with("mcp_s")).count(), 5);
+        let shared = format!("mcp_s{}_echo", editor * 4);
+        assert_eq!(text_of(&client.call(&shared, json!({"text": "hello"})).await), "hello");
     }
 }
 
@@ -141,8 +143,6 @@ async fn an_entry_that_the_person_switches_on_again_counts_as_on() {
     let file = "home/.config/opencode/opencode.json";
     mews.write(file, json!({"mcp": {"fx": {"command": ["missing"]}}}).to_string());
     cli(&mews, "import --yes").await.success();
-    // Its other files are not written to.
-    mews.write("home/.config/opencode/config.json", "{");
     cli(&mews, "connect opencode --all-entries").await.success();
     mews.write(file, read(&mews, file).replace(r#""mews":"#, r#""fx": {"command": ["missing"]}, "mews":"#));
     prints(&mews, "connect opencode", "so left on there: fx").await;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{CURSOR, entry, read, token_in, write_servers};
 use crate::cli::{assert_has, cli, command, prints};
-use crate::harness::{AGENT, Client, MODERN, Mews, Remote, Rest, assert_like, fixture, outcome_of, run};
+use crate::harness::{AGENT, Client, MODERN, Mews, Remote, Rest, assert_like, outcome_of, run};
 use crate::sign_in::{Site, landing};
 
 const CLAUDE: &str = "home/.claude.json";
@@ -50,8 +50,7 @@ async fn only_the_client_asks_about_what_it_had_and_a_later_server_still_asks() 
     assert_eq!(tree(&mews, SETTINGS)["permissions"]["allow"], json!(["mcp__db", "mcp__*", "mcp__mews__mcp_db_*"]));
     assert_eq!(tools_of(&mews, CLAUDE).await, ["mcp_db_echo", "mcp_db_stats"]);
 
-    let mut later = fixture(&[]);
-    later["name"] = "db_live".into();
+    let later = small("live", json!({"name": "db_live"}));
     mews.operator().post("/api/v1/mcp/servers", later).await.expect(201);
     mews.server_is("db_live", "connected").await;
     let client = client_of(&mews, CLAUDE).await;
@@ -170,8 +169,9 @@ async fn the_rules_of_the_clients_that_no_test_runs_follow_the_new_names() {
         ),
     ];
     files.iter().for_each(|(file, text, _)| drop(mews.write(file, text.to_string())));
-    let with_pilot =
-        async |words| drop(run(command(&mews, words).env("COPILOT_HOME", mews.path("pilot"))).await.success());
+    let with_pilot = async |words| {
+        run(command(&mews, words).env("COPILOT_HOME", mews.path("pilot"))).await.success();
+    };
     with_pilot("import --yes").await;
     with_pilot("connect --yes").await;
     files.iter().for_each(|(file, _, expected)| assert_like(&tree(&mews, file), expected.clone()));
@@ -227,7 +227,11 @@ async fn a_server_that_lists_openly_stays_in_the_client_until_mews_has_signed_in
     let origin = site.0.url.trim_end_matches("/mcp");
     Rest::new(origin, None).post("/control", json!({"listsOpenly": true})).await.expect(200);
     let open = Remote::fixture(&["--transport", "http"]).await;
-    write_servers(&mews, CURSOR, json!({"crm": {"url": site.0.url}, "open": {"url": open.url}}));
+    write_servers(
+        &mews,
+        CURSOR,
+        json!({"crm": {"url": site.0.url, "auth": {"scopes": ["read"]}}, "open": {"url": open.url}}),
+    );
     let said = move_in(&mews).await;
     mews.server_is("crm", "connected").await;
     assert_has(&said, "crm stays in the client until Mews can call it. Run `mews login crm`");
