@@ -238,7 +238,14 @@ pub fn take(document: &mut Document, path: &[String]) -> Result<Option<Cut>> {
     }
     let had_trailing_comma = comma.is_some() && index + 1 == members.len();
     let next = members.get(index + 1).map(|next| next.name.as_str().to_owned());
-    Ok(Some(Cut { text: text[start..end].into(), lead: lead.into(), following, next, had_trailing_comma }))
+    Ok(Some(Cut {
+        text: text[start..end].into(),
+        lead: lead.into(),
+        following,
+        next,
+        had_trailing_comma,
+        ..Cut::default()
+    }))
 }
 
 pub fn tidy(document: &mut Document, path: &[String]) -> Result<()> {

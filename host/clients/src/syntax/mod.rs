@@ -34,9 +34,12 @@ pub struct Cut {
     lead: String,
     /// The white space and comments after it.
     following: String,
-    /// The name of the next member.
+    /// The name of the next member, or in TOML the header that came next.
     next: Option<String>,
     had_trailing_comma: bool,
+    /// In TOML, its lines as they were written, if they can be put back so.
+    #[serde(default)]
+    lines: String,
 }
 
 pub struct Document {
@@ -118,7 +121,7 @@ impl Document {
     }
 
     pub fn put_back(&mut self, path: &[String], cut: &Cut) -> Result<()> {
-        if self.syntax == Syntax::Json { json::put_back(self, path, cut) } else { toml::put(self, path, &cut.text) }
+        if self.syntax == Syntax::Json { json::put_back(self, path, cut) } else { toml::put_back(self, path, cut) }
     }
 
     /// Closes up an object that holds nothing but white space.

@@ -93,7 +93,7 @@ pub fn take_item(document: &mut Document, path: &[String], index: usize) -> Resu
 }
 
 /// `value` is written inline. A table gets a header of its own at the end of the file, where that is allowed.
-pub fn put(document: &mut Document, path: &[String], value: &str) -> Result<()> {
+fn put(document: &mut Document, path: &[String], value: &str) -> Result<()> {
     let (name, parents) = path.split_last().ok_or_else(|| not_editable(path))?;
     let (text, end) = (&document.text.clone(), document.line_end());
     let (parsed, pair) = (parse(text)?, format!("{} = {value}", Key::new(name)));
@@ -119,6 +119,41 @@ pub fn put(document: &mut Document, path: &[String], value: &str) -> Result<()> 
     };
     let (at, insertion) = insertion.ok_or_else(|| not_editable(parents))?;
     document.insert(at, &insertion);
+    Ok(())
+}
+
+fn is_header(lines: &str) -> bool {
+    lines.trim_start().starts_with('[')
+}
+
+/// Where the header of an explicit table ends, with its line.
+fn after_header(text: &str, table: Option<&Item>) -> Option<usize> {
+    let table = table?.as_table().filter(|table| !table.is_implicit() && !table.is_dotted())?;
+    Some(next_line(text, table.span()?.start))
+}
+
+/// With its comments and its layout, and a table where it stood.
+pub fn put_back(document: &mut Document, path: &[String], cut: &Cut) -> Result<()> {
+    let (text, end) = (&document.text.clone(), document.line_end());
+    let parsed = parse(text)?;
+    let place = if is_header(&cut.lines) {
+        let before = |next: &String| {
+            text.rmatch_indices(next.as_str()).map(|(at, _)| at).find(|at| line_start(text, *at) == *at)
+        };
+        cut.next.as_ref().and_then(before).or(Some(text.len()))
+    } else {
+        after_header(text, find(parsed.as_item(), &path[..path.len() - 1])).filter(|_| !cut.lines.is_empty())
+    };
+    let ended = |text: &str| if text.is_empty() || text.ends_with('\n') { "" } else { end };
+    let insertion = place.map(|at| (at, format!("{}{}{}", ended(&text[..at]), cut.lines, ended(&cut.lines))));
+    // The person may have written the tables around it in another form since.
+    let fits = |(at, lines): &(usize, String)| {
+        parse(&[&text[..*at], lines, &text[*at..]].concat()).is_ok_and(|new| find(new.as_item(), path).is_some())
+    };
+    match insertion.filter(fits) {
+        Some((at, lines)) => document.insert(at, &lines),
+        None => put(document, path, &cut.text)?,
+    }
     Ok(())
 }
 
@@ -164,9 +199,15 @@ pub fn take(document: &mut Document, path: &[String]) -> Result<Option<Cut>> {
     } else if ![parent, item].iter().any(|one| one.as_inline_table().is_some_and(InlineTable::is_dotted)) {
         ranges.extend(key.span().zip(item.span()).map(|(key, value)| with_comma(text, key.start..value.end)));
     }
+    let is_under_header = after_header(text, Some(parent)).is_some();
     let value = find(parsed.into_mut().as_item(), path).and_then(|item| item.clone().into_value().ok());
     let value = value.filter(|_| !ranges.is_empty()).ok_or_else(|| not_editable(path))?;
     ranges.sort_by_key(|range| range.start);
+    let pieces: Vec<_> = ranges.iter().map(|range| &text[range.clone()]).collect();
+    let stands_alone = is_header(pieces[0]) || (is_under_header && !pieces.iter().any(|piece| is_header(piece)));
+    let lines = if stands_alone { pieces.concat() } else { String::new() };
+    let rest = &text[ranges[ranges.len() - 1].end..];
+    let next = is_header(rest).then(|| rest[..next_line(rest, rest.len() - rest.trim_start().len())].to_owned());
     ranges.into_iter().rev().for_each(|range| document.splice(range, ""));
-    Ok(Some(Cut { text: value.decorated("", "").to_string(), ..Cut::default() }))
+    Ok(Some(Cut { text: value.decorated("", "").to_string(), lines, next, ..Cut::default() }))
 }

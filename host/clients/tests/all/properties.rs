@@ -121,7 +121,9 @@ proptest! {
         let (connected, undo) = connect(client, &text, |name| !name.starts_with('a'));
         prop_assert!(connected.contains(GATE.token));
         prop_assert_eq!(running(client, &connected), running(client, &text).into_iter().filter(|name| name.starts_with('a')).collect::<Vec<_>>());
-        prop_assert!(style.comments.iter().all(|comment| connected.contains(comment)), "{connected}");
+        // In TOML each comment is on a line of an entry, and goes with that.
+        let kept = if client == Codex { servers.keys().filter(|name| name.starts_with('a')).count() } else { style.comments.len() };
+        prop_assert!(style.comments[..kept].iter().all(|comment| connected.contains(comment)), "{connected}");
         prop_assert_eq!(undo.apply(&connected).unwrap(), Some(text));
     }
 

@@ -103,7 +103,7 @@ fn what_the_person_did_to_the_same_entries_stands() {
             Codex,
             "[mcp_servers.mews]\nurl = 'old'\n[mcp_servers.mews.env]\nA = 'b'\n",
             "b = 1\n\n[mcp_servers.mews]\nurl = 'u'\n\n[mcp_servers.mews.tools.x]\napproval_mode = 'approve'\n",
-            "b = 1\n\n[mcp_servers.mews]\nurl = 'old'\nenv = { A = 'b' }\n",
+            "b = 1\n[mcp_servers.mews]\nurl = 'old'\n[mcp_servers.mews.env]\nA = 'b'\n",
         ),
     ] {
         assert_eq!(rewritten(client, text).unwrap().1.apply(edited).unwrap().unwrap(), expected);
