@@ -134,6 +134,10 @@ async fn running_mews(place: &Place) -> Result<Vec<Check>> {
         Ok(parts) => checks.extend(parts),
         Err(error) => checks.push(Check::new(Level::Failed, "gateway", format!("{error:#}"))),
     }
+    checks.extend(clients(&client).await.unwrap_or_else(|error| {
+        let unchecked = Check::new(Level::Warning, "moving in", format!("not checked: {error:#}"));
+        vec![unchecked.remedy("If you have just upgraded Mews, restart it.")]
+    }));
     checks.extend(left_out_servers.into_iter().map(|LeftOut { name, error }| {
         Check::new(Level::Failed, &format!("server {name}"), error).remedy("Change or remove it in the config file.")
     }));
@@ -150,7 +154,11 @@ async fn parts(client: &Client) -> Result<Vec<Check>> {
         Check::new(Level::Warning, &format!("agent {}", agent.name), "disabled, because its token is unset or empty")
             .remedy("Give it a token in the config file, or set that token's variable where Mews is started.")
     }));
-    checks.extend(outdated(Outdated::find(client).await?));
+    Ok(checks)
+}
+
+async fn clients(client: &Client) -> Result<Vec<Check>> {
+    let mut checks = outdated(Outdated::find(client).await?);
     checks.extend(FileWithKeys::all(client).await?.iter().map(|file| {
         Check::new(Level::Warning, "keys", file.describe())
             .remedy("`mews connect` takes them out of a client's own file. Edit or remove any other file yourself.")

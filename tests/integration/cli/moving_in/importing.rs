@@ -22,6 +22,7 @@ async fn the_clients_files_import_as_one_server_for_each_way_of_running_it() {
     let expected = json!([
         {"name": "files", "target": target, "clients": editors},
         {"name": "files-claude-code", "alias": "files", "clients": ["claude-code", "codex", "gemini", "opencode", "zed", "copilot"]},
+        {"name": "docs-shop", "alias": "docs", "clients": ["claude-code"]},
         docs,
         // It has a timeout of its own.
         {"name": "docs-gemini", "clients": ["gemini"]},
@@ -31,7 +32,7 @@ async fn the_clients_files_import_as_one_server_for_each_way_of_running_it() {
     prints(&mews, "import --dry-run", "docs needs DOCS_KEY, which is not set.").await;
     fails(&mews, "import", "pass --yes").await;
     assert!(mews.servers().await.is_empty());
-    prints(&mews, "import --yes", "Imported 4 servers.").await;
+    prints(&mews, "import --yes", "Imported 5 servers.").await;
     prints(&mews, "import", "There is nothing new to import.").await;
     // They are kept, although one lacks its program and the other its key.
     assert_eq!(mews.server_is("docs", "error").await["errorCode"], "variable_unset");
@@ -41,7 +42,7 @@ async fn the_clients_files_import_as_one_server_for_each_way_of_running_it() {
     );
     assert_like(
         &cli(&mews, "import --yes --json").await.json()["servers"],
-        json!(vec![json!({"status": "present"}); 4]),
+        json!(vec![json!({"status": "present"}); 5]),
     );
 }
 
