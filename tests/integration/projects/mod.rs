@@ -1,5 +1,6 @@
 //! Servers that belong to projects and clients, and processes that belong to windows.
 
+mod day;
 mod processes;
 mod visibility;
 mod window;
