@@ -71,6 +71,28 @@ impl Client {
         }
     }
 
+    /// The rules that the person, or the client for them, has put on the entry for Mews in `text`.
+    pub fn rules_on_entry(self, text: &str) -> Map<String, Value> {
+        const KEYS: [&str; 8] = [
+            "includeTools",
+            "excludeTools",
+            "enabled_tools",
+            "disabled_tools",
+            "disabledTools",
+            "trust",
+            "default_tools_approval_mode",
+            "tools",
+        ];
+        let tree = self.syntax().tree(text).unwrap_or_default();
+        let mut rules = tree[self.section()][ENTRY].as_object().cloned().unwrap_or_default();
+        rules.retain(|key, _| KEYS.contains(&key.as_str()));
+        // Codex keeps numbers there too, which the tree has as text.
+        let tools =
+            rules.get_mut("tools").and_then(Value::as_object_mut).into_iter().flat_map(|tools| tools.values_mut());
+        tools.filter_map(Value::as_object_mut).for_each(|tool| tool.retain(|key, _| key == "approval_mode"));
+        rules
+    }
+
     /// The keys that make it wait for Mews as long as it waited for any of `entries`. Mews ends each server's calls
     /// at that server's own time.
     pub fn timeouts<'a>(self, entries: impl Iterator<Item = &'a Found> + Clone) -> Map<String, Value> {

@@ -203,6 +203,25 @@ async fn geminis_trust_and_codexs_timeouts_go_to_the_entry_for_mews() {
 }
 
 #[tokio::test]
+async fn what_codex_has_saved_on_the_entry_for_mews_outlasts_a_second_connect() {
+    let (mews, file, db) = (Mews::start(json!({})).await, "home/.codex/config.toml", small("db", json!({})));
+    let (command, args) = (&db["command"], &db["args"]);
+    let original =
+        format!("[mcp_servers.db]\ncommand = {command}\nargs = {args}\ntools.echo.approval_mode = 'approve'\n");
+    mews.write(file, &original);
+    move_in(&mews).await;
+    let saved = "\n[mcp_servers.mews.tools.mcp_db_stats]\napproval_mode = 'prompt'\n";
+    mews.write(file, read(&mews, file) + saved);
+    cli(&mews, "connect --yes").await.success();
+    assert_has(
+        &read(&mews, file),
+        r#"mcp_db_echo = { approval_mode = "approve" }, mcp_db_stats = { approval_mode = "prompt" }"#,
+    );
+    cli(&mews, "disconnect --yes").await.success();
+    assert_eq!(read(&mews, file), original);
+}
+
+#[tokio::test]
 async fn an_exception_to_a_denial_survives_it() {
     let mews = Mews::start(json!({})).await;
     let (file, db) = ("home/.config/opencode/opencode.json", small("db", json!({})));

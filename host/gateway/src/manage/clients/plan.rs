@@ -280,7 +280,12 @@ impl Plan {
             let rewrite = || {
                 let file = EditableFile::open(&path, self.record.as_ref())?;
                 let mut draft = Draft::of(&path, file.bare.as_deref())?;
-                holds_token.then(|| draft.set_entry(self.client, &entry)).transpose()?;
+                if holds_token {
+                    let (mut entry, rules) =
+                        (entry.clone(), self.client.rules_on_entry(file.text.as_deref().unwrap_or_default()));
+                    rules.into_iter().for_each(|(key, rule)| entry[key] = rule);
+                    draft.set_entry(self.client, &entry)?;
+                }
                 taken.iter().try_for_each(|one| draft.take(&one.found.keys))?;
                 additions.iter().try_for_each(|addition| draft.add(addition))?;
                 let (new, undo) = draft.finish()?;
