@@ -78,21 +78,27 @@ async fn readme(reader: &mut Reader) {
     let mews = &reader.mews;
     mews.server_is("context7", "connected").await;
     mews.server_is("filesystem", "idle").await;
+    // The clients ask about what they had, and Mews about what is new. Context7's tools need the internet.
+    let mut later = npm_server("server-filesystem", &[&mews.folder(PROJECT)]);
+    later["name"] = json!("later");
+    mews.operator().post("/api/v1/mcp/servers", later).await.expect(201);
 
     for (file, agent) in [(CLAUDE_CODE, "claude-code"), (CURSOR, "cursor")] {
         let mut entries = entries_of(mews, file);
         assert_like(&entries, json!({"filesystem": null, "mews": {}}));
         let mut entry = entries["mews"].take();
         entry["token"] = json!(entry["headers"]["Authorization"].as_str().and_then(|it| it.strip_prefix("Bearer ")));
-        let calls = json!([{"name": "mcp_filesystem_read_text_file", "arguments": {"path": note}}]);
+        let call = |server| json!({"name": format!("mcp_{server}_read_text_file"), "arguments": {"path": note}});
+        let calls = json!([call("filesystem"), call("later")]);
         let mut client = command(third_party("base/bin/node"), &mews.path("home"));
         client.arg(repository("tests/clients/typescript.mjs")).args(["1", &entry.to_string(), &calls.to_string()]);
         let (report, ()) = tokio::join!(run(&mut client), async {
-            terminal.shows(&format!("{agent} asks to call mcp_filesystem_read_text_file")).await;
+            terminal.shows(&format!("{agent} asks to call mcp_later_read_text_file")).await;
             terminal.shows("[q]uit:").await;
             terminal.types("y\n");
         });
-        assert_eq!(text_of(&report.json()["results"][0]), "Read through Mews.");
+        let results = report.json()["results"].take();
+        assert_eq!([text_of(&results[0]), text_of(&results[1])], ["Read through Mews."; 2]);
     }
     interrupt(terminal).await;
 
