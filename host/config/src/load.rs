@@ -13,7 +13,7 @@ use crate::{
     Config, InputError, LoadError, ResolveError, Variables,
     document::{Entry, Kind, Node, plain_key, snake_case},
     validate_name,
-    variables::expand,
+    variables::{expand, is_variable_name},
 };
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -189,6 +189,12 @@ impl Loader<'_> {
 
     /// A token stays inside Mews, so it may come from `MEWS_TOKEN`, which the stdio helper reads too.
     fn expand_token(&mut self, agent: &str, text: &str) -> Result<String, ResolveError> {
+        // Taken as it is written, it would be a token that anyone can guess.
+        let is_in_capitals = |name: &&str| is_variable_name(name) && !name.contains(char::is_lowercase);
+        if let Some(name) = text.trim().strip_prefix('$').filter(is_in_capitals) {
+            self.warnings.push(format!("the agent {agent} is disabled: write its token as ${{{name}}}, with braces"));
+            return Ok(String::new());
+        }
         let variables = self.variables;
         let mut lookup =
             |name: &str| if name == "MEWS_TOKEN" { Ok(variables.get(name)) } else { variables.get_shared(name) };

@@ -102,6 +102,10 @@ fn an_unset_token_disables_its_agent_alone() {
     let tokens: Vec<_> = config.agents.values().map(|agent| agent.token()).collect();
     assert_eq!(tokens, [None, Some("crm-0123456789"), None, Some("agent-0123456789")]);
     assert_eq!(config.warnings, ["the agent a is disabled: its token needs UNSET, which is not set"]);
+
+    let config = parse("agents:\n a:\n  token: $CRM_KEY");
+    assert_eq!(config.agents["a"].token(), None);
+    assert_eq!(config.warnings, ["the agent a is disabled: write its token as ${CRM_KEY}, with braces"]);
 }
 
 #[test]
