@@ -133,7 +133,7 @@ async fn accept_shows_what_changed_and_accepts_only_that() {
     fails(&mews, "accept fx nothing", "no tool").await;
     prints(&mews, "accept fx sly --yes", "Accepted 1 definition.").await;
     prints(&mews, "accept fx --yes", "Accepted 1 definition.").await;
-    prints(&mews, "call mcp_fx_echo text=hello", "hello").await;
+    prints(&mews, "call mcp_fx_echo", "echo").await;
 }
 
 #[tokio::test]

@@ -80,7 +80,7 @@ async fn readme(reader: &mut Reader) {
     mews.server_is("filesystem", "idle").await;
     // The clients ask about what they had, and Mews about what is new. Context7's tools need the internet.
     let mut later = npm_server("server-filesystem", &[&mews.folder(PROJECT)]);
-    later["name"] = json!("later");
+    (later["name"], later["permission"]) = (json!("later"), json!("ask"));
     mews.operator().post("/api/v1/mcp/servers", later).await.expect(201);
 
     for (file, agent) in [(CLAUDE_CODE, "claude-code"), (CURSOR, "cursor")] {

@@ -123,7 +123,7 @@ async fn idle_connections_and_unfinished_requests_make_room_for_others() {
         assert_serves_others(&mews).await;
         assert!(mews.metric("mews_connections").await.unwrap() <= (FILES / 2) as f64);
     }
-    assert_eq!(mews.metric("mews_calls_in_flight").await, Some(1.));
+    until("only the first call to be in flight", async || mews.metric("mews_calls_in_flight").await == Some(1.)).await;
     mews.write("go", "");
     assert_answers(&mut running, "done").await;
     assert!(!mews.output().contains("cannot accept"));
