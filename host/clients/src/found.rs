@@ -30,6 +30,8 @@ pub struct Origin {
     /// The project that its servers belong to.
     pub folder: Option<PathBuf>,
     pub home: PathBuf,
+    /// For a `.mcp.json`: the files in which Claude Code notes the entries that the person has rejected.
+    pub rejections: Vec<PathBuf>,
 }
 
 /// One entry, as it was written.
@@ -76,7 +78,8 @@ impl Origin {
         for client in Client::ALL {
             if let Some(name) = client.project_files().iter().find(|name| file.ends_with(name)) {
                 let folder = file.ancestors().nth(name.split('/').count()).map(Path::to_owned);
-                return Self { client: Some(client), folder, ..origin };
+                let rejections = folder.iter().filter(|_| *name == ".mcp.json").flat_map(|it| claude_files(places, it));
+                return Self { client: Some(client), rejections: rejections.collect(), folder, ..origin };
             }
         }
         let client = file.ends_with("claude_desktop_config.json").then_some(Client::ClaudeDesktop);
@@ -148,14 +151,28 @@ impl Origin {
         };
         let enablement = beside(Client::Gemini, "mcp-server-enablement.json")?;
         let settings = beside(Client::Copilot, "settings.json")?;
+        let rejected = self.rejected()?;
         let allowed = tree["mcp"]["allowed"].as_array().filter(|names| !names.is_empty());
         for Found { name, is_excluded, .. } in found {
             let name = name.as_str();
             *is_excluded |= allowed.is_some_and(|names| names.iter().all(|one| one != name))
+                || rejected.iter().any(|one| one == name)
                 || enablement[name.trim().to_lowercase()]["enabled"] == false
                 || settings["disabledMcpServers"].as_array().is_some_and(|names| names.iter().any(|one| one == name));
         }
         Ok(())
+    }
+
+    fn rejected(&self) -> Result<Vec<Value>> {
+        let (mut rejected, project) = (Vec::new(), self.folder.as_deref().unwrap_or(Path::new("")).to_string_lossy());
+        for path in self.rejections.iter().filter(|_| self.client == Some(Client::ClaudeCode)) {
+            let tree = file::read(path).and_then(|text| Syntax::Json.tree(&text.unwrap_or_default()));
+            let unreadable = |cause| Error::new(format!("{} says which servers are off, and {cause}", path.display()));
+            let tree = tree.map_err(unreadable)?;
+            let lists = [&tree, &tree["projects"][&*project]].map(|settings| &settings["disabledMcpjsonServers"]);
+            rejected.extend(lists.into_iter().filter_map(Value::as_array).flatten().cloned());
+        }
+        Ok(rejected)
     }
 
     fn section(self, tree: &Value, keys: Vec<String>, excluded: &Value) -> Result<Vec<Found>> {
@@ -195,6 +212,15 @@ impl Found {
         let program = command.as_str().or(command[0].as_str()).unwrap_or_default();
         self.name == ENTRY || (Path::new(program).ends_with(ENTRY) && first == "stdio")
     }
+}
+
+fn claude_files(places: &Places, project: &Path) -> [PathBuf; 4] {
+    [
+        Client::ClaudeCode.user_files(places).swap_remove(0),
+        places.folder(&places.claude_config_dir, ".claude").join("settings.json"),
+        project.join(".claude/settings.json"),
+        project.join(".claude/settings.local.json"),
+    ]
 }
 
 pub(crate) fn is_server(entry: &Value) -> bool {

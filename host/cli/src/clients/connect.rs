@@ -50,6 +50,7 @@ struct Info {
     installed: bool,
     file: String,
     connected: bool,
+    locked_out: bool,
     agent: Option<String>,
     imported: Vec<String>,
     failing: Vec<String>,
@@ -242,6 +243,7 @@ async fn list(client: &Client, out: Output) -> Result<()> {
     out.show(&answer, || {
         let row = |info: Info| {
             let status = match info {
+                Info { locked_out: true, .. } => "locked out: connect it again",
                 Info { connected: true, .. } => "connected",
                 Info { installed: true, .. } => "not connected",
                 _ => "not found",

@@ -244,5 +244,5 @@ fn outcome(answer: &Answer, chosen: &[&Server]) -> Result<String> {
         [server.name, server.server_status.unwrap_or(server.status), brief(&server.error.unwrap_or_default(), 160)]
     });
     let table = table(["NAME", "STATUS", ""], rows);
-    Ok(format!("{table}\n\n{summary}. Next: `mews connect` points your clients at Mews."))
+    Ok(format!("{table}\n\n{summary}. Next: `mews connect` points your clients at Mews, or brings them up to date."))
 }

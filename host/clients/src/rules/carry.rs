@@ -20,6 +20,8 @@ pub struct Served {
     pub prefix: String,
     /// By the server's name for each tool, the client's. `None` if they are not known.
     pub tools: Option<IndexMap<String, String>>,
+    /// It has prompts or resources, which a `never` for all of its tools would hide too.
+    pub has_content: bool,
     /// The agent's permission for what the client could use, if that is not left to the server.
     pub permission: Option<Permission>,
     /// The server's own permission.
@@ -177,20 +179,13 @@ impl Served {
             permissions.extend(self.permission.map(|permission| ("*", permission)));
             return permissions;
         };
-        let permission = match &self.tools {
-            // A pattern would also hide the server's prompts and resources.
-            Some(tools) => {
-                permissions.extend(tools.keys().map(String::as_str).filter(|tool| !included.contains(tool)).map(never));
-                self.permission
-            }
-            None => {
-                permissions.push(never("*"));
-                self.permission.or(Some(self.usual))
-            }
-        };
+        // This is for the tools that the server gains later.
+        permissions.push(("*", if self.has_content { Permission::Ask } else { Permission::Never }));
+        let others = self.tools.iter().flatten().filter(|(tool, _)| !included.contains(&tool.as_str()));
+        permissions.extend(others.filter(|_| self.has_content).map(|(tool, _)| never(tool)));
         // An entry that names a tool would outweigh a pattern that denies it.
         let usable = included.into_iter().filter(|tool| !denied.iter().any(|pattern| matches(pattern, tool)));
-        permissions.extend(usable.filter_map(|tool| Some((tool, permission?))));
+        permissions.extend(usable.map(|tool| (tool, self.permission.unwrap_or(self.usual))));
         permissions
     }
 }

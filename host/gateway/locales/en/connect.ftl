@@ -15,3 +15,10 @@ connect_rule_stays = { $name } stays in the client, outside Mews: `{ $rule }` in
 connect_rules_unreadable = { $name } stays in the client, outside Mews: { $path } may hold rules for it, and cannot be read.
 connect_project_file = { $name } stays in { $path }, which others may use, and Mews does not offer it a second time. To put it behind Mews, take it out there and connect again.
 connect_sign_in = { $name } stays in the client until Mews can call it. Run `mews login { $server }`, and connect again.
+connect_environment = These programs get the usual variables of Mews, and not the others of the client’s shell. `mews edit NAME -e KEY=VALUE` adds one: { $names }
+connect_removed = These were removed from Mews, so the client has them no more. `mews disconnect` brings them back: { $names }
+connect_moved_off = These are switched off and hold a key, so they leave the client’s file. They stay off in Mews: { $names }
+connect_replaced = The client’s entries have changed since these servers were imported, so it gets only the new ones: { $names }
+connect_nested = { $name } will also be offered in the folders inside its project, such as { $path }.
+client_agent_declared = The config file declares the agent { $name } for this client, so Mews makes no other. `mews connect { $id } --print` shows what to paste with its token.
+client_rules_would_lapse = Nothing was changed, because clients’ rules name this server’s tools: { $places }. Keep their names with `alias: { $name }`, or disconnect those clients first.

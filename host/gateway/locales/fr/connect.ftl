@@ -15,3 +15,10 @@ connect_rule_stays = { $name } reste dans le client, hors de Mews : `{ $rule }` 
 connect_rules_unreadable = { $name } reste dans le client, hors de Mews : { $path } peut contenir des règles à son sujet, et est illisible.
 connect_project_file = { $name } reste dans { $path }, que d’autres peuvent utiliser, et Mews ne le propose pas une seconde fois. Pour le placer derrière Mews, retirez-le de ce fichier et reconnectez le client.
 connect_sign_in = { $name } reste dans le client jusqu’à ce que Mews puisse l’appeler. Lancez `mews login { $server }`, puis reconnectez le client.
+connect_environment = Ces programmes reçoivent les variables habituelles de Mews, et non les autres du shell du client. `mews edit NOM -e CLÉ=VALEUR` en ajoute une : { $names }
+connect_removed = Ceux-ci ont été retirés de Mews, le client ne les a donc plus. `mews disconnect` les rétablit : { $names }
+connect_moved_off = Ceux-ci sont désactivés et contiennent une clé, ils quittent donc le fichier du client. Ils restent désactivés dans Mews : { $names }
+connect_replaced = Les entrées du client ont changé depuis l’import de ces serveurs, il ne reçoit donc que les nouveaux : { $names }
+connect_nested = { $name } sera aussi proposé dans les dossiers de son projet, comme { $path }.
+client_agent_declared = Le fichier de configuration déclare l’agent { $name } pour ce client : Mews n’en crée pas d’autre. `mews connect { $id } --print` montre ce qu’il faut coller avec son jeton.
+client_rules_would_lapse = Rien n’a été modifié, car des règles de clients nomment les outils de ce serveur : { $places }. Gardez leurs noms avec `alias: { $name }`, ou déconnectez d’abord ces clients.

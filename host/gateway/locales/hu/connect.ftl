@@ -15,3 +15,10 @@ connect_rule_stays = { $name } a kliensben marad, a Mewson kívül: `{ $rule }` 
 connect_rules_unreadable = { $name } a kliensben marad, a Mewson kívül: { $path } tartalmazhat rá vonatkozó szabályokat, de nem olvasható.
 connect_project_file = { $name } ebben a fájlban marad, mert mások is használhatják: { $path }. A Mews nem kínálja fel másodszor. Ha a Mews mögé tenné, vegye ki onnan, és csatlakoztassa újra a klienst.
 connect_sign_in = { $name } a kliensben marad, amíg a Mews nem tudja hívni. Futtassa a `mews login { $server }` parancsot, majd csatlakoztassa újra a klienst.
+connect_environment = Ezek a programok a Mews szokásos változóit kapják, a kliens parancsértelmezőjének többi változóját nem. A `mews edit NÉV -e KULCS=ÉRTÉK` ad hozzá egyet: { $names }
+connect_removed = Ezeket eltávolították a Mewsból, így a kliens már nem éri el őket. A `mews disconnect` visszahozza őket: { $names }
+connect_moved_off = Ezek ki vannak kapcsolva, és kulcsot tartalmaznak, ezért kikerülnek a kliens fájljából. A Mewsban kikapcsolva maradnak: { $names }
+connect_replaced = A kliens bejegyzései megváltoztak e szerverek importálása óta, ezért csak az újakat kapja meg: { $names }
+connect_nested = { $name } a projektjén belüli mappákban is elérhető lesz, például itt: { $path }.
+client_agent_declared = A konfigurációs fájl már megad egy ügynököt ehhez a klienshez ({ $name }), ezért a Mews nem hoz létre másikat. A `mews connect { $id } --print` megmutatja, mit kell beilleszteni a tokenjével.
+client_rules_would_lapse = Semmi sem változott, mert kliensek szabályai megnevezik e szerver eszközeit: { $places }. Tartsa meg a nevüket így: `alias: { $name }`, vagy előbb válassza le ezeket a klienseket.

@@ -307,6 +307,7 @@ impl Gateway {
         let (name, stored) = (name.unwrap_or_else(|| old.name.clone()), json!(config).to_string().into());
         let record = ServerRecord { name, config: stored, updated_at: self.clock.now(), ..old };
         let updated = self.checked(&record, config).await?;
+        super::clients::keep_client_rules(&self.store, &before.declared, &updated).await?;
         let following = self.follow_server(&editing, &before.declared, Some(&updated)).await?;
         self.store.update_server(&record, &following.rewrites).await?;
         let warnings = self.followed(operator, following).await;

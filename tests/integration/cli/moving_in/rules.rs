@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{CURSOR, entry, read, token_in, write_servers};
-use crate::cli::{assert_has, cli, command, prints};
-use crate::harness::{AGENT, Client, MODERN, Mews, Remote, Rest, assert_like, outcome_of, run};
+use crate::cli::{assert_has, cli, command, fails, prints};
+use crate::harness::{AGENT, Client, MODERN, Mews, Remote, Rest, assert_like, outcome_of, run, until};
 use crate::sign_in::{Site, landing};
 
 const CLAUDE: &str = "home/.claude.json";
@@ -260,4 +260,86 @@ async fn a_server_that_lists_openly_stays_in_the_client_until_mews_has_signed_in
     landing(&site.agree(&started["url"].as_str().unwrap().parse().unwrap(), "ada").await).await;
     mews.server_is("crm", "connected").await;
     prints(&mews, "connect --yes", "Switched off there: crm, open\n").await;
+}
+
+#[tokio::test]
+async fn a_projects_entry_that_was_rejected_arrives_switched_off() {
+    let mews = Mews::start(json!({})).await;
+    let (shop, names) = (mews.folder("shop"), ["good", "here", "there"]);
+    write_servers(&mews, "shop/.mcp.json", names.map(|name| (name, small(name, json!({})))).into_iter().collect());
+    mews.write("shop/.claude/settings.local.json", r#"{"disabledMcpjsonServers": ["here"]}"#);
+    mews.write(CLAUDE, json!({"projects": {&shop: {"disabledMcpjsonServers": ["there"]}}}).to_string());
+    cli(&mews, &format!("import --yes --project {shop}")).await.success();
+    cli(&mews, "connect --yes").await.success();
+    assert_eq!(tools_of(&mews, CLAUDE).await, ["mcp_good_count", "mcp_good_echo", "mcp_good_stats"]);
+}
+
+#[tokio::test]
+async fn an_entry_whose_key_has_changed_does_not_bring_its_earlier_server() {
+    let mews = Mews::start(json!({})).await;
+    let with_key = |key: &str| json!({"db": small("db", json!({"env": {"API_KEY": key}}))});
+    write_servers(&mews, CLAUDE, with_key("first-key-0123456789"));
+    mews.write(SETTINGS, r#"{"permissions": {"deny": ["mcp__db__count"]}}"#);
+    cli(&mews, "import --yes").await.success();
+    write_servers(&mews, CLAUDE, with_key("other-key-0123456789"));
+    assert_has(&move_in(&mews).await, "so it gets only the new ones: db\n");
+    assert_eq!(tools_of(&mews, CLAUDE).await, ["mcp_db-claude-code_echo", "mcp_db-claude-code_stats"]);
+}
+
+#[tokio::test]
+async fn a_rename_leaves_no_rule_of_a_client_behind() {
+    let mews = Mews::start(json!({})).await;
+    write_servers(&mews, CLAUDE, json!({"db": small("db", json!({}))}));
+    mews.write(SETTINGS, r#"{"permissions": {"ask": ["mcp__db__count"]}}"#);
+    move_in(&mews).await;
+    for change in ["--rename data", "--set alias=data", "--set prefix=false"] {
+        fails(&mews, &format!("edit db {change}"), "settings.json. Keep their names with `alias: db`").await;
+    }
+    cli(&mews, "edit db --rename data --set alias=db").await.success();
+    assert_eq!(tools_of(&mews, CLAUDE).await, ["mcp_db_count", "mcp_db_echo", "mcp_db_stats"]);
+
+    cli(&mews, "remove data --yes").await.success();
+    prints(&mews, "connect --dry-run", "`mews disconnect` brings them back: db\n").await;
+}
+
+#[tokio::test]
+async fn a_tool_that_comes_later_does_not_join_an_entrys_list() {
+    let mews = Mews::start(json!({"approvals": {"hold": "0s"}})).await;
+    write_servers(&mews, CURSOR, json!({"db": entry(&[], json!({"includeTools": ["change_list"]}))}));
+    cli(&mews, "import --yes --level client").await.success();
+    cli(&mews, "connect --yes").await.success();
+    let client = client_of(&mews, CURSOR).await;
+    assert_eq!(outcome_of(&client.call("mcp_db_change_list", json!({"name": "later"})).await), "ran");
+    until("the new tool", async || client.tool_names().await.contains(&"mcp_db_later".into())).await;
+    assert_eq!(outcome_of(&client.call("mcp_db_later", json!({})).await), "waiting_approval");
+}
+
+#[tokio::test]
+async fn a_client_that_is_locked_out_or_declared_in_the_file_is_told_so() {
+    let mews = Mews::start(json!({"agents": {"mine": {"token": "a-token-0123456789", "client": "cursor"}}})).await;
+    write_servers(&mews, CLAUDE, json!({}));
+    fails(&mews, "connect cursor --yes", "declares the agent mine for this client").await;
+    assert!(!mews.path(CURSOR).exists());
+
+    let is_locked_out = async || cli(&mews, "connect --list").await.success().contains("locked out");
+    for (command, expected) in
+        [("connect claude-code", false), ("agent token claude-code", true), ("connect claude-code", false)]
+    {
+        cli(&mews, &format!("{command} --yes")).await.success();
+        assert_eq!(is_locked_out().await, expected, "{command}");
+    }
+}
+
+#[tokio::test]
+async fn a_key_is_taken_from_an_entry_that_is_off_and_named_in_a_urls_path() {
+    const KEY: &str = "k3y0123456789abcdefghij";
+    let mews = Mews::start(json!({})).await;
+    let off = small("db", json!({"disabled": true, "env": {"API_KEY": "key-of-the-entry-that-is-off"}}));
+    write_servers(&mews, CURSOR, json!({"db": off, "far": {"url": format!("http://127.0.0.1:1/s/{KEY}/mcp")}}));
+    let original = read(&mews, CURSOR);
+    assert_has(&move_in(&mews).await, "mcp.json still holds a key of far.");
+    cli(&mews, "connect --yes").await.success();
+    assert!(!read(&mews, CURSOR).contains("key-of-the-entry"));
+    cli(&mews, "disconnect --yes").await.success();
+    assert_eq!(read(&mews, CURSOR), original);
 }

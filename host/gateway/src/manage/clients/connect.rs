@@ -1,5 +1,6 @@
 //! Writing Mews into a client's files, with an agent of its own, and taking it out again.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
@@ -31,6 +32,8 @@ pub struct ClientInfo {
     /// The file that Mews is written into.
     pub file: String,
     pub connected: bool,
+    /// It is connected, but its file holds no token that Mews takes. Connecting again mends that.
+    pub locked_out: bool,
     /// The agent that `connect` made for it.
     pub agent: Option<String>,
     /// Its entries that bypass Mews although Mews has them too. `switchOff` switches off those that are not `failing`.
@@ -108,6 +111,7 @@ impl ClientInfo {
             installed: client.is_installed(places),
             file: super::client_files::first_file(client, places, record).display().to_string(),
             connected: record.is_some(),
+            locked_out: false,
             agent: record.as_ref().map(|record| record.agent.clone()).filter(|agent| agent != NO_NAME),
             imported: Vec::new(),
             failing: Vec::new(),
@@ -164,7 +168,12 @@ impl Gateway {
     ) -> Result<ClientInfo> {
         let record = Record::load(&self.store, client, places).await?;
         let plan = Plan::new(self, client, places, &record, choices, waits).await;
-        Ok(ClientInfo::new(client, places, &record, plan.as_ref(), language))
+        let info = ClientInfo::new(client, places, &record, plan.as_ref(), language);
+        let path = PathBuf::from(&info.file);
+        let text = blocking(move || file::read(&path)).await.ok().flatten().unwrap_or_default();
+        let mut words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+        let has_token = words.any(|word| word.starts_with(TOKEN_PREFIX) && self.agent_identity(word).is_some());
+        Ok(ClientInfo { locked_out: info.connected && !has_token, ..info })
     }
 
     /// `url` and `helper` are as in [`Gate`]. For a client that is connected, it brings everything up to date.
@@ -190,6 +199,12 @@ impl Gateway {
         let own_agent = earlier
             .as_ref()
             .and_then(|earlier| agents.iter().find(|agent| agent.name == earlier.agent && !agent.read_only));
+        // A new agent would have none of the permissions that the file gives that one.
+        let mut declared = agents.iter().filter(|agent| agent.read_only && own_agent.is_none());
+        if let Some(declared) = declared.find(|agent| agent.client.as_deref() == Some(client.id())) {
+            let refusal = Error::new(ErrorKind::Conflict, "client_agent_declared");
+            return Err(refusal.with("name", &declared.name).with("id", client.id()));
+        }
         let is_taken = |name: &str| agents.iter().any(|agent| agent.name == name);
         let agent = own_agent.map_or_else(|| free_name(client.id(), None, is_taken), |agent| agent.name.clone());
         let given = self.store.setting(&given_to(&agent)).await?.filter(|_| own_agent.is_some());

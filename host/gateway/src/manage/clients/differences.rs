@@ -25,6 +25,10 @@ fn about(code: &'static str, names: impl Iterator<Item = String>) -> Option<Erro
     (!names.is_empty()).then(|| note(code).with("names", names.join(", ")))
 }
 
+fn is_program(one: &Planned) -> bool {
+    one.entry.server.as_ref().is_some_and(|server| server.config.command.is_some())
+}
+
 /// Why an entry that Mews has stays in the client, where that takes a sentence of its own.
 fn reason_to_stay(one: &Planned) -> Option<Error> {
     let found = &one.entry.found;
@@ -50,10 +54,18 @@ pub(super) fn differences(plan: &Plan, language: &str) -> Vec<Difference> {
     let moves_any = on().any(Planned::moves);
     let is_app = matches!(plan.client, Client::ClaudeDesktop | Client::Cursor | Client::Vscode | Client::Windsurf);
     let lists_no_projects = matches!(plan.client, Client::Opencode | Client::Cursor | Client::Windsurf);
+    let moved_off = plan.entries.iter().filter(|one| matches!(one.fate, Fate::MovesOff));
+    let nested = plan.nested.iter();
+    let nested =
+        nested.map(|(name, project)| note("connect_nested").with("name", name).with("path", project.display()));
     let notes = [
-        entries("connect_moved", Planned::moves),
-        entries("connect_asks_too", |one| one.moves() && one.asks),
-        entries("connect_asks_once", |one| one.moves() && !one.asks),
+        entries("connect_moved", Planned::goes_through_mews),
+        entries("connect_asks_too", |one| one.goes_through_mews() && one.asks),
+        entries("connect_asks_once", |one| one.goes_through_mews() && !one.asks),
+        entries("connect_environment", |one| one.goes_through_mews() && is_program(one)),
+        entries("connect_removed", |one| one.moves() && one.server.is_none()),
+        about("connect_moved_off", moved_off.map(|one| one.entry.found.name.clone())),
+        about("connect_replaced", plan.replaced.iter().cloned()),
         about("connect_denied", plan.carried.denied.iter().map(|(entry, tool)| format!("{entry}: {tool}"))),
         about("connect_rule_files", plan.carried.additions.keys().map(|file| file.display().to_string())),
         about("connect_gained", plan.gained.iter().cloned()),
@@ -65,6 +77,6 @@ pub(super) fn differences(plan: &Plan, language: &str) -> Vec<Difference> {
         (moves_any && plan.client.ways()[0] == Way::Http).then(|| note("connect_needs_root")),
         Some(note("connect_own_tools")),
     ];
-    let notes = notes.into_iter().flatten().chain(on().filter_map(reason_to_stay));
+    let notes = notes.into_iter().flatten().chain(nested).chain(on().filter_map(reason_to_stay));
     notes.map(|note| Difference { code: note.code().to_owned(), message: note.message(language) }).collect()
 }

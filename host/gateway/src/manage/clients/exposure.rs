@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use mews_clients::file;
+use mews_config::{ServerConfig, Variables};
 use mews_store::Store;
 use serde::Serialize;
 use serde_json::json;
@@ -49,6 +50,12 @@ fn copies_of(file: &Path) -> Vec<PathBuf> {
     neighbours.filter(|one| one.file_name().as_encoded_bytes().starts_with(name)).map(|one| one.path()).collect()
 }
 
+/// Its secrets, and its URL if that holds something that is never shown, such as a key in its path.
+pub(super) fn keys_of(config: &ServerConfig, variables: &Variables) -> Vec<String> {
+    let secrets = config.resolve(variables).map(|resolved| resolved.secrets().to_vec()).unwrap_or_default();
+    secrets.into_iter().chain(config.url.clone().filter(|_| config.shown_url() != config.url)).collect()
+}
+
 impl Gateway {
     /// Looks in the clients' own files, in those that were imported or gave a value, and in copies of them.
     pub async fn files_with_keys(&self, places: Places) -> Result<Vec<FileWithKeys>> {
@@ -57,10 +64,8 @@ impl Gateway {
         let (mut files, mut keys) = (Vec::new(), Vec::new());
         for server in declared_servers(&snapshot) {
             files.extend(provenance.links_of(server).flat_map(|link| link.files.clone()));
-            if (provenance.is_linked(server) || provenance.is_unscoped(server))
-                && let Ok(resolved) = server.config.resolve(&self.variables)
-            {
-                keys.push((server.name.to_string(), resolved.secrets().to_vec()));
+            if provenance.is_linked(server) || provenance.is_unscoped(server) {
+                keys.push((server.name.to_string(), keys_of(&server.config, &self.variables)));
             }
         }
         Ok(blocking(move || {

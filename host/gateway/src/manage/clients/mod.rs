@@ -26,7 +26,7 @@ pub use exposure::FileWithKeys;
 pub(crate) use exposure::token_files;
 pub use import::{ClientFile, ImportInput, ImportLevel, ImportStatus, ImportedServer, ServerImport};
 pub use mews_clients::{Client, Gate, Places, Way, lasting_path};
-pub(super) use record::records_without;
+pub(super) use record::{keep_client_rules, records_without};
 pub use upgrade::Outdated;
 
 use self::provenance::Provenance;

@@ -13,9 +13,10 @@ use mews_upstream::{State, Status};
 use serde_json::Value;
 
 use super::client_files::{self, ClientEntry, first_file};
+use super::exposure::keys_of;
 use super::record::{EditableFile, Record, Rewrite};
 use super::{Choices, Client, Places, SwitchOff, blocking, unusable_file};
-use crate::server::{Entry, Standing};
+use crate::server::{Declared, Entry, Standing};
 use crate::sign_in::discovery::Provider;
 use crate::snapshot::Snapshot;
 use crate::{Gateway, Result, names};
@@ -37,6 +38,8 @@ pub(super) enum Fate {
     /// Other people may use the file too, so Mews does not take it out.
     InProjectFile,
     Held(Obstacle),
+    /// It is switched off, and leaves its file only because it holds a key that Mews has.
+    MovesOff,
 }
 
 pub(super) struct Planned {
@@ -60,6 +63,10 @@ pub(super) struct Plan {
     rule_files: IndexSet<PathBuf>,
     /// The servers that the client gets although it did not have them.
     pub gained: Vec<String>,
+    /// The servers that were imported from an entry as it was earlier, such as with another key.
+    pub replaced: Vec<String>,
+    /// The projects that lie inside a moved entry's own, and so get its server too.
+    pub nested: Vec<(String, PathBuf)>,
 }
 
 /// A first attempt that is under way has not failed, unless it `waits` for it.
@@ -105,6 +112,9 @@ fn served(found: &Found, entry: &Entry, ask: bool) -> Served {
         server: name.to_string(),
         projects: config.projects.iter().map(PathBuf::from).collect(),
         prefix: if config.prefix { format!("mcp_{shown}_") } else { String::new() },
+        has_content: listing
+            .as_ref()
+            .is_some_and(|all| [&all.prompts, &all.resources, &all.templates].iter().any(|list| !list.is_empty())),
         tools: listing.map(|listing| listing.tools.iter().filter_map(|tool| Some(id(&tool.string("name")?))).collect()),
         permission: is_left_to_client.then_some(Permission::Always),
         usual: config.permission,
@@ -128,7 +138,9 @@ impl Planned {
             Some(counterpart) => health(&snapshot, counterpart, waits).await,
             None => None,
         };
+        let has_keys = |one: &Entry| !keys_of(&one.declared.config, &gateway.variables).is_empty();
         let fate = match (choices.switch_off, health) {
+            _ if !entry.is_on && entry.is_own && counterpart.is_some_and(has_keys) => Fate::MovesOff,
             _ if !entry.is_on => Fate::Stays,
             // What is off stays off, also if Mews has since stopped running it.
             _ if entry.was_moved => Fate::Moves,
@@ -145,6 +157,10 @@ impl Planned {
 
     pub fn moves(&self) -> bool {
         matches!(self.fate, Fate::Moves)
+    }
+
+    pub fn goes_through_mews(&self) -> bool {
+        self.moves() && self.server.is_some()
     }
 
     /// The client must not reach its server through Mews: it has it off, or would have each tool twice.
@@ -188,9 +204,26 @@ impl Plan {
                 && (clients.is_empty() || clients.iter().any(|id| id == client.id()))
                 && entries.iter().all(|one: &Planned| one.server.as_deref() != Some(name))
         };
-        let gained = snapshot.entries.iter().filter(is_gained).map(|entry| entry.declared.name.to_string()).collect();
-        let (carried, rule_files) = Default::default();
-        let plan = Self { client, places, record, entries, carried, rule_files, gained };
+        let is_replaced = |old: &Entry| {
+            let Declared { name, config, .. } = &old.declared;
+            let stands_in = |one: &Planned| {
+                let (Some(written), Some(server)) = (&one.entry.server, &one.server) else { return false };
+                written.scope.name == config.alias.as_deref().unwrap_or(name)
+                    && snapshot.entry(server).is_ok_and(|new| new.declared.config.projects == config.projects)
+            };
+            !config.clients.is_empty() && entries.iter().any(stands_in)
+        };
+        let (mut gained, mut replaced) = (Vec::new(), Vec::new());
+        for entry in snapshot.entries.iter().filter(is_gained) {
+            if is_replaced(entry) { &mut replaced } else { &mut gained }.push(entry.declared.name.to_string());
+        }
+        let of_project = entries.iter().filter(|one| one.moves()).map(|one| &one.entry.found);
+        let nested = of_project.filter_map(|found| {
+            let own = found.origin.folder.as_ref()?;
+            Some((found.name.clone(), projects.iter().find(|it| *it != own && it.starts_with(own))?.clone()))
+        });
+        let (nested, (carried, rule_files)) = (nested.collect(), Default::default());
+        let plan = Self { client, places, record, entries, carried, rule_files, gained, replaced, nested };
         Ok(blocking(move || plan.with_rules(&projects, served)).await)
     }
 
@@ -231,7 +264,8 @@ impl Plan {
         let is_hidden =
             |one: &&Planned| self.entries.iter().all(|other| other.server != one.server || other.is_kept_from_mews());
         let servers = self.entries.iter().filter(|one| one.health.is_some()).filter(is_hidden);
-        servers.filter_map(|one| Some((format!("mcp_{}_*", one.server.as_ref()?), Permission::Never)))
+        let servers = servers.filter_map(|one| one.server.as_ref()).chain(&self.replaced);
+        servers.map(|server| (format!("mcp_{server}_*"), Permission::Never))
     }
 
     pub fn permissions(&self) -> IndexMap<String, Permission> {
@@ -268,8 +302,9 @@ impl Plan {
 
         let mut rewrites = Vec::new();
         for path in paths {
+            let off = self.entries.iter().filter(|one| matches!(one.fate, Fate::MovesOff)).map(|one| &one.entry);
             let taken: Vec<_> =
-                moving().filter(|one| one.is_own && one.found.origin.file.as_ref() == Some(&path)).collect();
+                moving().chain(off).filter(|one| one.is_own && one.found.origin.file.as_ref() == Some(&path)).collect();
             let mut additions = self.carried.additions.get(&path).cloned().unwrap_or_default();
             additions.extend(self.switches().filter(|_| path == first));
             let holds_token = path == first || (self.client.reads_files_apart() && !taken.is_empty());

@@ -9,8 +9,9 @@ use serde_json::json;
 use tokio::sync::Mutex;
 
 use super::{Client, Places, blocking, unusable_file};
-use crate::Result;
 use crate::manage::references::NO_NAME;
+use crate::server::Declared;
+use crate::{Error, ErrorKind, Result};
 
 const RECORDS: &str = "client:";
 
@@ -139,6 +140,25 @@ pub(in crate::manage) async fn records_without(store: &Store, agent: &str) -> Re
         Some((name, json!(Record { agent: NO_NAME.into(), ..record }).to_string().into()))
     };
     Ok(store.settings_under(RECORDS).await?.into_iter().filter_map(without).collect())
+}
+
+/// Refuses a change to what clients call a server's tools while their rules name them: those would stop holding.
+pub(in crate::manage) async fn keep_client_rules(store: &Store, old: &Declared, new: &Declared) -> Result<()> {
+    let prefix = |Declared { name, config, .. }: &Declared| {
+        config.prefix.then(|| format!("mcp_{}_", config.alias.as_deref().unwrap_or(name)))
+    };
+    let Some(prefix) = prefix(old).filter(|old| Some(old) != prefix(new).as_ref()) else { return Ok(()) };
+    let (records, name) = (Record::all(store).await?, old.config.alias.as_deref().unwrap_or(&old.name));
+    let places = blocking(move || {
+        let names_it = |path: &&Path| file::read(path).is_ok_and(|text| text.is_some_and(|it| it.contains(&prefix)));
+        Vec::from_iter(records.iter().flat_map(Record::files).filter(names_it).map(|path| path.display().to_string()))
+    });
+    match places.await.join(", ") {
+        places if places.is_empty() => Ok(()),
+        places => {
+            Err(Error::new(ErrorKind::Conflict, "client_rules_would_lapse").with("places", places).with("name", name))
+        }
+    }
 }
 
 impl EditableFile {
