@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use mews_gateway::{Address, Clock, Gateway, Options};
+use mews_admin::{Admin, Options};
+use mews_replicas::Address;
+use mews_runtime::Clock;
 use serde_json::json;
 
 use crate::harness::*;
@@ -27,9 +29,10 @@ async fn secrets_grants_and_approvals_run_out() {
         reaper: mews_upstream::Reaper::new(program, ["reaper"]),
         clock: clock.clone(),
     };
-    let gateway = Gateway::start(options).await.unwrap();
+    let admin = Admin::start(options).await.unwrap();
+    let gateway = admin.gateway.clone();
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let api = mews_api::Api::new(gateway.clone(), listener.local_addr().unwrap(), program.into());
+    let api = mews_api::Api::new(admin, listener.local_addr().unwrap(), program.into()).await;
     let [operator, agent] = [ADMIN_TOKEN, &token_of(AGENT)].map(|token| Rest::new(&api.local_url, Some(token)));
     tokio::spawn(mews_api::serve(api, listener, std::future::pending()));
     let pass = async |minutes: u32| {

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use http::HeaderMap;
-use mews_gateway::ConnectionCounts;
+use mews_admin::metrics::ConnectionCounts;
 use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 

@@ -5,7 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, Method, header};
-use mews_gateway::{Gateway, Identity, Operator, Result};
+use mews_admin::Admin;
+use mews_admin::login::Login;
+use mews_callers::{Identity, Operator};
+use mews_contract::Result;
+use mews_gateway::Gateway;
 
 use crate::cookies;
 use crate::guard::{is_own_origin, without_port};
@@ -19,28 +23,32 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
 }
 
 /// The admin token, or the cookie of a login.
-pub async fn operator(gateway: &Gateway, method: &Method, headers: &HeaderMap) -> Result<Option<Operator>> {
+pub async fn operator(
+    Admin { gateway, login, .. }: &Admin,
+    method: &Method,
+    headers: &HeaderMap,
+) -> Result<Option<Operator>> {
     if let Some(token) = bearer(headers) {
-        return Ok(gateway.operator(token));
+        return Ok(gateway.auth.operator(token));
     }
     // A browser adds the cookie whichever page asks, and names that page's origin in every request that changes.
     let is_own_page = headers
         .get(header::ORIGIN)
-        .map_or(method.is_safe(), |origin| is_own_origin(origin, headers, &gateway.config()));
+        .map_or(method.is_safe(), |origin| is_own_origin(origin, headers, &gateway.snapshot.config()));
     match cookies::session(headers).filter(|_| is_own_page) {
-        Some(session) => gateway.session_operator(&session).await,
+        Some(session) => login.session_operator(&session).await,
         None => Ok(None),
     }
 }
 
 /// Ends when the login that made this request has ended, on any replica. The admin token never does.
-pub async fn logged_out(gateway: Arc<Gateway>, headers: HeaderMap) {
+pub async fn logged_out(login: Arc<Login>, headers: HeaderMap) {
     let Some(session) = cookies::session(&headers).filter(|_| bearer(&headers).is_none()) else {
         return std::future::pending().await;
     };
     loop {
         tokio::time::sleep(SESSION_CHECK).await;
-        if !matches!(gateway.session_operator(&session).await, Ok(Some(_))) {
+        if !matches!(login.session_operator(&session).await, Ok(Some(_))) {
             return;
         }
     }
@@ -48,9 +56,9 @@ pub async fn logged_out(gateway: Arc<Gateway>, headers: HeaderMap) {
 
 /// An agent's token or a turn's secret. It fails when the database is needed to tell.
 pub async fn agent(gateway: &Gateway, headers: &HeaderMap, peer: IpAddr) -> Result<Option<Identity>> {
-    gateway.require_confirmed()?;
+    gateway.replicas.require_confirmed()?;
     let token = bearer(headers).filter(|_| !headers.contains_key(BRIDGE_SECRET));
-    let by_token = || gateway.agent_identity(token?);
+    let by_token = || gateway.auth.agent_identity(token?);
     if let Some(identity) = by_token() {
         return Ok(Some(identity));
     }
@@ -64,16 +72,16 @@ pub fn any(headers: &HeaderMap) -> Option<&str> {
 }
 
 pub async fn turn(gateway: &Gateway, headers: &HeaderMap, peer: IpAddr) -> Result<Option<Identity>> {
-    gateway.require_confirmed()?;
+    gateway.replicas.require_confirmed()?;
     let Some(secret) = any(headers) else { return Ok(None) };
     let mut hops = proxied_for(headers);
     hops.push(Some(peer));
-    match gateway.turn_identity(secret, &hops).await? {
+    match gateway.auth.turn_identity(secret, &hops).await? {
         // Its agent may be new too.
-        None if gateway.is_replica() => {
+        None if gateway.replicas.is_replica() => {
             Box::pin(async {
-                gateway.catch_up().await?;
-                gateway.turn_identity(secret, &hops).await
+                gateway.replicas.catch_up().await?;
+                gateway.auth.turn_identity(secret, &hops).await
             })
             .await
         }

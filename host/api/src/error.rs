@@ -7,7 +7,7 @@ use axum::extract::FromRequestParts;
 use axum::response::{IntoResponse, Response};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, StatusCode, header};
-use mews_gateway::{Error, ErrorKind, LANGUAGES};
+use mews_contract::{Error, ErrorKind, LANGUAGES};
 use serde::Serialize;
 use utoipa::ToSchema;
 

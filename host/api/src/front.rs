@@ -8,8 +8,8 @@ use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use http::{Method, Request, StatusCode};
 use hyper::body::Incoming;
-use mews_gateway::manage::sign_ins::{CALLBACK_PATH, CLIENT_DOCUMENT_PATH};
-use mews_gateway::{Error, ErrorKind};
+use mews_contract::{Error, ErrorKind};
+use mews_oauth::{CALLBACK_PATH, CLIENT_DOCUMENT_PATH};
 use tower::ServiceExt;
 
 use crate::error::Language;
@@ -60,7 +60,7 @@ impl Front {
 
     pub async fn handle(&self, request: Request<Incoming>, peer: IpAddr) -> Response {
         // Before the credential: a page that has rebound a name must learn nothing, not even whether one is right.
-        let cross_origin = match guard::check(request.headers(), &self.api.gateway.config()) {
+        let cross_origin = match guard::check(request.headers(), &self.api.gateway.snapshot.config()) {
             Ok(cross_origin) => cross_origin,
             Err(error) => return Language::of(request.headers()).refuse(&error),
         };
@@ -76,7 +76,7 @@ impl Front {
     }
 
     async fn enter(&self, mut request: Request<Incoming>, mut peer: IpAddr) -> Response {
-        if self.api.gateway.is_replica() {
+        if self.api.gateway.replicas.is_replica() {
             match relay::admit(&self.api.gateway, &mut request, peer) {
                 Ok(from) => peer = from,
                 Err(error) => return Language::of(request.headers()).refuse(&error),
@@ -100,16 +100,18 @@ impl Front {
                 Ok(None) => return unauthenticated("turn_required"),
                 Err(error) => return Language::of(headers).refuse(&error),
             },
-            Audience::Operators => match Box::pin(credentials::operator(gateway, request.method(), headers)).await {
-                Ok(Some(operator)) => {
-                    // An operator sees what another replica acknowledged. Without the database, the last state will do.
-                    let _ = Box::pin(gateway.catch_up()).await;
-                    request.extensions_mut().insert(operator);
+            Audience::Operators => {
+                match Box::pin(credentials::operator(&self.api.admin, request.method(), headers)).await {
+                    Ok(Some(operator)) => {
+                        // An operator sees what another replica acknowledged. Without the database, the last state will do.
+                        let _ = Box::pin(gateway.replicas.catch_up()).await;
+                        request.extensions_mut().insert(operator);
+                    }
+                    Ok(None) if pages::owns(&request) => return pages::to_login(&request),
+                    Ok(None) => return unauthenticated("operator_required"),
+                    Err(error) => return Language::of(headers).refuse(&error),
                 }
-                Ok(None) if pages::owns(&request) => return pages::to_login(&request),
-                Ok(None) => return unauthenticated("operator_required"),
-                Err(error) => return Language::of(headers).refuse(&error),
-            },
+            }
         }
         if pages::owns(&request) {
             return Box::pin(pages::serve(&self.api, &self.router, request)).await;

@@ -6,7 +6,7 @@ use axum::response::{IntoResponse, Response};
 use http::header::{self, HeaderMap, HeaderValue};
 use http::{Method, Request, StatusCode};
 use mews_config::Config;
-use mews_gateway::{Error, ErrorKind};
+use mews_contract::{Error, ErrorKind};
 
 /// Returns the request's origin if it is an allowed one other than Mews's own.
 pub fn check(headers: &HeaderMap, config: &Config) -> Result<Option<HeaderValue>, Error> {

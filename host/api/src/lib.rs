@@ -20,7 +20,9 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use mews_admin::Admin;
 use mews_gateway::Gateway;
+use mews_moving::Moving;
 
 pub use rest::openapi;
 pub use server::serve;
@@ -30,6 +32,8 @@ pub const BRIDGE_PATH: &str = "/api/v1/internal/cli-mcp";
 
 pub struct Api {
     pub gateway: Arc<Gateway>,
+    pub admin: Admin,
+    moving: Moving,
     /// Where a process on this machine reaches Mews, such as `http://127.0.0.1:7411`.
     pub local_url: String,
     /// The running binary, whose `stdio` command is the helper.
@@ -40,9 +44,11 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn new(gateway: Arc<Gateway>, address: SocketAddr, helper: PathBuf) -> Arc<Self> {
+    pub async fn new(admin: Admin, address: SocketAddr, helper: PathBuf) -> Arc<Self> {
         Arc::new(Self {
-            gateway,
+            gateway: admin.gateway.clone(),
+            moving: Moving::start(&admin).await,
+            admin,
             local_url: local_url(address),
             helper,
             bridge_test: OnceLock::new(),
@@ -52,7 +58,7 @@ impl Api {
 
     /// Where people and their clients reach Mews: `public_url`, or else the local address.
     pub fn url(&self) -> String {
-        self.gateway.config().public_url.as_ref().unwrap_or(&self.local_url).clone()
+        self.gateway.snapshot.config().public_url.as_ref().unwrap_or(&self.local_url).clone()
     }
 
     /// Where a person chooses the password with this token.

@@ -8,7 +8,8 @@ use axum::extract::Query;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use http::{HeaderMap, HeaderName, Method, Request, StatusCode, header};
 use hyper::body::Incoming;
-use mews_gateway::{LANGUAGES, Operator};
+use mews_callers::Operator;
+use mews_contract::LANGUAGES;
 use mews_ui::{Answer, Visit};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::runtime::Handle;
@@ -78,7 +79,7 @@ async fn page(api: &Api, router: &Router, request: Request<Incoming>) -> Respons
     let operator = head.extensions.get::<Operator>().cloned();
     let posted = match head.method == Method::POST && operator.is_some() {
         // An answer may be as large as a server's result.
-        true => match body::read(body, api.gateway.request_limits().0).await {
+        true => match body::read(body, api.gateway.mcp.request_limits().0).await {
             Ok(posted) => String::from_utf8(posted.into()).ok(),
             Err(error) => return Language(language).refuse(&error),
         },

@@ -7,8 +7,9 @@ use axum::extract::{Path, Query, Request, State};
 use axum::response::Response;
 use bytes::Bytes;
 use http::StatusCode;
-use mews_gateway::mcp::Client;
-use mews_gateway::{Gateway, Identity, Operator, UNKNOWN_TOOL};
+use mews_callers::{Client, Identity, Operator};
+use mews_contract::UNKNOWN_TOOL;
+use mews_gateway::Gateway;
 use mews_wire::{Id, Object, Reply, Rules, code, headers, method};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
@@ -49,11 +50,11 @@ async fn list_tools(api: State<Arc<Api>>, Extension(identity): Extension<Identit
 #[utoipa::path(post, path = "/api/v1/mcp/tools/call", tag = "tools", security(("agent" = [])), request_body = ToolCall, responses((status = OK, description = "The tool's result", body = Object)))]
 async fn call_tool(api: State<Arc<Api>>, Extension(identity): Extension<Identity>, request: Request) -> Response {
     let (mut head, body) = request.into_parts();
-    let (max_bytes, max_depth) = api.gateway.request_limits();
+    let (max_bytes, max_depth) = api.gateway.mcp.request_limits();
     let client = Client::plain(identity, std::mem::take(&mut head.headers));
     let invalid = async |status, id: Option<Id>, problem: String, body| {
         let refusal = Reply::error(code::INVALID_REQUEST, problem);
-        Box::pin(api.gateway.record_malformed(&client, body, &refusal)).await;
+        Box::pin(api.gateway.auditor.record_malformed(&client, body, &refusal)).await;
         body::reply(status, id.as_ref(), refusal)
     };
     let bytes = match body::read(body, max_bytes).await {
@@ -66,7 +67,7 @@ async fn call_tool(api: State<Arc<Api>>, Extension(identity): Extension<Identity
     };
     let id = posted.shared("id").and_then(Id::new);
     let detour = head.extensions.get().and_then(|forwardable| {
-        let home = api.gateway.home_of_calls(&client, None)?;
+        let home = api.gateway.mcp.home_of_calls(&client, None)?;
         Some((Relay::new(&api.gateway, *forwardable, &head, &client, bytes.clone()), home))
     });
     let (params, envelope) = match posted.string("method").as_deref() {
@@ -111,7 +112,7 @@ async fn call_as_agent(
     Query(Folder { folder }): Query<Folder>,
     mut request: Request,
 ) -> Result<Response> {
-    let identity = api.gateway.act_as(&operator, &name)?;
+    let identity = api.gateway.auth.act_as(&operator, &name)?;
     let encoded = folder.map(|folder| utf8_percent_encode(&folder, NON_ALPHANUMERIC).to_string());
     if let Some(folder) = encoded.and_then(|folder| folder.try_into().ok()) {
         request.headers_mut().insert(headers::PROJECT, folder);
@@ -128,7 +129,7 @@ async fn ask(
     envelope: Option<Option<Id>>,
 ) -> Response {
     let request = mews_wire::Request { id: Id::from(0), method: method.to_owned(), params };
-    let reply = gateway.answer(client, request).reply().await;
+    let reply = gateway.mcp.answer(client, request).reply().await;
     let reply = reply.unwrap_or_else(|| Reply::error(code::INTERNAL_ERROR, "the call was cancelled"));
     let own_code = reply.payload().get("data").and_then(|data| data.get("mews/code")?.as_str());
     let (status, reply) = match (&reply, reply.error_code()) {

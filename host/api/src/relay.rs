@@ -11,8 +11,10 @@ use futures_util::StreamExt;
 use futures_util::future::join_all;
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, Method, Request, StatusCode, header};
-use mews_gateway::mcp::{Client, Elsewhere};
-use mews_gateway::{Error, ErrorKind, Gateway, Peer};
+use mews_callers::Client;
+use mews_contract::{Error, ErrorKind};
+use mews_gateway::Gateway;
+use mews_replicas::{Elsewhere, Peer};
 use mews_wire::{Id, Reply, code};
 use serde_json::json;
 use tokio::time::timeout;
@@ -48,7 +50,7 @@ pub fn admit<B>(gateway: &Gateway, request: &mut Request<B>, peer: IpAddr) -> Re
         request.extensions_mut().insert(Forwardable(peer));
         return Ok(peer);
     };
-    let from = gateway.vouched_for(voucher.to_str().unwrap_or_default(), &credential(request.headers()));
+    let from = gateway.replicas.vouched_for(voucher.to_str().unwrap_or_default(), &credential(request.headers()));
     from.ok_or_else(|| Error::new(ErrorKind::Misdirected, "forward_refused"))
 }
 
@@ -94,7 +96,7 @@ impl Relay {
 
     /// `here` answers unless another replica does.
     pub async fn deliver(self, elsewhere: Elsewhere, here: impl Future<Output = Response>) -> Response {
-        let peers = match self.gateway.peers_for(elsewhere).await {
+        let peers = match self.gateway.replicas.peers_for(elsewhere).await {
             Ok(peers) => peers,
             Err(error) => return self.refusal(error::status(&error), &error),
         };
@@ -129,7 +131,7 @@ impl Relay {
         };
         let http = HTTP.as_ref().map_err(|error| failed(Failure::Broken, error))?;
         let request = http.request(self.method.clone(), format!("{}{}", peer.url, self.target));
-        let voucher = self.gateway.voucher(peer, self.from, &credential(&self.headers));
+        let voucher = self.gateway.replicas.voucher(peer, self.from, &credential(&self.headers));
         match request.headers(self.headers.clone()).header(VOUCHER, voucher).body(self.body.clone()).send().await {
             Ok(answer) if answer.status() == StatusCode::MISDIRECTED_REQUEST => {
                 Err(failed(Failure::NotSent, &"another process has its address, or the clocks differ by a minute"))
@@ -148,7 +150,9 @@ impl Relay {
         // This replica's guard adds its own.
         head.headers.remove(header::VARY);
         let body = match self.is_endless {
-            true => Body::from_stream(Body::new(body).into_data_stream().take_until(self.gateway.stopping())),
+            true => Body::from_stream(
+                Body::new(body).into_data_stream().take_until(self.gateway.tasks.closing.clone().cancelled_owned()),
+            ),
             false => Body::new(body),
         };
         Response::from_parts(head, body)

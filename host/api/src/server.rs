@@ -17,8 +17,9 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
-use mews_gateway::{Error, ErrorKind, LostRows};
-use mews_upstream::GroupedStream;
+use mews_contract::{Error, ErrorKind};
+use mews_gateway::LostRows;
+use mews_http::GroupedStream;
 use tokio::net::TcpListener;
 
 use crate::Api;
@@ -52,7 +53,8 @@ pub async fn serve(api: Arc<Api>, listener: TcpListener, stop: impl Future<Outpu
                     continue;
                 }
             };
-            let Some(seat) = api.connections.admit(api.gateway.config().limits.connections.min(most_files)) else {
+            let Some(seat) = api.connections.admit(api.gateway.snapshot.config().limits.connections.min(most_files))
+            else {
                 // A courtesy, which is not waited for.
                 let _ = stream.into_std().and_then(|mut stream| stream.write(FULL));
                 continue;
@@ -71,16 +73,16 @@ pub async fn serve(api: Arc<Api>, listener: TcpListener, stop: impl Future<Outpu
     };
     let stop_with_notice = async {
         stop.await;
-        api.gateway.announce_closing();
-        tokio::time::sleep(api.gateway.config().shutdown.notice).await;
-        let (began, drain) = (Instant::now(), api.gateway.config().shutdown.drain);
+        api.gateway.readiness.announce_closing();
+        tokio::time::sleep(api.gateway.snapshot.config().shutdown.notice).await;
+        let (began, drain) = (Instant::now(), api.gateway.snapshot.config().shutdown.drain);
         // The answer to a question needs a new connection. The other half is for the calls that are then running.
-        let _ = tokio::time::timeout(drain / 2, api.gateway.questions_answered()).await;
+        let _ = tokio::time::timeout(drain / 2, api.gateway.mcp.questions_answered()).await;
         drain.saturating_sub(began.elapsed())
     };
     let drain = tokio::select! { drain = accept => drain, drain = stop_with_notice => drain };
     drop(listener);
-    api.gateway.begin_closing();
+    api.gateway.tasks.closing.cancel();
     if tokio::time::timeout(drain, connections.shutdown()).await.is_err() {
         tracing::warn!("stopping with calls still in flight");
     }
@@ -108,7 +110,7 @@ impl Connection {
             }
         };
         if response.status().as_u16() >= 400 {
-            self.api.gateway.count_http_error(response.status());
+            self.api.admin.monitoring.count_http_error(response.status());
         }
         self.seat.activity.response_bytes.store(response.size_hint().lower() as usize, Relaxed);
         Ok(response.map(|body| Answer { body, connection: self }))

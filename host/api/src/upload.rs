@@ -10,7 +10,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http_body::Body;
 use http_body_util::BodyExt;
-use mews_gateway::{Error, ErrorKind};
+use mews_contract::{Error, ErrorKind};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::stall;

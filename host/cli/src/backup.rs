@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Subcommand;
 use mews_config::Config;
-use mews_gateway::Clock;
+use mews_runtime::Clock;
 use mews_store::{BackupSecrets, DataFolder, Error, KeySource, Restore, Secret};
 use serde_json::json;
 
@@ -44,7 +44,7 @@ impl Command {
         let config_file = place.config_file();
         // A config file that does not load is worth backing up too, and a key from the wrong place is noticed.
         let config = config_file.as_deref().and_then(|file| Config::load(file).ok()).unwrap_or_default();
-        let key = mews_gateway::key_source(variable("MEWS_SECRET_KEY"), &config);
+        let key = mews_admin::key_source(variable("MEWS_SECRET_KEY"), &config);
         let (answer, told) = match self {
             Self::Backup { file, without_secrets } => {
                 let config = config_file.as_deref().map(read_if_there).transpose()?.flatten();

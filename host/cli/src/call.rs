@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
+use mews_proxy::project_header;
 use mews_wire::{Json, Kind, Object, Rules, headers, quote};
 use reqwest::{Method, RequestBuilder};
 
-use crate::client::{Client, Refusal, project_header, segment};
+use crate::client::{Client, Refusal, segment};
 use crate::output::{self, Output, exit_code, pretty};
 use crate::{agents, approvals};
 
@@ -88,7 +89,7 @@ impl Call {
 
     /// The manual's first calls go to `time`, which not every Mews starts with.
     async fn with_starter_hint(&self, client: &Client, error: anyhow::Error) -> anyhow::Error {
-        let is_for_time = Refusal::has_code(&error, mews_gateway::UNKNOWN_TOOL) && self.tool.starts_with("mcp_time_");
+        let is_for_time = Refusal::has_code(&error, mews_contract::UNKNOWN_TOOL) && self.tool.starts_with("mcp_time_");
         if is_for_time && client.get("mcp/servers/time").await.is_err() {
             output::note("This Mews has no server `time`. `mews install time --permission always` adds it.");
         }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use mews_gateway::{CheckOptions, Findings, check_config};
+use mews_admin::config_file::check::{CheckOptions, Findings, check_config};
 use serde_json::json;
 
 use crate::output::{self, Output, count, exit_code, one_line};

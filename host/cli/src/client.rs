@@ -2,26 +2,23 @@
 
 use std::fmt;
 use std::net::SocketAddr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use bytes::Bytes;
 use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
+use mews_http::is_loopback;
+use mews_proxy::http_client;
 use mews_store::DataFolder;
-use mews_upstream::is_loopback;
 use mews_wire::{Object, Rules};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode, utf8_percent_encode};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{ACCEPT_LANGUAGE, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, IF_MATCH};
-use reqwest::{Method, RequestBuilder, Response, StatusCode, Url, redirect};
+use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sse_stream::SseStream;
 
 use crate::{DEFAULT_LISTEN, Place, address, output, variable};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const ADMIN_TOKEN: &str = "MEWS_ADMIN_TOKEN";
 
 pub struct Client {
@@ -227,7 +224,7 @@ impl Refusal {
             "entry_not_found" => "`mews catalog search WORDS` finds entries.",
             "missing_inputs" | "unknown_inputs" => "`mews catalog show ID` lists the inputs; give each with --env.",
             "agent_not_found" => "`mews agent list` shows the agents.",
-            "tool_not_found" | mews_gateway::UNKNOWN_TOOL => "`mews list --tools` shows the tools and their ids.",
+            "tool_not_found" | mews_contract::UNKNOWN_TOOL => "`mews list --tools` shows the tools and their ids.",
             "approval_not_found" | "approval_not_pending" => "`mews approvals` shows what is waiting.",
             "approval_not_widenable" => "Leave out --scope.",
             "note_not_found" => "`mews memory list` shows the notes.",
@@ -255,12 +252,6 @@ pub fn segment(name: &str) -> impl fmt::Display {
     utf8_percent_encode(name, NON_ALPHANUMERIC)
 }
 
-/// The value of the header that tells Mews the caller's folder.
-pub fn project_header(folder: &Path) -> HeaderValue {
-    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
-    percent_encode(folder.as_os_str().as_bytes(), ESCAPED).to_string().try_into().expect("it is printable ASCII")
-}
-
 pub fn decode<T: DeserializeOwned>(json: &str) -> Result<T> {
     serde_json::from_str(json).context("cannot read the answer; check that this program and Mews are the same version")
 }
@@ -278,21 +269,6 @@ fn base_url(address: &str) -> Option<Url> {
     };
     let is_plain = |url: &Url| url.username().is_empty() && url.password().is_none() && url.query().is_none();
     Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https") && is_plain(url))
-}
-
-/// An HTTP client that shows the credential in `headers` to `url` alone.
-pub fn http_client(url: &Url, headers: HeaderMap) -> reqwest::Result<reqwest::Client> {
-    mews_upstream::install_tls();
-    let builder = reqwest::Client::builder().default_headers(headers).connect_timeout(CONNECT_TIMEOUT);
-    // A redirect could take the credential elsewhere.
-    let builder = builder.redirect(redirect::Policy::none());
-    match url.scheme() {
-        // Reading the system's certificates would be most of the start-up time, and a proxy would see the credential.
-        "http" => builder.tls_certs_only([]).no_proxy(),
-        _ if is_loopback(url) => builder.no_proxy(),
-        _ => builder,
-    }
-    .build()
 }
 
 #[cfg(test)]

@@ -5,7 +5,8 @@ use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use anyhow::Result;
-use mews_gateway::{Findings, Unready};
+use mews_admin::config_file::check::Findings;
+use mews_gateway::Unready;
 use mews_upstream::sandbox::Sandbox;
 use serde::{Deserialize, Serialize};
 use serde_json::json;

@@ -1,7 +1,9 @@
 //! `mews export`.
 
 use anyhow::Result;
-use mews_gateway::manage::export::{Exception, Export, Variable};
+use mews_admin::export::Export;
+use mews_admin::export::permissions::Exception;
+use mews_admin::export::secrets::Variable;
 use serde_json::Value;
 
 use crate::client::Client;

@@ -23,9 +23,7 @@ mod plugin;
 mod run;
 mod serve;
 mod servers;
-pub mod stdio;
-
-use std::path::PathBuf;
+pub use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -175,7 +173,7 @@ pub fn grammar() -> clap::Command {
 
 pub fn main(embedded: &'static [Embedded]) -> ExitCode {
     let Cli { place, out, command } = Cli::parse();
-    mews_upstream::install_tls();
+    mews_http::install_tls();
     run(&place, out, command, embedded).unwrap_or_else(|error| out.fail(&error))
 }
 
@@ -203,7 +201,7 @@ fn run(place: &Place, out: Output, command: Command, embedded: &'static [Embedde
         Command::Migrate(migrate) => block_on(migrate.run(place, out))?,
         Command::Run(options) => return block_on(run::run(place, options)),
         Command::WatchTurn { id, temporary } => block_on(run::watch(place, &id, &temporary))?,
-        Command::Stdio { server } => block_on(stdio::run(server.as_deref()))?,
+        Command::Stdio { server } => block_on(mews_proxy::run(server.as_deref(), clients::start_service_at))?,
         Command::Schema => output::payload(&format!("{:#}", mews_config::json_schema()))?,
         Command::Completions { shell } => {
             let mut script = Vec::new();

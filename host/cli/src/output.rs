@@ -13,8 +13,9 @@ use bytes::Bytes;
 use clap::Args;
 use comfy_table::{Table, presets};
 use futures_util::stream::{BoxStream, TryStreamExt};
-use jiff::{Timestamp, tz::TimeZone};
-use mews_gateway::visible;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use mews_contract::visible;
 use mews_wire::json::Token;
 use mews_wire::{Json, Kind};
 

@@ -4,28 +4,32 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use mews_config::{AgentConfig, Config, Permission, ServerConfig};
+use mews_config::{AgentConfig, Config, Permission, ServerConfig, Variables};
+use mews_contract::{Error, Result};
+use mews_decision::Approvals;
+use mews_oauth::SignIns;
 use mews_plugins::PluginSet;
+use mews_replicas::Replicas;
+use mews_routing::{
+    Accepted, Agent, Current, Declared, Entry, EntryStatus, Offer, Server, Snapshot, Source, Visibility,
+};
+use mews_runtime::Tasks;
+use mews_secrets::{Hint, Secrets, Tokens};
 use mews_store::{Digest, Store, hash_token};
 use mews_upstream::Listing;
 use serde_json::json;
 
-use crate::identity::Agent;
-use crate::offer::Offer;
-use crate::secrets::Secrets;
-use crate::server::{Declared, Entry, Server, Standing};
-use crate::snapshot::{Accepted, Snapshot, Source};
-use crate::tokens::Hint;
-use crate::visibility::Visibility;
-use crate::{Error, Gateway, Result};
+use crate::launcher::Launcher;
+use crate::plugins::Plugins;
+use crate::views::Views;
 
 /// The names of servers in the order in which they first appeared.
-pub(crate) const SENIORITY: &str = "server-order";
-/// See [`crate::tokens`].
+pub const SENIORITY: &str = "server-order";
+/// See [`Hint`].
 const TOKEN_HINTS: &str = "token-hints";
 
 /// What snapshots are made from. Its lock puts all changes in one order.
-pub(crate) struct Inputs {
+pub struct Inputs {
     pub config: Arc<Config>,
     /// The generation of the database that the plugins were last told of.
     announced: Option<i64>,
@@ -45,7 +49,6 @@ struct Stored {
     token_hints: BTreeSet<Hint>,
     grants: Vec<mews_store::PermissionGrant>,
     accepted: Arc<Accepted>,
-    sign_ins: Arc<Vec<mews_store::SignIn>>,
 }
 
 impl Inputs {
@@ -60,10 +63,10 @@ fn decode<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
 
 impl Stored {
     /// Takes over only what was read within one generation, since a rename is spread over several tables.
-    async fn update(&mut self, store: &Store) -> Result<()> {
+    async fn update(&mut self, store: &Store, sign_ins: &SignIns) -> Result<()> {
         let mut generation = Some(store.generation().await?);
         while generation != self.generation {
-            let read = self.read(store, generation).await?;
+            let read = self.read(store, sign_ins, generation).await?;
             generation = Some(store.generation().await?);
             if generation == read.generation {
                 *self = read;
@@ -72,7 +75,7 @@ impl Stored {
         Ok(())
     }
 
-    async fn read(&self, store: &Store, generation: Option<i64>) -> Result<Self> {
+    async fn read(&self, store: &Store, sign_ins: &SignIns, generation: Option<i64>) -> Result<Self> {
         let agents = store.agents().await?.into_iter();
         let agents = agents.map(|record| decode(&record.config).map(|config| (record, config)));
         let servers = store.servers().await?.into_iter().map(|record| {
@@ -82,17 +85,16 @@ impl Stored {
                 record: Some(record),
             })
         });
-        let sign_ins = store.sign_ins().await?;
+        sign_ins.reload().await?;
         Ok(Self {
             generation,
             servers: servers.collect::<Result<_>>()?,
             seniority: decode(store.setting(SENIORITY).await?.as_deref().unwrap_or("[]"))?,
             agents: agents.collect::<Result<_>>()?,
             token_hints: decode(store.setting(TOKEN_HINTS).await?.as_deref().unwrap_or("[]"))?,
-            grants: store.permission_grants().await?,
+            grants: store.approvals.permission_grants().await?,
             // After the grants, so that no `always` is in effect before a rejection that preceded it.
             accepted: self.accepted.reloaded(store).await?,
-            sign_ins: if sign_ins == *self.sign_ins { self.sign_ins.clone() } else { Arc::new(sign_ins) },
         })
     }
 
@@ -143,13 +145,38 @@ impl Stored {
     }
 }
 
-impl Gateway {
+pub struct Reconciler {
+    pub(crate) store: Store,
+    pub(crate) tasks: Tasks,
+    pub(crate) snapshot: Arc<Current>,
+    pub(crate) replicas: Arc<Replicas>,
+    pub(crate) tokens: Arc<Tokens>,
+    pub(crate) sign_ins: Arc<SignIns>,
+    pub(crate) variables: Variables,
+    pub(crate) approvals: Arc<Approvals>,
+    pub(crate) views: Arc<Views>,
+    pub(crate) plugins: Arc<Plugins>,
+    pub(crate) launcher: Arc<Launcher>,
+    pub(crate) inputs: tokio::sync::Mutex<Inputs>,
+}
+
+impl Reconciler {
     /// Brings the snapshot up to date. What was committed before this call is in effect after it.
-    pub(crate) async fn reconcile(self: &Arc<Self>) -> Result<()> {
+    pub async fn reconcile(&self) -> Result<()> {
         self.reconcile_locked(&mut *self.inputs.lock().await).await
     }
 
-    pub(crate) async fn judge_again(self: &Arc<Self>, id: &str) -> Result<Arc<Entry>> {
+    /// Puts a new version of the config file in effect.
+    pub async fn reconfigure(&self, config: Arc<Config>) {
+        self.plugins.configure_plugins(&config).await;
+        let mut inputs = self.inputs.lock().await;
+        self.launcher.upstreams.set_limits(config.limits);
+        inputs.config = config;
+        // A fault of the database is logged where it arises.
+        let _ = self.reconcile_locked(&mut inputs).await;
+    }
+
+    pub async fn judge_again(&self, id: &str) -> Result<Arc<Entry>> {
         let mut inputs = self.inputs.lock().await;
         inputs.suspect = Some(self.snapshot.load().entry(id)?.declared.name.clone());
         self.reconcile_locked(&mut inputs).await?;
@@ -157,7 +184,7 @@ impl Gateway {
     }
 
     /// A snapshot with what each server has listed by now, so that `connected` means that its tools are served.
-    pub(crate) async fn settled_snapshot(self: &Arc<Self>) -> Arc<Snapshot> {
+    pub async fn settled_snapshot(&self) -> Arc<Snapshot> {
         let is_behind = |source: &Source| {
             source.server.upstream.listing().map(|listing| listing.id)
                 != source.offer.as_ref().map(|offer| offer.listing.id)
@@ -170,10 +197,10 @@ impl Gateway {
     }
 
     /// The config file takes effect whatever the database does. An error says that the database's part may be stale.
-    pub(crate) async fn reconcile_locked(self: &Arc<Self>, inputs: &mut Inputs) -> Result<()> {
+    async fn reconcile_locked(&self, inputs: &mut Inputs) -> Result<()> {
         let Inputs { config, announced, stored, suspect, review_is_due } = inputs;
         let (old, read_at) = (self.snapshot.load_full(), tokio::time::Instant::now());
-        let mut read = stored.update(&self.store).await;
+        let mut read = stored.update(&self.store, &self.sign_ins).await;
         if read.is_err() && (stored.generation.is_none() || Arc::ptr_eq(config, &old.config)) {
             return read;
         }
@@ -183,17 +210,10 @@ impl Gateway {
         }
         // The rules that name a server must not lag behind its name.
         if stored.has_renamed(old.entries.iter().map(|entry| &entry.declared)) {
-            self.load_plugins(&mut *self.plugins.loader.lock().await).await?;
+            self.plugins.reload().await?;
         }
         let plugins = self.plugins.loaded().set.clone();
         let same_rules = Arc::ptr_eq(config, &old.config) && Arc::ptr_eq(&plugins, &old.plugins);
-
-        let sign_ins = stored.sign_ins.clone();
-        if !Arc::ptr_eq(&self.sign_ins.swap(sign_ins.clone()), &sign_ins) {
-            for Source { server, .. } in &old.sources {
-                server.credentials.iter().for_each(|credentials| credentials.follow(&sign_ins, &server.upstream));
-            }
-        }
 
         let declared = self.declared_servers(config, stored, &old).await;
         let (mut entries, suspect) = (Vec::new(), suspect.take());
@@ -222,7 +242,7 @@ impl Gateway {
             sources.push(Source { server: server.clone(), offer, varies: server.upstream.lists_vary() });
         }
         if read.is_ok() {
-            read = stored.update(&self.store).await;
+            read = stored.update(&self.store, &self.sign_ins).await;
         }
         // A server that was deleted meanwhile must not be served without the `never` that went with it.
         let is_gone = |old: &Declared| old.record.is_some() && stored.servers.iter().all(|new| new.id() != old.id());
@@ -233,7 +253,7 @@ impl Gateway {
         }
 
         let hints = self.tokens.follow(config, &stored.token_hints);
-        let agents = stored.agents(config, &self.admin_token);
+        let agents = stored.agents(config, &self.launcher.admin_token);
         let same_sources = |(new, old): (&Source, &Source)| {
             new.varies == old.varies && new.offer.as_ref().map(Arc::as_ptr) == old.offer.as_ref().map(Arc::as_ptr)
         };
@@ -241,15 +261,16 @@ impl Gateway {
             && entries.iter().map(Arc::as_ptr).eq(old.entries.iter().map(Arc::as_ptr))
             && sources.iter().zip(&old.sources).all(same_sources)
             && Arc::ptr_eq(&stored.accepted, &old.accepted)
-            && Arc::ptr_eq(&sign_ins, &old.sign_ins)
             && agents.iter().eq(old.agents.values());
         if !unchanged {
-            let held = sources.iter().flat_map(|source| source.server.secrets.held()).chain(self.own_secrets());
+            let held =
+                sources.iter().flat_map(|source| source.server.secrets.held()).chain(self.launcher.own_secrets());
             let is_kept = |offer: &Arc<Offer>| {
                 same_rules && sources.iter().any(|source| Arc::ptr_eq(&source.server, &offer.server))
             };
             let own_offers = old.own_offers.filtered(is_kept);
-            let secrets = Secrets::named(held).and(Some(self.tokens.secrets.clone()));
+            let secrets =
+                Secrets::named(held).and(Some(self.tokens.secrets.clone())).and(Some(self.sign_ins.secrets.clone()));
             self.publish(
                 &old,
                 Snapshot {
@@ -263,7 +284,6 @@ impl Gateway {
                     agents: agents.into_iter().map(|agent| (agent.name.clone(), agent)).collect(),
                     accepted: stored.accepted.clone(),
                     secrets,
-                    sign_ins,
                     own_offers,
                     ..Snapshot::empty()
                 },
@@ -271,11 +291,9 @@ impl Gateway {
         }
         *review_is_due |= !unchanged;
         read?;
-        if let Some(replicas) = &self.replicas {
-            replicas.applied(*announced, read_at);
-        }
+        self.replicas.applied(*announced, read_at);
         if *review_is_due {
-            *review_is_due = self.review_approvals().await.is_err();
+            *review_is_due = self.approvals.review_approvals().await.is_err();
         }
         stored.save_hints(&self.store, hints).await;
         Ok(())
@@ -288,16 +306,16 @@ impl Gateway {
         plugins: &PluginSet,
         accepted: &Accepted,
     ) -> Result<Arc<Offer>> {
-        self.save_listing(server, &listing).await?;
+        self.launcher.save_listing(server, &listing).await?;
         let offer = Offer::new(server.clone(), listing, String::new(), plugins).await;
-        self.pin_new_tools(&offer, accepted).await?;
+        self.views.pin_new_tools(&offer, accepted).await?;
         Ok(Arc::new(offer))
     }
 
     fn stop_unless_kept(&self, sources: &[Source], keeper: &Snapshot) {
         for upstream in sources.iter().map(|source| source.server.upstream.clone()) {
             if !keeper.upstreams().any(|kept| std::ptr::eq(kept, &*upstream)) {
-                self.spawn(async move { upstream.stop().await });
+                self.tasks.spawn(async move { upstream.stop().await });
             }
         }
     }
@@ -312,8 +330,7 @@ impl Gateway {
                 );
             }
         }
-        self.snapshot.store(Arc::new(new));
-        self.views_changed.send_replace(());
+        self.snapshot.publish(new);
     }
 
     /// The config file's servers and the stored ones whose names it leaves free, oldest first.
@@ -329,7 +346,7 @@ impl Gateway {
 
         let mut seniority: indexmap::IndexSet<_> = declared.iter().map(|server| server.name.clone()).collect();
         // Replicas' config files differ during a rollout, and each would keep striking out the other's names.
-        if self.is_replica() {
+        if self.replicas.is_replica() {
             let was_own = |name: &Arc<str>| old.entries.iter().any(|entry| entry.declared.name == *name);
             let kept = stored.seniority.iter().filter(|name| seniority.contains(*name) || !was_own(name));
             seniority = kept.chain(&seniority).cloned().collect();
@@ -345,36 +362,27 @@ impl Gateway {
     }
 
     async fn enter(
-        self: &Arc<Self>,
+        &self,
         declared: Declared,
         previous: Option<&Arc<Entry>>,
         config: &Config,
         plugins: &PluginSet,
     ) -> Arc<Entry> {
-        let admitted = self.admit(&declared, config, plugins).await;
-        let standing = self.standing(&declared, admitted, previous.and_then(|entry| entry.server())).await;
-        let fault = |standing: &Standing| match standing {
-            Standing::Invalid(error) | Standing::Blocked(error) => Some(error.clone()),
-            Standing::Running(_) | Standing::Disabled => None,
+        let admitted = self.launcher.admit(&declared, config, plugins).await;
+        let status = self.launcher.launch(&declared, admitted, previous.and_then(|entry| entry.server())).await;
+        let fault = |status: &EntryStatus| match status {
+            EntryStatus::Invalid(error) | EntryStatus::Blocked(error) => Some(error.clone()),
+            EntryStatus::Running(_) | EntryStatus::Disabled => None,
         };
-        match (fault(&standing), previous) {
+        match (fault(&status), previous) {
             (Some(error), Some(previous))
-                if previous.declared == declared && fault(&previous.standing).as_ref() == Some(&error) =>
+                if previous.declared == declared && fault(&previous.status).as_ref() == Some(&error) =>
             {
                 return previous.clone();
             }
             (Some(error), _) => tracing::error!("the server `{}` is not started: {error}", declared.name),
             (None, _) => {}
         }
-        Arc::new(Entry { declared, standing })
-    }
-
-    pub(crate) fn server_changed(&self, server: &str) {
-        self.stale.notify_one();
-        self.events.send_local("server", serde_json::json!({"name": server}));
-        self.probes.heard_from(server);
-        if self.snapshot.load().source(server).is_some_and(|source| source.varies) {
-            self.views_changed.send_replace(());
-        }
+        Arc::new(Entry { declared, status })
     }
 }

@@ -3,12 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mews_store::Retention;
+use mews_contract::Result;
+use mews_replicas::{Event, Follower, Heard};
+use mews_routing::LINK_NOTICE;
+use mews_runtime::millis;
+use mews_store::{Notice, Retention};
+use serde_json::json;
 use tokio::time::sleep;
 
-use crate::clock::millis;
-use crate::config_file::FollowedFile;
-use crate::{Gateway, Result};
+use crate::gateway::Gateway;
 
 /// How often the database is asked whether something else changed it.
 const POLL: Duration = Duration::from_secs(1);
@@ -18,29 +21,50 @@ const SWEEP: Duration = Duration::from_secs(30);
 /// Pruning may read the whole audit log, so it comes with the first sweep and then only with every so many.
 const SWEEPS_TO_PRUNE: u64 = 40;
 
-impl Gateway {
-    pub(crate) fn start_upkeep(self: &Arc<Self>, config_file: Option<FollowedFile>) {
-        self.until_closing(self.clone().follow_changes());
-        self.until_closing(self.clone().follow_plugin_folders());
-        self.until_closing(self.clone().follow_stored_plugins());
-        self.until_closing(self.clone().sweep_regularly());
-        self.until_closing(self.clone().follow_connections());
-        self.until_closing(self.clone().probe_regularly());
-        self.until_closing(self.clone().follow_media_jobs());
-        if let Some(file) = config_file {
-            self.until_closing(file.follow(self.clone()));
+impl Follower for Gateway {
+    async fn hear(&self, heard: Heard) -> mews_store::Result<()> {
+        if heard.configuration_changed {
+            self.snapshot.mark_stale();
         }
+        let mut ended = foldhash::HashSet::default();
+        for Notice { kind, data, .. } in &heard.notices {
+            match kind.as_str() {
+                Notice::TURNS_ENDED => ended.extend(data.split(' ')),
+                LINK_NOTICE => self.links.learn(data),
+                _ => {
+                    if kind == "approval" {
+                        self.approvals.decided.send_replace(());
+                    }
+                    self.events.pass_on(Event { kind: kind.clone().into(), data: data.as_str().into() });
+                }
+            }
+        }
+        if !ended.is_empty() {
+            self.turns.forget_turns(|turn| ended.contains(&*turn.id));
+        }
+        if heard.lagged {
+            self.events.send_local("lagged", json!({"missed": null}));
+        }
+        if heard.has_missed { self.turns.forget_ended_turns().await } else { Ok(()) }
     }
+}
 
-    fn until_closing(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.spawn(self.closing.clone().run_until_cancelled_owned(work));
+impl Gateway {
+    pub(crate) fn start_upkeep(self: &Arc<Self>) {
+        self.tasks.until_closing(self.clone().follow_changes());
+        self.tasks.until_closing(self.clone().sweep_regularly());
+        self.tasks.until_closing(self.plugins.clone().follow_plugin_folders());
+        self.tasks.until_closing(self.plugins.clone().follow_stored_plugins());
+        self.tasks.until_closing(self.probes.clone().follow_connections());
+        self.tasks.until_closing(self.probes.clone().probe_regularly());
+        self.tasks.until_closing(self.media.clone().follow_media_jobs());
     }
 
     async fn follow_changes(self: Arc<Self>) {
         loop {
-            tokio::select! { () = self.stale.notified() => {}, () = sleep(POLL) => {} }
+            tokio::select! { () = self.snapshot.until_stale() => {}, () = sleep(POLL) => {} }
             // The fault is logged where it arises, and the last snapshot stays.
-            let _ = self.reconcile().await;
+            let _ = self.reconciler.reconcile().await;
             sleep(COALESCE).await;
         }
     }
@@ -58,17 +82,17 @@ impl Gateway {
 
     /// Ends what has run out of time.
     pub async fn sweep(&self) -> Result<()> {
-        self.parked.expire(false);
-        self.end_idle_turns().await?;
-        Ok(self.expire_approvals().await?)
+        self.mcp.parked.expire(false);
+        self.turns.end_idle_turns().await?;
+        Ok(self.approvals.expire_approvals().await?)
     }
 
     async fn prune(&self) -> Result<()> {
-        let config = self.config();
+        let config = self.snapshot.config();
         let retention = Retention {
             max_age_ms: millis(config.audit.retention),
             max_bytes: config.audit.max_size.try_into().unwrap_or(i64::MAX),
         };
-        Ok(self.store.prune(retention, self.clock.now()).await?)
+        Ok(self.store.audit.prune(retention, self.clock.now()).await?)
     }
 }

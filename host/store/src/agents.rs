@@ -26,21 +26,22 @@ impl Store {
     /// Fails with [`crate::Error::Exists`] if the name is taken. Inherits nothing from an agent that the config file
     /// once declared under that name.
     pub async fn insert_agent(&self, agent: &AgentRecord) -> Result<()> {
-        let mut tx = self.begin_change().await?;
+        let mut tx = self.db.begin_change().await?;
         tx.run(agent.insert()).await.map_err(|error| error.or_exists("agent", &agent.name))?;
         forget_and_commit(tx, &agent.name, agent.created_at).await
     }
 
     /// Apart from the token, so that an edit can never bring back one that was rotated meanwhile.
     pub async fn set_agent_config(&self, name: &str, config: &str, now: i64) -> Result<bool> {
-        self.change(vec![sql!("UPDATE agents SET config = $2, updated_at = $3 WHERE name = $1", name, config, now)])
+        self.db
+            .change(vec![sql!("UPDATE agents SET config = $2, updated_at = $3 WHERE name = $1", name, config, now)])
             .await
     }
 
     /// Also ends its conversation grants and open approvals, which were given to whoever held the old token.
     pub async fn set_agent_token(&self, name: &str, token_hash: Option<Digest>, now: i64) -> Result<bool> {
         let update = "UPDATE agents SET token_hash = $2, updated_at = $3 WHERE name = $1";
-        let mut tx = self.begin_change().await?;
+        let mut tx = self.db.begin_change().await?;
         if !tx.run(sql!(update, name, token_hash, now)).await? {
             return Ok(false);
         }
@@ -51,7 +52,7 @@ impl Store {
 
     /// Also removes its grants, ends its turns and lapses its approvals: a later agent of that name inherits nothing.
     pub async fn delete_agent(&self, name: &str, now: i64, rewrites: &Rewrites) -> Result<bool> {
-        let mut tx = self.begin_change().await?;
+        let mut tx = self.db.begin_change().await?;
         if !tx.run(sql!("DELETE FROM agents WHERE name = $1", name)).await? {
             return Ok(false);
         }

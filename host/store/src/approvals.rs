@@ -11,11 +11,10 @@
 //! [`Tx::shift`] makes every move, as one conditional write, so of racing copies exactly one makes it. Only
 //! `approved` lets a call run, and nothing leads back to it.
 
-use crate::{
-    Digest, LedgerState, Permission, PermissionGrant, Result, Secret, Store, WideGrant,
-    db::{Sql, Tx, sql},
-    record::{Record, record, words},
-};
+use crate::db::{Sql, Tx, sql};
+use crate::record::{Record, record, words};
+use crate::tables::ApprovalStore;
+use crate::{Digest, LedgerState, Permission, PermissionGrant, Result, Secret, WideGrant};
 
 /// The approvals that may still let a call run. A unique index allows one for each call key and run.
 pub(crate) const OPEN: &str = "status IN ('pending', 'approved')";
@@ -157,7 +156,7 @@ pub struct ApprovalFilter {
     pub before: Option<String>,
 }
 
-impl Store {
+impl ApprovalStore {
     /// Says what becomes of a call, and gives the approvals that were closed on the way.
     pub async fn admit(&self, arrival: Arrival<'_>) -> Result<(Admission, Vec<Approval>)> {
         let Arrival { request, asks, ledger_key, max_pending } = arrival;

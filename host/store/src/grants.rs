@@ -1,11 +1,10 @@
 //! What operators allow beyond one call, and how that is taken back.
 
-use crate::{
-    Approval, ApprovalStatus, Digest, Result, Store,
-    db::{Tx, sql},
-    record::{Record, record, words},
-    retention::DAY_MS,
-};
+use crate::db::{Tx, sql};
+use crate::record::{Record, record, words};
+use crate::retention::DAY_MS;
+use crate::tables::ApprovalStore;
+use crate::{Approval, ApprovalStatus, Digest, Result};
 
 const CONVERSATION_GRANT_MS: i64 = 30 * DAY_MS;
 const SESSIONLESS_GRANT_MS: i64 = 3_600_000;
@@ -73,14 +72,14 @@ impl WideGrant {
     }
 }
 
-impl Store {
+impl ApprovalStore {
     pub async fn permission_grants(&self) -> Result<Vec<PermissionGrant>> {
         self.db.all(sql!(PermissionGrant::select(""))).await
     }
 
     /// Also ends the tools' conversation grants and unused approvals.
     pub async fn put_permission_grants(&self, grants: &[PermissionGrant]) -> Result<()> {
-        let mut tx = self.begin_change().await?;
+        let mut tx = self.db.begin_change().await?;
         for grant in grants {
             tx.run(grant.upsert(PermissionGrant::KEY)).await?;
             tx.end_grants_of_tool(&grant.agent, &grant.server, &grant.tool).await?;
@@ -90,7 +89,7 @@ impl Store {
 
     /// Also ends the tool's conversation grants and unused approvals, whether or not it had a permission.
     pub async fn delete_permission_grant(&self, agent: &str, server: &str, tool: &str) -> Result<bool> {
-        let mut tx = self.begin_change().await?;
+        let mut tx = self.db.begin_change().await?;
         let deleted =
             tx.run(sql!(format!("DELETE FROM permission_grants WHERE {OF_TOOL}"), agent, server, tool)).await?;
         tx.end_grants_of_tool(agent, server, tool).await?;
@@ -102,7 +101,7 @@ impl Store {
     pub async fn withdraw_permission_grant(&self, grant: &PermissionGrant) -> Result<bool> {
         let PermissionGrant { agent, server, tool, permission, granted_at } = grant;
         let delete = format!("DELETE FROM permission_grants WHERE {OF_TOOL} AND permission = $4 AND granted_at = $5");
-        let mut tx = self.begin_change().await?;
+        let mut tx = self.db.begin_change().await?;
         if !tx.run(sql!(delete, agent, server, tool, permission, granted_at)).await? {
             return Ok(false);
         }

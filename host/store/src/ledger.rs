@@ -3,10 +3,9 @@
 //! A ledger key covers the tool, its canonical arguments and the folder that it works in. Unlike an approval's key it
 //! leaves out the conversation.
 
-use crate::{
-    Digest, Result, Store,
-    db::{Tx, sql},
-};
+use crate::db::{Tx, sql};
+use crate::tables::TurnStore;
+use crate::{Digest, Result};
 
 const COMPLETED_AT: &str = "SELECT completed_at FROM ledger WHERE run = $1 AND call_key = $2";
 
@@ -25,7 +24,7 @@ impl LedgerState {
     }
 }
 
-impl Store {
+impl TurnStore {
     /// Commits the call as started, and returns what this run held before: of racing copies exactly one gets
     /// `Absent`. An existing entry is left as it is. The run must exist.
     pub async fn begin_ledger_entry(&self, run: &str, key: &Digest, now: i64) -> Result<LedgerState> {

@@ -35,6 +35,7 @@ mod sealer;
 mod servers;
 mod settings;
 mod sign_ins;
+mod tables;
 mod token;
 mod transfer;
 mod turns;
@@ -69,14 +70,23 @@ pub use rewrites::Rewrites;
 pub use sealer::{Sealer, Secret};
 pub use servers::{Discovery, ServerRecord, ServerTest};
 pub use sign_ins::{PendingSignIn, SignIn, SignInNeed};
+pub use tables::{ApprovalStore, AuditStore, MediaStore, NoteStore, PluginStore, ReplicaStore, SignInStore, TurnStore};
 pub use token::{Digest, digest, digest_parts, hash_token, new_id, new_token};
 pub use transfer::copy_to_postgres;
 pub use turns::{Run, RunStatus, Turn, TurnOutcome};
 
-/// A handle on the database; clones share its connections.
+/// Servers, agents and settings, and a handle on each other group of tables; clones share its connections.
 #[derive(Clone)]
 pub struct Store {
     db: Arc<db::Db>,
+    pub notes: NoteStore,
+    pub audit: AuditStore,
+    pub approvals: ApprovalStore,
+    pub turns: TurnStore,
+    pub sign_ins: SignInStore,
+    pub media: MediaStore,
+    pub plugins: PluginStore,
+    pub replicas: ReplicaStore,
 }
 
 impl Store {
@@ -88,7 +98,18 @@ impl Store {
             damage::refuse_lost_file(folder.path())?;
         }
         let key = key::Key::load(key, folder.path()).await?;
-        let store = Self { db: Arc::new(db::Db::connect(folder, database_url, key.sealer.clone()).await?) };
+        let db = Arc::new(db::Db::connect(folder, database_url, key.sealer.clone()).await?);
+        let store = Self {
+            notes: NoteStore { db: db.clone() },
+            audit: AuditStore { db: db.clone() },
+            approvals: ApprovalStore { db: db.clone() },
+            turns: TurnStore { db: db.clone() },
+            sign_ins: SignInStore { db: db.clone() },
+            media: MediaStore { db: db.clone() },
+            plugins: PluginStore { db: db.clone() },
+            replicas: ReplicaStore { db: db.clone() },
+            db,
+        };
         let prepare = async {
             damage::refuse_lost_tables(&store.db, folder.path()).await?;
             migrate::run(&store.db, key).await

@@ -1,8 +1,10 @@
 //! The budgets of look-ups in memory. They hold across restarts and replicas.
 
-use crate::{Result, Store, db::sql};
+use crate::Result;
+use crate::db::sql;
+use crate::tables::TurnStore;
 
-impl Store {
+impl TurnStore {
     /// Takes one of a turn's `budget` look-ups, unless none is left.
     pub async fn spend_turn_look_up(&self, turn: &str, budget: i64) -> Result<bool> {
         let mut tx = self.db.begin_behind().await?;

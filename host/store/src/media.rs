@@ -1,11 +1,10 @@
 //! Media jobs, and the daily caps that count them.
 
-use crate::{
-    Result, Store,
-    db::sql,
-    record::{Record, record, words},
-    retention::DAY_MS,
-};
+use crate::Result;
+use crate::db::sql;
+use crate::record::{Record, record, words};
+use crate::retention::DAY_MS;
+use crate::tables::MediaStore;
 
 const USED: &str =
     "SELECT CAST(COALESCE(SUM(counted), 0) AS BIGINT) FROM media_jobs WHERE provider = $1 AND created_at >= $2";
@@ -61,7 +60,7 @@ fn midnight(now: i64) -> i64 {
     now - now.rem_euclid(DAY_MS)
 }
 
-impl Store {
+impl MediaStore {
     /// How much of its cap a provider has used on this day, in UTC.
     pub async fn media_used(&self, provider: &str, now: i64) -> Result<i64> {
         Ok(self.db.first(sql!(USED, provider, midnight(now))).await?.unwrap_or_default())

@@ -2,15 +2,12 @@
 
 use std::future::pending;
 
-use sqlx::{
-    PgPool,
-    postgres::{PgConnectOptions, PgListener, PgPoolOptions},
-};
+use sqlx::PgPool;
+use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 
-use crate::{
-    Result, Store,
-    db::{EngineTx, PING_WAIT, Tx, in_time, sql, within},
-};
+use crate::Result;
+use crate::db::{EngineTx, PING_WAIT, Tx, in_time, sql, within};
+use crate::tables::ReplicaStore;
 
 const CHANNEL: &str = "mews";
 /// A replica that falls further behind is told that it missed some.
@@ -84,7 +81,7 @@ impl Tx<'_> {
     }
 }
 
-impl Store {
+impl ReplicaStore {
     pub async fn publish(&self, notices: &[Notice]) -> Result<()> {
         self.db.begin_behind().await?.commit_with(notices).await
     }

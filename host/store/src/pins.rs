@@ -34,12 +34,12 @@ impl Store {
 
     /// Pins the tools that have no pin yet, and says whether there were any.
     pub async fn pin_new(&self, pins: &[Pin]) -> Result<bool> {
-        self.change(pins.iter().map(|pin| pin.insert().then("ON CONFLICT DO NOTHING")).collect()).await
+        self.db.change(pins.iter().map(|pin| pin.insert().then("ON CONFLICT DO NOTHING")).collect()).await
     }
 
     /// Accepts these definitions in place of the pinned ones.
     pub async fn put_pins(&self, pins: &[Pin]) -> Result<()> {
-        self.change(pins.iter().map(|pin| pin.upsert("server, tool")).collect()).await.map(drop)
+        self.db.change(pins.iter().map(|pin| pin.upsert("server, tool")).collect()).await.map(drop)
     }
 
     pub async fn accepted_screenings(&self) -> Result<Vec<AcceptedScreening>> {
@@ -47,6 +47,6 @@ impl Store {
     }
 
     pub async fn accept_screenings(&self, screenings: &[AcceptedScreening]) -> Result<()> {
-        self.change(screenings.iter().map(|screening| screening.upsert("server, tool")).collect()).await.map(drop)
+        self.db.change(screenings.iter().map(|screening| screening.upsert("server, tool")).collect()).await.map(drop)
     }
 }

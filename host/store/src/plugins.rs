@@ -1,11 +1,9 @@
 //! Plugins: their components, earlier versions and what an operator set for them.
 
-use crate::{
-    Digest, Result, Secret, Store,
-    db::{Sql, sql},
-    digest,
-    record::{Record, record, words},
-};
+use crate::db::{Sql, sql};
+use crate::record::{Record, record, words};
+use crate::tables::PluginStore;
+use crate::{Digest, Result, Secret, digest};
 
 const VERSIONS_KEPT: u32 = 10;
 const DELETE_UNUSED_COMPONENTS: &str =
@@ -42,7 +40,7 @@ record! {
     }
 }
 
-impl Store {
+impl PluginStore {
     pub async fn plugins(&self) -> Result<Vec<PluginRecord>> {
         self.db.all(sql!(PluginRecord::select("ORDER BY name"))).await
     }
@@ -88,16 +86,17 @@ impl Store {
         let (name, digest) = (&version.plugin, &version.digest);
         let trim = "DELETE FROM plugin_versions WHERE plugin = $1
             AND id NOT IN (SELECT id FROM plugin_versions WHERE plugin = $1 ORDER BY id DESC LIMIT $2)";
-        self.change(vec![
-            sql!("INSERT INTO components VALUES ($1, $2) ON CONFLICT DO NOTHING", *digest, component),
-            plugin,
-            sql!("DELETE FROM plugin_versions WHERE plugin = $1 AND digest = $2", *name, *digest),
-            version.insert(),
-            sql!(trim, *name, VERSIONS_KEPT),
-            sql!(DELETE_UNUSED_COMPONENTS),
-        ])
-        .await
-        .map(drop)
+        self.db
+            .change(vec![
+                sql!("INSERT INTO components VALUES ($1, $2) ON CONFLICT DO NOTHING", *digest, component),
+                plugin,
+                sql!("DELETE FROM plugin_versions WHERE plugin = $1 AND digest = $2", *name, *digest),
+                version.insert(),
+                sql!(trim, *name, VERSIONS_KEPT),
+                sql!(DELETE_UNUSED_COMPONENTS),
+            ])
+            .await
+            .map(drop)
     }
 
     /// Newest first.
@@ -107,7 +106,8 @@ impl Store {
 
     /// Takes the plugin's stored component out of use, and keeps its versions.
     pub async fn deactivate_plugin(&self, name: &str, now: i64) -> Result<()> {
-        self.change(vec![sql!("UPDATE plugins SET digest = NULL, updated_at = $2 WHERE name = $1", name, now)])
+        self.db
+            .change(vec![sql!("UPDATE plugins SET digest = NULL, updated_at = $2 WHERE name = $1", name, now)])
             .await
             .map(drop)
     }
@@ -124,11 +124,11 @@ impl Store {
         let upsert = "INSERT INTO plugins (name, mode, settings, updated_at) VALUES ($1, $2, $3, $4)
             ON CONFLICT (name) DO UPDATE SET mode = COALESCE($2, plugins.mode),
             settings = COALESCE($3, plugins.settings), updated_at = $4";
-        self.change(vec![sql!(upsert, name, mode, settings, now)]).await.map(drop)
+        self.db.change(vec![sql!(upsert, name, mode, settings, now)]).await.map(drop)
     }
 
     /// Removes the plugin with its settings and all its versions.
     pub async fn delete_plugin(&self, name: &str) -> Result<bool> {
-        self.change(vec![sql!("DELETE FROM plugins WHERE name = $1", name), sql!(DELETE_UNUSED_COMPONENTS)]).await
+        self.db.change(vec![sql!("DELETE FROM plugins WHERE name = $1", name), sql!(DELETE_UNUSED_COMPONENTS)]).await
     }
 }

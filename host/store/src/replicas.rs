@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use crate::{
-    Digest, Error, Notice, Result, Store,
-    db::{EngineTx, Tx, sql},
-    record::{Record, record},
-};
+use crate::db::{EngineTx, Tx, sql};
+use crate::record::{Record, record};
+use crate::tables::ReplicaStore;
+use crate::{Digest, Error, Notice, Result};
 
 record! {
     pub struct Replica in "replicas" {
@@ -26,7 +25,7 @@ pub struct EditLock {
     _transaction: Option<EngineTx>,
 }
 
-impl Store {
+impl ReplicaStore {
     /// Oldest first.
     pub async fn replicas(&self) -> Result<Vec<Replica>> {
         self.db.all(sql!(Replica::select("ORDER BY id"))).await

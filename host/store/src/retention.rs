@@ -1,6 +1,9 @@
 //! Deleting what is too old or too much, in short transactions that let other writers in between.
 
-use crate::{Result, Store, approvals::OPEN, db::sql};
+use crate::Result;
+use crate::approvals::OPEN;
+use crate::db::sql;
+use crate::tables::AuditStore;
 
 pub(crate) const DAY_MS: i64 = 86_400_000;
 const ROWS_AT_ONCE: u32 = 5000;
@@ -20,7 +23,7 @@ impl Default for Retention {
     }
 }
 
-impl Store {
+impl AuditStore {
     /// Deletes old calls, changes, closed approvals, ended turns and media jobs, expired grants, and then the oldest
     /// calls beyond the size cap. Runs and their ledgers are kept, since a run may be resumed at any time.
     pub async fn prune(&self, retention: Retention, now: i64) -> Result<()> {

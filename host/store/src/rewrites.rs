@@ -32,7 +32,7 @@ impl Tx<'_> {
 
 impl Store {
     pub async fn rewrite(&self, rewrites: &Rewrites) -> Result<()> {
-        let mut tx = self.begin_change().await?;
+        let mut tx = self.db.begin_change().await?;
         tx.rewrite(rewrites).await?;
         tx.commit().await
     }

@@ -53,12 +53,12 @@ impl Store {
 
     /// Fails with [`crate::Error::Exists`] if the name is taken.
     pub async fn insert_server(&self, server: &ServerRecord) -> Result<()> {
-        self.change(vec![server.insert()]).await.map(drop).map_err(|error| error.or_exists("server", &server.name))
+        self.db.change(vec![server.insert()]).await.map(drop).map_err(|error| error.or_exists("server", &server.name))
     }
 
     /// Replaces the server with this id, if there is one. Its discovery, pins and grants follow a new name.
     pub async fn update_server(&self, server: &ServerRecord, rewrites: &Rewrites) -> Result<bool> {
-        let mut tx = self.begin_change().await?;
+        let mut tx = self.db.begin_change().await?;
         let Some(old_name) = tx.first::<String>(sql!("SELECT name FROM servers WHERE id = $1", server.id)).await?
         else {
             return Ok(false);
@@ -81,7 +81,7 @@ impl Store {
 
     /// Also forgets all that was kept under its name, so that a later server of that name inherits nothing.
     pub async fn delete_server(&self, id: &str, rewrites: &Rewrites) -> Result<bool> {
-        let mut tx = self.begin_change().await?;
+        let mut tx = self.db.begin_change().await?;
         let Some(name) = tx.first::<String>(sql!("DELETE FROM servers WHERE id = $1 RETURNING name", id)).await? else {
             return Ok(false);
         };
@@ -93,7 +93,7 @@ impl Store {
 
     /// Forgets the discovery, test, pins and grants kept under a server's name, and lapses its approvals.
     pub async fn forget_server(&self, name: &str) -> Result<()> {
-        let mut tx = self.begin_change().await?;
+        let mut tx = self.db.begin_change().await?;
         forget(&mut tx, name).await?;
         tx.commit().await
     }

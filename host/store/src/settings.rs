@@ -1,9 +1,7 @@
 //! The generation of the stored configuration, and small named settings.
 
-use crate::{
-    Error, Result, Secret, Store,
-    db::{Sql, Tx, sql},
-};
+use crate::db::{Db, Sql, Tx, sql};
+use crate::{Error, Result, Secret, Store};
 
 impl Tx<'_> {
     pub(crate) async fn bump_generation(&mut self) -> Result<()> {
@@ -12,16 +10,10 @@ impl Tx<'_> {
     }
 }
 
-impl Store {
-    /// Rises with each change to servers, agents, permission grants, pins, screenings, plugins or settings.
-    /// Read it before loading those, so that a change in between is noticed at the next look.
-    pub async fn generation(&self) -> Result<i64> {
-        self.db.first(sql!("SELECT value FROM generation")).await?.ok_or(Error::Damaged("generation"))
-    }
-
+impl Db {
     /// Begins a change of configuration. The generation's row lock puts such changes in one order.
     pub(crate) async fn begin_change(&self) -> Result<Tx<'_>> {
-        let mut tx = self.db.begin_reserved().await?;
+        let mut tx = self.begin_reserved().await?;
         tx.bump_generation().await?;
         Ok(tx)
     }
@@ -37,6 +29,14 @@ impl Store {
             tx.commit().await?;
         }
         Ok(changed)
+    }
+}
+
+impl Store {
+    /// Rises with each change to servers, agents, permission grants, pins, screenings, plugins or settings.
+    /// Read it before loading those, so that a change in between is noticed at the next look.
+    pub async fn generation(&self) -> Result<i64> {
+        self.db.first(sql!("SELECT value FROM generation")).await?.ok_or(Error::Damaged("generation"))
     }
 
     pub async fn setting(&self, name: &str) -> Result<Option<String>> {
@@ -56,13 +56,14 @@ impl Store {
 
     async fn insert_setting(&self, name: &str, value: &str, on_conflict: &str) -> Result<bool> {
         let value = Secret::from(value);
-        self.change(vec![
-            sql!("INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name)", name, value).then(on_conflict),
-        ])
-        .await
+        self.db
+            .change(vec![
+                sql!("INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name)", name, value).then(on_conflict),
+            ])
+            .await
     }
 
     pub async fn delete_setting(&self, name: &str) -> Result<bool> {
-        self.change(vec![sql!("DELETE FROM settings WHERE name = $1", name)]).await
+        self.db.change(vec![sql!("DELETE FROM settings WHERE name = $1", name)]).await
     }
 }

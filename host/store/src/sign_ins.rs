@@ -2,11 +2,10 @@
 //!
 //! Each belongs to a server's name and to an agent's, which is empty for the sign-in that serves all agents.
 
-use crate::{
-    Digest, Result, Secret, Store,
-    db::sql,
-    record::{Record, record},
-};
+use crate::db::sql;
+use crate::record::{Record, record};
+use crate::tables::SignInStore;
+use crate::{Digest, Result, Secret};
 
 pub(crate) const TABLES: [&str; 3] = ["sign_ins", "pending_sign_ins", "sign_in_needs"];
 
@@ -43,7 +42,7 @@ record! {
 
 const OWN: &str = "WHERE server = $1 AND agent = $2";
 
-impl Store {
+impl SignInStore {
     pub async fn sign_ins(&self) -> Result<Vec<SignIn>> {
         self.db.all(sql!(SignIn::select("ORDER BY server, agent"))).await
     }
@@ -58,12 +57,12 @@ impl Store {
             ON CONFLICT (server, agent)
             DO UPDATE SET content = excluded.content, version = excluded.version, claimed_until = 0";
         let met = format!("DELETE FROM sign_in_needs {OWN}");
-        self.change(vec![sql!(put, server, agent, content), sql!(met, server, agent)]).await.map(drop)
+        self.db.change(vec![sql!(put, server, agent, content), sql!(met, server, agent)]).await.map(drop)
     }
 
     /// Signs out: forgets the tokens, what is under way and what was asked for. Returns what held the tokens.
     pub async fn delete_sign_in(&self, server: &str, agent: &str) -> Result<Option<SignIn>> {
-        let mut tx = self.begin_change().await?;
+        let mut tx = self.db.begin_change().await?;
         let deleted = tx.first(sql!(SignIn::select(OWN), server, agent)).await?;
         for table in TABLES {
             tx.run(sql!(format!("DELETE FROM {table} {OWN}"), server, agent)).await?;
@@ -89,7 +88,7 @@ impl Store {
     pub async fn finish_refresh(&self, version: i64, content: &Secret) -> Result<bool> {
         let save = "UPDATE sign_ins SET content = $2, version = (SELECT value FROM generation), claimed_until = 0
             WHERE version = $1";
-        self.change(vec![sql!(save, version, content)]).await
+        self.db.change(vec![sql!(save, version, content)]).await
     }
 
     /// Also deletes those that have run out of time.

@@ -1,10 +1,9 @@
 //! Turns, and the runs that they belong to.
 
-use crate::{
-    Digest, Error, Result, Secret, Store,
-    db::{Sql, Tx, sql},
-    record::{Record, record, words},
-};
+use crate::db::{Sql, Tx, sql};
+use crate::record::{Record, record, words};
+use crate::tables::TurnStore;
+use crate::{Digest, Error, Result, Secret};
 
 /// Whether the run in `runs` has a pending approval that is unexpired at `$1`.
 const AWAITS_APPROVAL: &str = "EXISTS (SELECT 1 FROM approval_runs JOIN approvals ON approvals.id = approval
@@ -58,7 +57,7 @@ record! {
     }
 }
 
-impl Store {
+impl TurnStore {
     pub async fn insert_turn(&self, turn: &Turn) -> Result<()> {
         self.db.write(turn.insert()).await.map(drop)
     }

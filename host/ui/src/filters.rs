@@ -23,7 +23,7 @@ pub fn add_to(environment: &mut Environment<'static>) {
     environment.add_filter("search", search);
     environment.add_filter("field_key", |key: &str| utf8_percent_encode(key, FIELD_SYNTAX).to_string());
     environment.add_filter("shell_words", |words: Vec<String>| shell_words::join(words));
-    environment.add_filter("visible", |text: &str| mews_gateway::visible(text).into_owned());
+    environment.add_filter("visible", |text: &str| mews_contract::visible(text).into_owned());
     environment.add_filter("runs", text::runs);
     environment.add_filter("clip", text::clip);
     environment.add_filter("pieces", text::pieces);

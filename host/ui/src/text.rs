@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use mews_gateway::visible;
+use mews_contract::visible;
 use minijinja::{Value, context};
 use regex::Regex;
 use similar::TextDiff;

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use fluent_bundle::concurrent::FluentBundle;
 use fluent_bundle::{FluentArgs, FluentResource, FluentValue};
-use mews_gateway::LANGUAGES;
+use mews_contract::LANGUAGES;
 use minijinja::value::Kwargs;
 use minijinja::{Error, Value};
 use rust_embed::Embed;

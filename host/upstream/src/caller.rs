@@ -9,7 +9,7 @@ use mews_wire::{Json, Object, quote};
 use crate::roots::Roots;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Caller<'a> {
+pub struct Requester<'a> {
     pub agent: &'a str,
     pub session: Option<&'a str>,
     /// Already judged by the policies.
@@ -33,7 +33,7 @@ pub(crate) struct Partition {
 
 impl Partition {
     /// A caller without the session or project asked for falls back to its agent, never to everyone.
-    fn parts<'a>(&self, caller: &Caller<'a>) -> (Option<&'a str>, Option<&'a str>, Option<&'a Path>) {
+    fn parts<'a>(&self, caller: &Requester<'a>) -> (Option<&'a str>, Option<&'a str>, Option<&'a Path>) {
         let by_agent =
             self.by_agent || self.by_sign_in || self.by_session || self.by_project && caller.project.is_none();
         (
@@ -43,13 +43,13 @@ impl Partition {
         )
     }
 
-    fn forwarded<'a>(&'a self, caller: &Caller<'a>) -> impl Iterator<Item = (&'a HeaderName, &'a HeaderValue)> {
+    fn forwarded<'a>(&'a self, caller: &Requester<'a>) -> impl Iterator<Item = (&'a HeaderName, &'a HeaderValue)> {
         let incoming = caller.headers;
         self.headers.iter().flat_map(move |name| incoming.get_all(name).iter().map(move |value| (name, value)))
     }
 
     /// Equal for callers that share an instance, and empty for the instance that belongs to nobody.
-    pub fn key(&self, caller: &Caller<'_>) -> Vec<u8> {
+    pub fn key(&self, caller: &Requester<'_>) -> Vec<u8> {
         let mut key = Vec::new();
         let mut push = |tag: u8, part: Option<&[u8]>| {
             if let Some(part) = part {
@@ -71,7 +71,7 @@ impl Partition {
     }
 
     /// Whether this caller's instance is started in a way that may change what it lists.
-    pub fn has_own_listing(&self, caller: &Caller<'_>) -> bool {
+    pub fn has_own_listing(&self, caller: &Requester<'_>) -> bool {
         self.by_sign_in || self.by_project && caller.project.is_some() || self.forwarded(caller).next().is_some()
     }
 }
@@ -94,7 +94,7 @@ impl Owner {
         Self { agent: None, session: None, project: None, headers: Vec::new(), key: Vec::new(), roots: None, partition }
     }
 
-    pub(crate) fn of(caller: &Caller<'_>, partition: &Arc<Partition>) -> Self {
+    pub(crate) fn of(caller: &Requester<'_>, partition: &Arc<Partition>) -> Self {
         let (agent, session, project) = partition.parts(caller);
         // A clone would keep the whole buffer of the incoming request alive.
         let copy = |value: &HeaderValue| HeaderValue::from_bytes(value.as_bytes()).unwrap_or_else(|_| value.clone());
@@ -110,7 +110,7 @@ impl Owner {
     }
 
     /// Whether this caller's requests go to this instance.
-    pub fn matches(&self, caller: &Caller<'_>) -> bool {
+    pub fn matches(&self, caller: &Requester<'_>) -> bool {
         self.partition.key(caller) == self.key
     }
 

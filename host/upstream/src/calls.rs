@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use http::HeaderName;
 use mews_wire::{Id, Notification, Object, Reply, Request, headers};
 
-use crate::{Caller, Error};
+use crate::{Error, Requester};
 
 /// Past either bound, a call that is not being read loses progress and log messages.
 const MAX_QUEUED: usize = 4096;
@@ -53,7 +53,7 @@ pub(crate) enum Asker {
 }
 
 impl Asker {
-    pub fn of(caller: &Caller<'_>, call: u64) -> Self {
+    pub fn of(caller: &Requester<'_>, call: u64) -> Self {
         static KEYS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
         match caller.session.map(str::as_bytes).or_else(|| Some(caller.headers.get(HELPER)?.as_bytes())) {
             Some(client) => Self::Client(KEYS.hash_one((caller.agent, client))),

@@ -131,11 +131,6 @@ pub(crate) fn reason(reply: &Reply) -> String {
     }
 }
 
-/// The innermost cause, which is the one that says something: "Connection refused".
-pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -9,13 +9,13 @@ use futures_util::future::BoxFuture;
 use mews_wire::{Era, Id, Message, Notification, Object, Patch, Reply, Revision, Rules, code, encode_request, meta};
 use tokio::time::{Instant, timeout_at};
 
-use crate::call::Call;
 use crate::calls::{Asker, Incoming};
 use crate::error::reason;
 use crate::instance::Lease;
 use crate::link::Link;
+use crate::link::call::Call;
 use crate::outgoing::Encoded;
-use crate::{Caller, Error, ErrorCode, Outgoing};
+use crate::{Error, ErrorCode, Outgoing, Requester};
 
 const MAX_ROUNDS: u32 = 32;
 const MAX_QUESTIONS_IN_ROUND: usize = 256;
@@ -70,7 +70,7 @@ enum Step {
 }
 
 impl Exchange {
-    pub(crate) fn begin(lease: Lease, link: Arc<Link>, caller: &Caller<'_>, outgoing: Outgoing<'_>) -> Self {
+    pub(crate) fn begin(lease: Lease, link: Arc<Link>, caller: &Requester<'_>, outgoing: Outgoing<'_>) -> Self {
         let revision = link.revision();
         let request = outgoing.encode(link.server.next_id(), revision.era(), link.is_http(), Some(caller));
         let asker = Asker::of(caller, request.id);

@@ -8,11 +8,11 @@ use mews_wire::headers::{PROTOCOL_VERSION, SESSION_ID};
 use mews_wire::{Era, Notification, Object, Revision, code, method, quote};
 use tokio::time::timeout;
 
-use crate::http::{self, Endpoint};
-use crate::link::{Greeting, Link, OpenLink, Transport};
+use crate::link::http::{self, Endpoint};
+use crate::link::{Greeting, Link, OpenLink, Transport, stdio};
 use crate::outgoing::CLIENT_INFO;
 use crate::server::Server;
-use crate::{Error, ErrorCode, Owner, stdio};
+use crate::{Error, ErrorCode, Owner};
 
 pub(crate) struct Handshake<'a> {
     pub server: &'a Arc<Server>,
@@ -102,8 +102,7 @@ impl Handshake<'_> {
     }
 
     async fn open_http(&self, remote: &Remote, should_probe: bool) -> Result<OpenLink, Error> {
-        let endpoint =
-            Endpoint::new(remote, self.owner, self.server.host.credential(self.owner), &self.server.shared.dialer)?;
+        let endpoint = Endpoint::new(remote, self.owner, self.server.host.credential(self.owner))?;
         let link = OpenLink::new(self.server, self.owner, Transport::Http(endpoint));
         let set_version = |revision: Option<Revision>| {
             let value = revision.map(|revision| HeaderValue::from_static(revision.as_str()));

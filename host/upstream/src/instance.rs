@@ -12,10 +12,10 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use crate::handshake::Handshake;
+use crate::link::subscribed::Topic;
 use crate::link::{Link, OpenLink, Transport};
 use crate::pace::Backoff;
 use crate::server::Server;
-use crate::subscription::Topic;
 use crate::twins::ListingSlot;
 use crate::{Error, ErrorCode, Listing, Owner, State, discovery};
 

@@ -9,18 +9,14 @@
 //! - A question or log message reaches a call only if no other caller could be meant.
 //! - A call spawns no task: it is driven by whoever awaits [`Exchange::next`].
 
-mod call;
 mod caller;
 mod calls;
 mod checkout;
 mod discovery;
 mod error;
 mod exchange;
-mod grouped;
 mod handshake;
 mod host;
-mod http;
-mod inbox;
 mod instance;
 mod link;
 mod listing;
@@ -32,17 +28,15 @@ mod roots;
 pub mod sandbox;
 mod server;
 mod status;
-mod stdio;
 mod subscription;
 mod twins;
 mod upstream;
 
-pub use self::http::dial::{install_tls, is_loopback};
-pub use caller::{Caller, Owner};
-pub use error::{Error, ErrorCode, root_cause};
+pub use caller::{Owner, Requester};
+pub use error::{Error, ErrorCode};
 pub use exchange::{Event, Exchange, Question};
-pub use grouped::GroupedStream;
 pub use host::{Challenge, Credential, Host, InProcess, Unusable};
+pub use link::subscribed::Topic;
 pub use listing::Listing;
 pub use outgoing::Outgoing;
 pub use process::is_inherited;
@@ -50,5 +44,5 @@ pub use reaper::Reaper;
 pub use roots::RootsRequest;
 pub use server::Shared;
 pub use status::{State, Status};
-pub use subscription::{Subscription, Topic};
+pub use subscription::Subscription;
 pub use upstream::Upstream;

@@ -6,7 +6,7 @@ use mews_wire::headers::{self, Param};
 use mews_wire::protocol::TASKS_EXTENSION;
 use mews_wire::{Era, Json, Object, Patch, Raw, encode_request, meta, method};
 
-use crate::Caller;
+use crate::Requester;
 
 pub(crate) const CLIENT_INFO: &str = concat!(r#"{"name":"mews","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
 
@@ -49,7 +49,7 @@ impl<'a> Outgoing<'a> {
         Self { method, params, patch: &[], tool: None, trace: &[] }
     }
 
-    pub(crate) fn encode(&self, id: u64, era: Era, over_http: bool, caller: Option<&Caller<'_>>) -> Encoded {
+    pub(crate) fn encode(&self, id: u64, era: Era, over_http: bool, caller: Option<&Requester<'_>>) -> Encoded {
         let mut old_meta = self.value("_meta").and_then(|old| Object::from_raw(Raw::from(old))).unwrap_or_default();
         let caller_era = if old_meta.get(meta::PROTOCOL_VERSION).is_some() { Era::Modern } else { Era::Legacy };
         let is_modern = era == Era::Modern;

@@ -12,7 +12,6 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::http::Dialer;
 use crate::twins::DivergentTwins;
 use crate::{Error, ErrorCode, Host, InProcess, Reaper};
 
@@ -27,7 +26,6 @@ pub struct Shared {
     pub probe_timeout: Duration,
     limits: Mutex<Limits>,
     pub reaper: Arc<Reaper>,
-    pub(crate) dialer: Arc<Dialer>,
 }
 
 impl Shared {
@@ -38,7 +36,6 @@ impl Shared {
             probe_timeout: Duration::from_secs(2),
             limits: Mutex::new(limits),
             reaper: Arc::new(reaper),
-            dialer: Arc::default(),
         }
     }
 

@@ -15,8 +15,8 @@ use crate::link::Link;
 use crate::outgoing::{RELAYED_CAPABILITIES, without_tasks};
 use crate::server::Server;
 use crate::{
-    Caller, Error, ErrorCode, Exchange, Host, InProcess, Listing, Outgoing, Owner, RootsRequest, Shared, State, Status,
-    Subscription, Topic, handshake,
+    Error, ErrorCode, Exchange, Host, InProcess, Listing, Outgoing, Owner, Requester, RootsRequest, Shared, State,
+    Status, Subscription, Topic, handshake,
 };
 
 /// Sessions are cheap next to processes, whose cap is a setting.
@@ -100,12 +100,12 @@ impl Upstream {
     }
 
     /// What the caller's own instance has listed, if anything. Starts nothing.
-    pub fn own_listing(&self, caller: &Caller<'_>) -> Option<Arc<Listing>> {
+    pub fn own_listing(&self, caller: &Requester<'_>) -> Option<Arc<Listing>> {
         self.extras.read().get(&self.partition.key(caller)).and_then(|extra| extra.own_listing())
     }
 
     /// What the server lists for this caller. It waits only the first time, and for ten seconds at most.
-    pub async fn listing_for(&self, caller: &Caller<'_>) -> Option<Arc<Listing>> {
+    pub async fn listing_for(&self, caller: &Requester<'_>) -> Option<Arc<Listing>> {
         let own = self.own_listing(caller);
         if own.is_some() {
             return own;
@@ -181,7 +181,7 @@ impl Upstream {
     }
 
     /// Waits only if the caller's instance is not connected. An error here means that nothing was sent.
-    pub async fn send(&self, caller: &Caller<'_>, outgoing: Outgoing<'_>) -> Result<Exchange, Error> {
+    pub async fn send(&self, caller: &Requester<'_>, outgoing: Outgoing<'_>) -> Result<Exchange, Error> {
         let lease = self.lease(caller)?;
         let link = match lease.live_link() {
             Some(link) => link,
@@ -196,7 +196,7 @@ impl Upstream {
     /// Starts the caller's instance, and says whether it needs the client's roots before a request is sent.
     pub async fn roots_request(
         &self,
-        caller: &Caller<'_>,
+        caller: &Requester<'_>,
         announces_changes: bool,
     ) -> Result<Option<RootsRequest>, Error> {
         let lease = self.lease(caller)?;
@@ -205,7 +205,7 @@ impl Upstream {
     }
 
     /// If the server refuses, its own error is in [`Error::reply`].
-    pub async fn subscribe(&self, caller: &Caller<'_>, topic: Topic) -> Result<Subscription, Error> {
+    pub async fn subscribe(&self, caller: &Requester<'_>, topic: Topic) -> Result<Subscription, Error> {
         Subscription::begin(self.lease(caller)?, topic).await
     }
 
@@ -252,7 +252,7 @@ impl Upstream {
         }
     }
 
-    fn lease(&self, caller: &Caller<'_>) -> Result<Lease, Error> {
+    fn lease(&self, caller: &Requester<'_>) -> Result<Lease, Error> {
         if caller.project.is_none() && self.server.config.uses_project() {
             return Err(project_required());
         }
@@ -280,7 +280,7 @@ impl Upstream {
         Ok(Lease::new(extras.entry(key).or_insert_with(|| self.start_extra(caller))))
     }
 
-    fn start_extra(&self, caller: &Caller<'_>) -> Arc<Instance> {
+    fn start_extra(&self, caller: &Requester<'_>) -> Arc<Instance> {
         if self.partition.by_session && self.primary.state() == State::Connected {
             // It may hold a port or a lock that a client's only window would have had to itself.
             self.primary.dismiss();

@@ -227,6 +227,11 @@ impl Reply {
         }
     }
 
+    /// An error, or a tool's result that says that it is one.
+    pub fn is_failure(&self) -> bool {
+        matches!(self, Self::Error(_)) || self.payload().get("isError").and_then(Json::as_bool) == Some(true)
+    }
+
     pub fn error_code(&self) -> Option<i64> {
         match self {
             Self::Result(_) => None,

@@ -92,7 +92,7 @@ async fn every_method_that_reaches_a_server_is_decided_and_audited() {
             }
         }
     }
-    let decided = mews_gateway::mcp::REACH_SERVERS.into_iter().chain(["tasks/list"]).map(String::from);
+    let decided = mews_decision::REACH_SERVERS.into_iter().chain(["tasks/list"]).map(String::from);
     assert_eq!(reached, decided.collect());
 }
 

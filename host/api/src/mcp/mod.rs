@@ -12,13 +12,14 @@ use bytes::Bytes;
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 use hyper::body::Incoming;
-use mews_gateway::mcp::{Client, REACH_SERVERS, Session, Unanswerable, unsupported_version};
-use mews_gateway::{Gateway, Identity};
+use mews_callers::{Client, Identity, Session, unsupported_version};
+use mews_decision::REACH_SERVERS;
+use mews_gateway::{Gateway, Unanswerable};
 use mews_wire::{Era, Id, Message, Object, ParseError, Raw, Reply, Request, Revision, Rules, code, headers, method};
 
 use self::placed::Arrival;
-use crate::error::Language;
-use crate::{body, error};
+use crate::body;
+use crate::error::{self, Language};
 
 const SESSION_ID: HeaderName = HeaderName::from_static(headers::SESSION_ID);
 const PROTOCOL_VERSION: HeaderName = HeaderName::from_static(headers::PROTOCOL_VERSION);
@@ -42,7 +43,7 @@ impl Refusal {
 
     /// For one that is given for the form of `body`.
     async fn recorded(self, gateway: &Gateway, client: &Client, body: Bytes) -> Self {
-        Box::pin(gateway.record_malformed(client, body, &self.1)).await;
+        Box::pin(gateway.auditor.record_malformed(client, body, &self.1)).await;
         self
     }
 
@@ -71,7 +72,7 @@ pub async fn handle(gateway: &Arc<Gateway>, identity: Identity, request: http::R
     let (mut head, body) = request.into_parts();
     let mut client = Client::plain(identity, std::mem::take(&mut head.headers));
     client.server = endpoint(head.uri.path()).flatten().map(Arc::from);
-    if let Some(Err(error)) = client.server.as_deref().map(|name| gateway.require_server(name)) {
+    if let Some(Err(error)) = client.server.as_deref().map(|name| gateway.mcp.require_server(name)) {
         return Language::of(&client.headers).refuse(&error);
     }
     let query = head.uri.query();
@@ -79,7 +80,7 @@ pub async fn handle(gateway: &Arc<Gateway>, identity: Identity, request: http::R
         let detour = Arrival::of(gateway, &head, &client).and_then(Arrival::without_body);
         return placed::follow(detour, async { without_body(gateway, client, &head) }).await;
     }
-    let (max_bytes, max_depth) = gateway.request_limits();
+    let (max_bytes, max_depth) = gateway.mcp.request_limits();
     let body = match body::read(body, max_bytes).await {
         Ok(body) => body,
         Err(error) => {
@@ -105,14 +106,14 @@ fn without_body(gateway: &Arc<Gateway>, mut client: Client, head: &Parts) -> Res
         Method::GET | Method::DELETE if client.headers.contains_key(SESSION_ID) => {
             join(gateway, &mut client).map(|session| {
                 if head.method == Method::GET {
-                    return respond::stream(gateway.open_stream(client, &session), None);
+                    return respond::stream(gateway.mcp.open_stream(client, &session), None);
                 }
-                gateway.end_session(&session);
+                gateway.mcp.end_session(&session);
                 StatusCode::OK.into_response()
             })
         }
         Method::GET if client.proxy_id().is_some() && !sse::is_asked_for(&client.headers) => {
-            Ok(respond::stream(gateway.hold_window(client), None))
+            Ok(respond::stream(gateway.mcp.hold_window(client), None))
         }
         Method::GET if sse::is_asked_for(&client.headers) => sse::open(gateway, client, head.uri.path()),
         _ => Ok((StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "POST")]).into_response()),
@@ -152,7 +153,7 @@ async fn post(gateway: &Arc<Gateway>, mut client: Client, query: Option<&str>, m
             other => {
                 if !is_modern {
                     join(gateway, &mut client)?;
-                    gateway.receive(&client, other);
+                    gateway.mcp.receive(&client, other);
                 }
                 Ok(StatusCode::ACCEPTED.into_response())
             }
@@ -187,10 +188,10 @@ async fn post_batch(
     for message in messages {
         match message {
             Message::Request(request) if on_stream.is_some() => {
-                gateway.answer_on_stream(client.clone(), request)?;
+                gateway.mcp.answer_on_stream(client.clone(), request)?;
             }
             Message::Request(request) => requests.push(request),
-            other => gateway.receive(&client, other),
+            other => gateway.mcp.receive(&client, other),
         }
     }
     Ok(if requests.is_empty() {
@@ -215,7 +216,7 @@ fn messages_of(batch: &Raw, revision: Revision) -> Result<Vec<Message>, Refusal>
 
 fn open_session(gateway: &Gateway, client: &mut Client, initialize: &Object) -> Result<Arc<Session>, Refusal> {
     let full = || Refusal::invalid(StatusCode::SERVICE_UNAVAILABLE, "every session is in use (limits.sessions)");
-    Ok(enter(client, gateway.open_session(client, initialize).ok_or_else(full)?))
+    Ok(enter(client, gateway.mcp.open_session(client, initialize).ok_or_else(full)?))
 }
 
 async fn initialize(gateway: &Arc<Gateway>, mut client: Client, request: Request) -> Result<Response, Refusal> {
@@ -239,7 +240,7 @@ fn join(gateway: &Gateway, client: &mut Client) -> Result<Arc<Session>, Refusal>
 }
 
 fn find(gateway: &Gateway, client: &Client, id: &str) -> Result<Arc<Session>, Refusal> {
-    gateway.find_session(client, id).ok_or_else(session_gone)
+    gateway.mcp.find_session(client, id).ok_or_else(session_gone)
 }
 
 fn session_gone() -> Refusal {

@@ -1,7 +1,7 @@
 //! Telling a modern request from a legacy one, and checking its headers against its body.
 
 use http::{HeaderMap, HeaderName};
-use mews_gateway::mcp::{Profile, header_mismatch};
+use mews_callers::{Profile, header_mismatch};
 use mews_wire::{Era, Message, Reply, Request, Revision, headers, meta, method};
 
 use super::{PROTOCOL_VERSION, SESSION_ID, text};

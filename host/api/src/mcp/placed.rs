@@ -8,8 +8,9 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::Method;
 use http::request::Parts;
+use mews_callers::{Client, Session};
 use mews_gateway::Gateway;
-use mews_gateway::mcp::{Client, Elsewhere, Session};
+use mews_replicas::Elsewhere;
 use mews_wire::{Message, Raw, method};
 
 use super::{MAX_BATCH, SESSION_ID, sse, text};
@@ -46,7 +47,7 @@ impl<'a> Arrival<'a> {
         let forwardable = *head.extensions.get()?;
         let on_stream = sse::session_id(head.uri.query());
         let session = match on_stream.or_else(|| text(&client.headers, SESSION_ID)) {
-            Some(id) => Some(gateway.find_session(client, id)?),
+            Some(id) => Some(gateway.mcp.find_session(client, id)?),
             None => None,
         };
         Some(Self { gateway, forwardable, head, client, session, is_on_stream: on_stream.is_some() })
@@ -59,8 +60,8 @@ impl<'a> Arrival<'a> {
     fn placement(&self, message: &Message) -> Option<Elsewhere> {
         let session = self.session.as_deref();
         match self.is_on_stream {
-            true => self.gateway.home_of(self.client, session),
-            false => self.gateway.placement(self.client, session, message),
+            true => self.gateway.mcp.home_of(self.client, session),
+            false => self.gateway.mcp.placement(self.client, session, message),
         }
     }
 
@@ -68,7 +69,7 @@ impl<'a> Arrival<'a> {
     pub fn without_body(self) -> Option<Box<Detour>> {
         let elsewhere = match self.head.method {
             Method::DELETE => self.session.as_ref().map(|_| Elsewhere::Everywhere),
-            _ => self.gateway.home_of(self.client, self.session.as_deref()),
+            _ => self.gateway.mcp.home_of(self.client, self.session.as_deref()),
         };
         Some(self.detour(elsewhere?, Bytes::new()))
     }

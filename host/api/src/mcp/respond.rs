@@ -6,8 +6,8 @@ use std::sync::Arc;
 use axum::response::Response;
 use futures_util::{Stream, StreamExt, stream};
 use http::{HeaderMap, StatusCode, header};
-use mews_gateway::Gateway;
-use mews_gateway::mcp::{Answering, Client, Step};
+use mews_callers::Client;
+use mews_gateway::{Answering, Gateway, Step};
 use mews_wire::{Era, Message, Reply, Request, code, framing};
 use tokio::sync::mpsc;
 
@@ -40,7 +40,7 @@ async fn next_step(answering: &mut Answering, streams: bool) -> Option<Step> {
 
 pub async fn one(gateway: &Arc<Gateway>, client: Client, request: Request) -> Response {
     let (id, era, streams) = (request.id.clone(), client.era(), takes_events(&client.headers));
-    let mut answering = gateway.answer(client, request);
+    let mut answering = gateway.mcp.answer(client, request);
     match next_step(&mut answering, streams).await {
         Some(Step::Reply(reply)) => body::reply(status(&reply, era), Some(&id), reply),
         first => as_events(stream::iter(first).chain(answering).map(move |step| step.into_message(&id))),
@@ -52,7 +52,8 @@ pub async fn batch(gateway: &Arc<Gateway>, client: &Client, requests: Vec<Reques
     // Each in a task: a client that is slow to read one reply must not freeze the others in mid-transaction.
     let (sender, mut receiver) = mpsc::channel(1);
     for request in requests {
-        let (id, mut answering, sender) = (request.id.clone(), gateway.answer(client.clone(), request), sender.clone());
+        let (id, mut answering, sender) =
+            (request.id.clone(), gateway.mcp.answer(client.clone(), request), sender.clone());
         tokio::spawn(async move {
             let relay = async {
                 while let Some(step) = next_step(&mut answering, streams).await {

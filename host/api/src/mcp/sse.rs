@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use axum::response::{IntoResponse, Response};
 use http::{HeaderMap, StatusCode};
+use mews_callers::{Client, Session};
 use mews_gateway::Gateway;
-use mews_gateway::mcp::{Client, Session};
 use mews_wire::{Message, Object, Revision};
 
 use super::{PROTOCOL_VERSION, Refusal, enter, find, open_session, respond, text};
@@ -17,7 +17,7 @@ pub struct Ending(Arc<Gateway>, Arc<Session>);
 
 impl Drop for Ending {
     fn drop(&mut self) {
-        self.0.end_session(&self.1);
+        self.0.mcp.end_session(&self.1);
     }
 }
 
@@ -33,7 +33,7 @@ pub fn session_id(query: Option<&str>) -> Option<&str> {
 pub(super) fn open(gateway: &Arc<Gateway>, mut client: Client, path: &str) -> Result<Response, Refusal> {
     let session = open_session(gateway, &mut client, &Object::EMPTY)?;
     let endpoint = format!("event: endpoint\ndata: {path}?{SESSION_KEY}{}\n\n", session.id);
-    Ok(respond::stream(gateway.open_stream(client, &session), Some((endpoint, Ending(gateway.clone(), session)))))
+    Ok(respond::stream(gateway.mcp.open_stream(client, &session), Some((endpoint, Ending(gateway.clone(), session)))))
 }
 
 pub(super) fn post(
@@ -45,8 +45,8 @@ pub(super) fn post(
     let session = find(gateway, &client, session)?;
     enter(&mut client, session);
     match message {
-        Message::Request(request) => gateway.answer_on_stream(client, request)?,
-        other => gateway.receive(&client, other),
+        Message::Request(request) => gateway.mcp.answer_on_stream(client, request)?,
+        other => gateway.mcp.receive(&client, other),
     }
     Ok(StatusCode::ACCEPTED.into_response())
 }

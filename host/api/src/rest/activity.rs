@@ -8,10 +8,11 @@ use axum::response::Response;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use http::{HeaderMap, StatusCode};
 use jiff::Timestamp;
-use mews_gateway::manage::activity::{CallInfo, ChangeInfo};
-use mews_gateway::manage::next_page;
-use mews_gateway::manage::series::{Series, SeriesScope};
-use mews_gateway::{CallFilter, Outcome};
+use mews_admin::activity::series::{Series, SeriesScope};
+use mews_admin::activity::{CallInfo, ChangeInfo};
+use mews_admin::input::next_page;
+use mews_contract::Outcome;
+use mews_store::CallFilter;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -113,50 +114,51 @@ struct Changes {
 async fn list_calls(api: App, Params(filter): Params<Filter>) -> Result<Json<Calls>> {
     let limit = page_size(filter.limit);
     if filter.quick {
-        let (calls, next) = api.gateway.search_calls(&filter.into(), limit).await?;
+        let (calls, next) = api.admin.activity.search_calls(&filter.into(), limit).await?;
         return Ok(Json(Calls { calls, next }));
     }
-    let calls = api.gateway.calls(&filter.into(), limit).await?;
+    let calls = api.admin.activity.calls(&filter.into(), limit).await?;
     Ok(Json(Calls { next: next_page(&calls, limit, |last| last.id), calls }))
 }
 
 /// Counts of calls by outcome, and their latency, over time.
 #[utoipa::path(get, path = "/api/v1/calls/series", tag = "activity", params(SeriesScope), responses((status = OK, body = Series)))]
 async fn call_series(api: App, Params(scope): Params<SeriesScope>) -> Result<Json<Series>> {
-    Ok(Json(api.gateway.call_series(&scope).await?))
+    Ok(Json(api.admin.activity.call_series(&scope).await?))
 }
 
 /// The record of calls as JSON lines, oldest first.
 #[utoipa::path(get, path = "/api/v1/calls/export", tag = "activity", params(Filter), responses((status = OK, body = CallInfo, content_type = "application/x-ndjson")))]
 async fn export_calls(api: App, Params(filter): Params<Filter>) -> Result<Response> {
-    Ok(json_lines(api.gateway.export_calls(filter.into()).await?))
+    Ok(json_lines(api.admin.activity.export_calls(filter.into()).await?))
 }
 
 /// What operators changed, newest first.
 #[utoipa::path(get, path = "/api/v1/changes", tag = "activity", params(Page), responses((status = OK, body = Changes)))]
 async fn list_changes(api: App, Params(page): Params<Page>) -> Result<Json<Changes>> {
     let limit = page_size(page.limit);
-    let changes = api.gateway.changes(page.before, limit).await?;
+    let changes = api.admin.activity.changes(page.before, limit).await?;
     Ok(Json(Changes { next: next_page(&changes, limit, |last| last.id), changes }))
 }
 
 /// What operators changed, as JSON lines, oldest first.
 #[utoipa::path(get, path = "/api/v1/changes/export", tag = "activity", responses((status = OK, body = ChangeInfo, content_type = "application/x-ndjson")))]
 async fn export_changes(api: App) -> Response {
-    json_lines(api.gateway.export_changes())
+    json_lines(api.admin.activity.export_changes())
 }
 
 /// Server-sent events named `call`, `approval`, `run`, `server`, `connection`, `media`, `change` and `lagged`.
 #[utoipa::path(get, path = "/api/v1/events", tag = "activity", responses((status = OK, body = String, content_type = "text/event-stream")))]
 async fn events(api: App, headers: HeaderMap) -> Result<Response> {
-    let events = api.gateway.events().await?.map(|event| format!("event: {}\ndata: {}\n\n", event.kind, event.data));
-    let events = events.take_until(credentials::logged_out(api.gateway.clone(), headers));
+    let events =
+        api.admin.activity.events().await?.map(|event| format!("event: {}\ndata: {}\n\n", event.kind, event.data));
+    let events = events.take_until(credentials::logged_out(api.admin.login.clone(), headers));
     Ok(body::events(stream::once(ready(":\n\n".to_owned())).chain(events)))
 }
 
 /// A failure breaks off the body, so that part of an export is never taken for the whole.
 fn json_lines<T: Serialize + Send>(
-    pages: impl Stream<Item = mews_gateway::Result<Vec<T>>> + Send + 'static,
+    pages: impl Stream<Item = mews_contract::Result<Vec<T>>> + Send + 'static,
 ) -> Response {
     let lines = pages.err_into::<axum::BoxError>().map(|page| {
         let mut lines = Vec::new();

@@ -3,12 +3,11 @@
 use axum::extract::Path;
 use axum::{Extension, Json};
 use http::{HeaderMap, StatusCode};
+use mews_admin::agents::tools::{AgentTools, ToolFilter};
+use mews_admin::agents::{AgentInfo, AgentTool};
+use mews_admin::input::JsonObject;
+use mews_callers::{Client, Operator};
 use mews_config::{AgentConfig, Permission};
-use mews_gateway::Operator;
-use mews_gateway::manage::JsonObject;
-use mews_gateway::manage::agent_tools::{AgentTools, ToolFilter, definition};
-use mews_gateway::manage::agents::{AgentInfo, AgentTool};
-use mews_gateway::mcp::Client;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -94,7 +93,7 @@ fn one_tool(tool: AgentTool) -> Tagged<OneAgentTool> {
 /// Every agent.
 #[utoipa::path(get, path = "/api/v1/agents", tag = "agents", responses((status = OK, body = Agents)))]
 async fn list_agents(api: App) -> Json<Agents> {
-    Json(Agents { agents: api.gateway.agents() })
+    Json(Agents { agents: api.admin.agents.agents() })
 }
 
 /// Adds an agent. Its token is generated unless one is given.
@@ -104,14 +103,14 @@ async fn add_agent(
     by: Extension<Operator>,
     input: Input<JsonObject>,
 ) -> Result<(StatusCode, Json<AgentWithToken>)> {
-    let (agent, token) = api.gateway.add_agent(&by, input.0).await?;
+    let (agent, token) = api.admin.agents.add_agent(&by, input.0).await?;
     Ok((StatusCode::CREATED, Json(AgentWithToken { agent, token })))
 }
 
 /// One agent.
 #[utoipa::path(get, path = "/api/v1/agents/{name}", tag = "agents", params(Which), responses((status = OK, body = OneAgent)))]
 async fn get_agent(api: App, which: Path<Which>) -> Result<Tagged<OneAgent>> {
-    Ok(one_agent(api.gateway.agent(&which.name)?))
+    Ok(one_agent(api.admin.agents.agent(&which.name)?))
 }
 
 /// Changes the keys that are given.
@@ -123,7 +122,7 @@ async fn update_agent(
     which: Path<Which>,
     input: Input<JsonObject>,
 ) -> Result<Tagged<OneAgent>> {
-    Ok(one_agent(api.gateway.update_agent(&by, &which.name, input.0, &condition.0).await?))
+    Ok(one_agent(api.admin.agents.update_agent(&by, &which.name, input.0, &condition.0).await?))
 }
 
 /// Removes an agent, ends its turns, lapses its approvals and takes its name out of plugins' settings.
@@ -135,7 +134,7 @@ async fn delete_agent(
     which: Path<Which>,
     language: Language,
 ) -> Result<Json<Removed>> {
-    Ok(Removed::with(&api.gateway.delete_agent(&by, &which.name, &condition.0).await?, language))
+    Ok(Removed::with(&api.admin.agents.delete_agent(&by, &which.name, &condition.0).await?, language))
 }
 
 /// Replaces the agent's token. The old one stops working at once.
@@ -146,14 +145,14 @@ async fn rotate_token(
     condition: Condition,
     which: Path<Which>,
 ) -> Result<Json<AgentWithToken>> {
-    let token = api.gateway.rotate_token(&by, &which.name, &condition.0).await?;
-    Ok(Json(AgentWithToken { agent: api.gateway.agent(&which.name)?, token }))
+    let token = api.admin.agents.rotate_token(&by, &which.name, &condition.0).await?;
+    Ok(Json(AgentWithToken { agent: api.admin.agents.agent(&which.name)?, token }))
 }
 
 /// Every tool, with this agent's permission for it.
 #[utoipa::path(get, path = "/api/v1/agents/{name}/tools", tag = "agents", params(Which, ToolFilter), responses((status = OK, body = AgentTools)))]
 async fn agent_tools(api: App, which: Path<Which>, filter: Params<ToolFilter>) -> Result<Json<AgentTools>> {
-    Ok(Json(api.gateway.agent_tools(&which.name, &filter.0)?))
+    Ok(Json(api.admin.agents.agent_tools(&which.name, &filter.0)?))
 }
 
 /// The definition of the tool that this agent calls by this id.
@@ -164,8 +163,8 @@ async fn tool_definition(
     which: Path<WhichTool>,
     headers: HeaderMap,
 ) -> Result<Json<Definition>> {
-    let client = Client::plain(api.gateway.act_as(&by, &which.name)?, headers);
-    Ok(Json(Definition { definition: definition(&api.gateway, &client, &which.tool).await? }))
+    let client = Client::plain(api.gateway.auth.act_as(&by, &which.name)?, headers);
+    Ok(Json(Definition { definition: api.admin.agents.definition(&client, &which.tool).await? }))
 }
 
 /// Sets one tool to always, ask or never, also for an agent of the config file.
@@ -177,5 +176,7 @@ async fn set_permission(
     which: Path<WhichTool>,
     input: Input<PermissionInput>,
 ) -> Result<Tagged<OneAgentTool>> {
-    Ok(one_tool(api.gateway.set_permission(&by, &which.name, &which.tool, input.0.permission, &condition.0).await?))
+    Ok(one_tool(
+        api.admin.agents.set_permission(&by, &which.name, &which.tool, input.0.permission, &condition.0).await?,
+    ))
 }

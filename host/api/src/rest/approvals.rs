@@ -2,7 +2,10 @@
 
 use axum::extract::Path;
 use axum::{Extension, Json};
-use mews_gateway::{ApprovalFilter, ApprovalInfo, ApprovalStatus, Operator, Scope};
+use mews_admin::approvals::Scope;
+use mews_callers::Operator;
+use mews_decision::ApprovalInfo;
+use mews_store::{ApprovalFilter, ApprovalStatus};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -62,13 +65,13 @@ struct OneApproval {
 async fn list_approvals(api: App, language: Language, filter: Params<Filter>) -> Result<Json<Approvals>> {
     let Filter { status, agent, run_id: run, before, limit } = filter.0;
     let filter = ApprovalFilter { status, agent, run, before };
-    Ok(Json(Approvals { approvals: api.gateway.approvals(&filter, page_size(limit), language.0).await? }))
+    Ok(Json(Approvals { approvals: api.admin.approval_queue.approvals(&filter, page_size(limit), language.0).await? }))
 }
 
 /// One approval.
 #[utoipa::path(get, path = "/api/v1/approvals/{id}", tag = "approvals", params(Which), responses((status = OK, body = OneApproval)))]
 async fn get_approval(api: App, which: Path<Which>, language: Language) -> Result<Json<OneApproval>> {
-    Ok(Json(OneApproval { approval: api.gateway.approval(&which.id, language.0).await? }))
+    Ok(Json(OneApproval { approval: api.admin.approval_queue.approval(&which.id, language.0).await? }))
 }
 
 /// Lets the call run once. 409 unless the approval is pending.
@@ -81,7 +84,7 @@ async fn approve(
     input: Input<Decision>,
 ) -> Result<Json<OneApproval>> {
     let scope = input.0.scope.unwrap_or_default();
-    Ok(Json(OneApproval { approval: api.gateway.approve(&by, &which.id, scope, language.0).await? }))
+    Ok(Json(OneApproval { approval: api.admin.approval_queue.approve(&by, &which.id, scope, language.0).await? }))
 }
 
 /// Refuses the call. 409 unless the approval is pending.
@@ -93,5 +96,7 @@ async fn reject(
     language: Language,
     input: Input<Rejection>,
 ) -> Result<Json<OneApproval>> {
-    Ok(Json(OneApproval { approval: api.gateway.reject(&by, &which.id, input.0.reason.as_deref(), language.0).await? }))
+    Ok(Json(OneApproval {
+        approval: api.admin.approval_queue.reject(&by, &which.id, input.0.reason.as_deref(), language.0).await?,
+    }))
 }

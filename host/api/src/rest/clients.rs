@@ -2,10 +2,11 @@
 
 use axum::extract::Path;
 use axum::{Extension, Json};
-use mews_gateway::Operator;
-use mews_gateway::manage::clients::{
-    self, Choices, ClientInfo, Connected, FileWithKeys, Gate, ImportInput, Outdated, PastedServer, Places,
-    ServerImport, Snippet, SwitchOff, TOKEN_PLACEHOLDER,
+use mews_callers::Operator;
+use mews_clients::{Gate, Places};
+use mews_moving::{
+    Choices, ClientInfo, Connected, FileWithKeys, ImportInput, Outdated, PastedServer, ServerImport, Snippet,
+    SwitchOff, TOKEN_PLACEHOLDER,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -105,13 +106,13 @@ struct Snippets {
 }
 
 fn helper(api: &App) -> String {
-    clients::lasting_path(&api.helper).display().to_string()
+    mews_clients::lasting_path(&api.helper).display().to_string()
 }
 
 /// The clients, as they stand on Mews's machine.
 #[utoipa::path(get, path = "/api/v1/clients", tag = "clients", params(Places), responses((status = OK, body = Clients)))]
 async fn list_clients(api: App, language: Language, places: Params<Places>) -> Result<Json<Clients>> {
-    Ok(Json(Clients { clients: api.gateway.clients(places.0, language.0).await? }))
+    Ok(Json(Clients { clients: api.moving.connector.clients(places.0, language.0).await? }))
 }
 
 /// What connecting with the same input would change for the client. Nothing is changed.
@@ -122,8 +123,10 @@ async fn preview_client(
     which: Path<Which>,
     Input(input): Input<ConnectInput>,
 ) -> Result<Json<OneClient>> {
-    let (client, choices) = (clients::client_named(&which.id)?, input.choices());
-    Ok(Json(OneClient { client: api.gateway.preview_client(client, input.places, choices, language.0).await? }))
+    let (client, choices) = (mews_moving::client_named(&which.id)?, input.choices());
+    Ok(Json(OneClient {
+        client: api.moving.connector.preview_client(client, input.places, choices, language.0).await?,
+    }))
 }
 
 /// Creates an attended agent, and writes Mews with its token into the client's file.
@@ -135,10 +138,10 @@ async fn connect_client(
     which: Path<Which>,
     Input(input): Input<ConnectInput>,
 ) -> Result<Json<Connected>> {
-    let (client, helper) = (clients::client_named(&which.id)?, helper(&api));
+    let (client, helper) = (mews_moving::client_named(&which.id)?, helper(&api));
     let address = (api.local_url.as_str(), helper.as_str());
     let choices = input.choices();
-    Ok(Json(api.gateway.connect_client(&by, client, input.places, choices, address, language.0).await?))
+    Ok(Json(api.moving.connector.connect_client(&by, client, input.places, choices, address, language.0).await?))
 }
 
 /// Undoes `connect`. Edits that were made to the file since then stay.
@@ -150,14 +153,14 @@ async fn disconnect_client(
     which: Path<Which>,
     Input(input): Input<PlacesInput>,
 ) -> Result<Json<OneClient>> {
-    let client = clients::client_named(&which.id)?;
-    Ok(Json(OneClient { client: api.gateway.disconnect_client(&by, client, input.places, language.0).await? }))
+    let client = mews_moving::client_named(&which.id)?;
+    Ok(Json(OneClient { client: api.moving.connector.disconnect_client(&by, client, input.places, language.0).await? }))
 }
 
 /// The servers in the clients' files or in a text, and what importing would do with each.
 #[utoipa::path(post, path = "/api/v1/clients/import/preview", tag = "clients", request_body = ImportInput, responses((status = OK, body = ServerImport)))]
 async fn preview_servers(api: App, language: Language, input: Input<ImportInput>) -> Result<Json<ServerImport>> {
-    Ok(Json(api.gateway.preview_servers(input.0, &api.local_url, language.0).await?))
+    Ok(Json(api.moving.importer.preview_servers(input.0, &api.local_url, language.0).await?))
 }
 
 /// Adds the servers that the preview calls new, and updates those that it calls outdated.
@@ -168,19 +171,19 @@ async fn import_servers(
     language: Language,
     input: Input<ImportInput>,
 ) -> Result<Json<ServerImport>> {
-    Ok(Json(api.gateway.import_servers(&by, input.0, &api.local_url, language.0).await?))
+    Ok(Json(api.moving.importer.import_servers(&by, input.0, &api.local_url, language.0).await?))
 }
 
 /// The files that still hold a key of an imported server.
 #[utoipa::path(get, path = "/api/v1/clients/keys", tag = "clients", params(Places), responses((status = OK, body = FilesWithKeys)))]
 async fn files_with_keys(api: App, places: Params<Places>) -> Result<Json<FilesWithKeys>> {
-    Ok(Json(FilesWithKeys { files: api.gateway.files_with_keys(places.0).await? }))
+    Ok(Json(FilesWithKeys { files: api.moving.importer.files_with_keys(places.0).await? }))
 }
 
 /// What `import` and `connect` of version 0.1.0 left wrong.
 #[utoipa::path(get, path = "/api/v1/clients/outdated", tag = "clients", params(Places), responses((status = OK, body = FoundOutdated)))]
 async fn find_outdated(api: App, language: Language, places: Params<Places>) -> Result<Json<FoundOutdated>> {
-    Ok(Json(FoundOutdated { outdated: api.gateway.outdated(places.0, &api.local_url, language.0).await? }))
+    Ok(Json(FoundOutdated { outdated: api.moving.importer.outdated(places.0, &api.local_url, language.0).await? }))
 }
 
 /// Encrypts the outdated backups and scopes the outdated servers. An outdated client is mended by connecting it again.
@@ -191,13 +194,13 @@ async fn mend_outdated(
     language: Language,
     Input(input): Input<PlacesInput>,
 ) -> Result<Json<ServerImport>> {
-    Ok(Json(api.gateway.mend_outdated(&by, input.places, &api.local_url, language.0).await?))
+    Ok(Json(api.moving.importer.mend_outdated(&by, input.places, &api.local_url, language.0).await?))
 }
 
 /// Turns a README's snippet into the keys that adding a server takes. Nothing is saved.
 #[utoipa::path(post, path = "/api/v1/clients/parse", tag = "clients", request_body = PastedText, responses((status = OK, body = PastedServers)))]
 async fn parse_snippet(input: Input<PastedText>) -> Result<Json<PastedServers>> {
-    Ok(Json(PastedServers { servers: clients::parse_snippet(input.0.text).await? }))
+    Ok(Json(PastedServers { servers: mews_moving::parse_snippet(input.0.text).await? }))
 }
 
 /// For each client, what to paste into its file.
@@ -205,6 +208,6 @@ async fn parse_snippet(input: Input<PastedText>) -> Result<Json<PastedServers>> 
 async fn client_snippets(api: App, Params(address): Params<Address>) -> Json<Snippets> {
     let url = address.url.as_deref().unwrap_or(&api.local_url).trim_end_matches('/');
     let helper = if url == api.local_url { helper(&api) } else { "mews".into() };
-    let snippets = clients::snippets(&Gate { url, helper: &helper, token: TOKEN_PLACEHOLDER });
+    let snippets = mews_moving::snippets(&Gate { url, helper: &helper, token: TOKEN_PLACEHOLDER });
     Json(Snippets { snippets, placeholder: TOKEN_PLACEHOLDER })
 }

@@ -1,7 +1,7 @@
 //! `/api/v1/export`.
 
 use axum::Json;
-use mews_gateway::manage::export::{self, Export};
+use mews_admin::export::Export;
 use utoipa_axum::routes;
 
 use super::{App, Routes};
@@ -14,5 +14,5 @@ pub fn router() -> Routes {
 /// The servers, agents and plugin settings as a config file, with a variable for each secret.
 #[utoipa::path(get, path = "/api/v1/export", tag = "status", responses((status = OK, body = Export)))]
 async fn export_config(api: App) -> Result<Json<Export>> {
-    Ok(Json(export::export(&api.gateway).await?))
+    Ok(Json(api.admin.exporter.export().await?))
 }

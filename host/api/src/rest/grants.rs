@@ -2,7 +2,8 @@
 
 use axum::extract::Path;
 use axum::{Extension, Json};
-use mews_gateway::{GrantInfo, Operator};
+use mews_admin::approvals::grants::GrantInfo;
+use mews_callers::Operator;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -36,11 +37,11 @@ struct Withdrawn {
 /// Unused approvals, conversation grants and the permissions set on top of agents' configuration, newest first.
 #[utoipa::path(get, path = "/api/v1/grants", tag = "approvals", params(Filter), responses((status = OK, body = Grants)))]
 async fn list_grants(api: App, filter: Params<Filter>) -> Result<Json<Grants>> {
-    Ok(Json(Grants { grants: api.gateway.grants(filter.0.agent.as_deref()).await? }))
+    Ok(Json(Grants { grants: api.admin.approval_queue.grants(filter.0.agent.as_deref()).await? }))
 }
 
 /// Withdraws a grant. 404 if it has been used, has ended or has been replaced.
 #[utoipa::path(delete, path = "/api/v1/grants/{id}", tag = "approvals", params(Which), responses((status = OK, body = Withdrawn)))]
 async fn withdraw_grant(api: App, by: Extension<Operator>, which: Path<Which>) -> Result<Json<Withdrawn>> {
-    Ok(Json(Withdrawn { deleted: true, grant: api.gateway.withdraw_grant(&by, &which.id).await? }))
+    Ok(Json(Withdrawn { deleted: true, grant: api.admin.approval_queue.withdraw_grant(&by, &which.id).await? }))
 }

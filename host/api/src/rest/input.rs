@@ -6,8 +6,8 @@ use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::response::{IntoResponse, Response};
 use http::header;
 use http::request::Parts;
-use mews_gateway::Error;
-use mews_gateway::manage::etag::IfMatch;
+use mews_admin::etag::IfMatch;
+use mews_contract::Error;
 use mews_wire::{Object, Rules};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -33,7 +33,7 @@ impl<T: DeserializeOwned, const MAX_BYTES: usize> FromRequest<Arc<Api>> for Inpu
     type Rejection = Refused;
 
     async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self> {
-        let (max_bytes, max_depth) = api.gateway.request_limits();
+        let (max_bytes, max_depth) = api.gateway.mcp.request_limits();
         let bytes = body::read(request.into_body(), max_bytes.min(MAX_BYTES)).await?;
         let object = if bytes.is_empty() {
             Object::EMPTY

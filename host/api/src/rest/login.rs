@@ -6,8 +6,8 @@ use std::time::Duration;
 use axum::response::IntoResponse;
 use axum::{Extension, Json};
 use http::{HeaderMap, StatusCode};
-use mews_gateway::Operator;
-use mews_gateway::manage::login::SESSION_LIFETIME;
+use mews_admin::login::SESSION_LIFETIME;
+use mews_callers::Operator;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -65,8 +65,8 @@ struct PasswordLink {
 /// Whether there is a password to log in with, and whether a link can still set one.
 #[utoipa::path(get, path = "/api/v1/login", tag = "login", security(()), params(Link), responses((status = OK, body = LoginState)))]
 async fn login_state(api: App, Params(link): Params<Link>) -> Result<Json<LoginState>> {
-    let link_is_live = api.gateway.is_password_link(&link.token.unwrap_or_default()).await?;
-    Ok(Json(LoginState { has_password: api.gateway.has_password().await?, link_is_live }))
+    let link_is_live = api.admin.login.is_password_link(&link.token.unwrap_or_default()).await?;
+    Ok(Json(LoginState { has_password: api.admin.login.has_password().await?, link_is_live }))
 }
 
 /// Sets the session cookie. 403 for a wrong password, and 429 after too many.
@@ -77,27 +77,27 @@ async fn log_in(
     headers: HeaderMap,
     input: Small<Login>,
 ) -> Result<impl IntoResponse> {
-    let session = api.gateway.log_in(&input.0.password, peer.0).await?;
+    let session = api.admin.login.log_in(&input.0.password, peer.0).await?;
     Ok((StatusCode::NO_CONTENT, cookies::set_session(&headers, &api.url(), session, SESSION_LIFETIME)))
 }
 
 /// Spends a one-time link on a new password, ends every session, and logs in.
 #[utoipa::path(post, path = "/api/v1/login/password", tag = "login", security(()), request_body = NewPassword, responses((status = NO_CONTENT)))]
 async fn set_password(api: App, headers: HeaderMap, input: Small<NewPassword>) -> Result<impl IntoResponse> {
-    let session = api.gateway.set_password(&input.0.token, &input.0.password).await?;
+    let session = api.admin.login.set_password(&input.0.token, &input.0.password).await?;
     Ok((StatusCode::NO_CONTENT, cookies::set_session(&headers, &api.url(), session, SESSION_LIFETIME)))
 }
 
 /// Makes a link for choosing a password. It works once, within a day, and ends any earlier one.
 #[utoipa::path(post, path = "/api/v1/login/link", tag = "login", responses((status = OK, body = PasswordLink)))]
 async fn password_link(api: App, by: Extension<Operator>) -> Result<Json<PasswordLink>> {
-    let token = api.gateway.password_link(&by).await?;
+    let token = api.admin.login.password_link(&by).await?;
     Ok(Json(PasswordLink { url: api.set_up_url(&token), token }))
 }
 
 /// Ends the cookie's session.
 #[utoipa::path(post, path = "/api/v1/logout", tag = "login", responses((status = NO_CONTENT)))]
 async fn log_out(api: App, headers: HeaderMap) -> Result<impl IntoResponse> {
-    api.gateway.log_out(&cookies::session(&headers).unwrap_or_default()).await?;
+    api.admin.login.log_out(&cookies::session(&headers).unwrap_or_default()).await?;
     Ok((StatusCode::NO_CONTENT, cookies::set_session(&headers, &api.url(), String::new(), Duration::ZERO)))
 }

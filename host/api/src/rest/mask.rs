@@ -23,5 +23,5 @@ struct Text {
 /// Shows what the enforcing masks make of a text.
 #[utoipa::path(post, path = "/api/v1/mask", tag = "plugins", request_body = Text, responses((status = OK, body = MaskedText)))]
 async fn try_mask(api: App, input: Input<Text>) -> Result<Json<MaskedText>> {
-    Ok(Json(api.gateway.try_mask(input.0.text).await?))
+    Ok(Json(mews_gateway::try_mask(&api.gateway.snapshot.load_full(), input.0.text).await?))
 }

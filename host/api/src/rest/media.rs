@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use axum::extract::Path;
 use axum::{Extension, Json};
 use http::StatusCode;
-use mews_gateway::Operator;
-use mews_gateway::manage::catalog::Installation;
-use mews_gateway::manage::media::{BalanceInfo, DefaultInfo, JobFilter, JobInfo, JobStatus, ProviderInfo};
+use mews_admin::catalog::install::Installation;
+use mews_admin::media::{DefaultInfo, ProviderInfo};
+use mews_callers::Operator;
+use mews_contract::{BalanceInfo, JobInfo};
+use mews_store::{JobFilter, JobStatus};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -85,13 +87,13 @@ fn one_provider(provider: ProviderInfo) -> Tagged<OneProvider> {
 /// Every provider, set up or not.
 #[utoipa::path(get, path = "/api/v1/media/providers", tag = "media", responses((status = OK, body = Providers)))]
 async fn list_providers(api: App, language: Language) -> Result<Json<Providers>> {
-    Ok(Json(Providers { providers: api.gateway.media_providers(language.0).await? }))
+    Ok(Json(Providers { providers: api.admin.media_setup.media_providers(language.0).await? }))
 }
 
 /// One provider.
 #[utoipa::path(get, path = "/api/v1/media/providers/{id}", tag = "media", params(Which), responses((status = OK, body = OneProvider)))]
 async fn get_provider(api: App, which: Path<Which>, language: Language) -> Result<Tagged<OneProvider>> {
-    Ok(one_provider(api.gateway.media_provider(&which.id, language.0).await?))
+    Ok(one_provider(api.admin.media_setup.media_provider(&which.id, language.0).await?))
 }
 
 /// Adds the provider's server and connects to it. One that needs a sign-in is then `awaiting_sign_in`.
@@ -103,7 +105,7 @@ async fn set_up_provider(
     language: Language,
     input: Input<Installation>,
 ) -> Result<(StatusCode, Tagged<OneProvider>)> {
-    let provider = api.gateway.set_up_media_provider(&by, &which.id, input.0, language.0).await?;
+    let provider = api.admin.media_setup.set_up_media_provider(&by, &which.id, input.0, language.0).await?;
     Ok((StatusCode::CREATED, one_provider(provider)))
 }
 
@@ -117,7 +119,7 @@ async fn set_cap(
     language: Language,
     input: Input<Cap>,
 ) -> Result<Tagged<OneProvider>> {
-    api.gateway.set_media_cap(&by, &which.id, input.0.daily_cap, &condition.0).await?;
+    api.admin.media_setup.set_media_cap(&by, &which.id, input.0.daily_cap, &condition.0).await?;
     get_provider(api, which, language).await
 }
 
@@ -129,14 +131,14 @@ async fn remove_provider(
     condition: Condition,
     which: Path<Which>,
 ) -> Result<Json<Deleted>> {
-    api.gateway.remove_media_provider(&by, &which.id, &condition.0).await?;
+    api.admin.media_setup.remove_media_provider(&by, &which.id, &condition.0).await?;
     Ok(DELETED)
 }
 
 /// Who gets each kind of request that names no provider.
 #[utoipa::path(get, path = "/api/v1/media/defaults", tag = "media", responses((status = OK, body = Defaults)))]
 async fn get_defaults(api: App) -> Result<Json<Defaults>> {
-    Ok(Json(Defaults { defaults: api.gateway.media_defaults().await? }))
+    Ok(Json(Defaults { defaults: api.admin.media_setup.media_defaults().await? }))
 }
 
 /// Chooses the default provider of the kinds that are given.
@@ -147,14 +149,14 @@ async fn set_defaults(
     condition: Condition,
     input: Input<Choices>,
 ) -> Result<Json<Defaults>> {
-    api.gateway.set_media_defaults(&by, &input.0.0, &condition.0).await?;
+    api.admin.media_setup.set_media_defaults(&by, &input.0.0, &condition.0).await?;
     get_defaults(api).await
 }
 
 /// Asks each provider that is set up for its credits.
 #[utoipa::path(get, path = "/api/v1/media/balances", tag = "media", responses((status = OK, body = Balances)))]
 async fn list_balances(api: App, language: Language) -> Result<Json<Balances>> {
-    Ok(Json(Balances { providers: api.gateway.media_balances(language.0).await? }))
+    Ok(Json(Balances { providers: api.admin.media_setup.media_balances(language.0).await? }))
 }
 
 /// Every agent's jobs, newest first.
@@ -162,5 +164,5 @@ async fn list_balances(api: App, language: Language) -> Result<Json<Balances>> {
 async fn list_jobs(api: App, filter: Params<Filter>) -> Result<Json<Jobs>> {
     let Filter { agent, provider, status, before, limit } = filter.0;
     let filter = JobFilter { agent, provider, status, before, ..JobFilter::default() };
-    Ok(Json(Jobs { jobs: api.gateway.media_jobs(&filter, page_size(limit)).await? }))
+    Ok(Json(Jobs { jobs: api.admin.media_setup.media_jobs(&filter, page_size(limit)).await? }))
 }

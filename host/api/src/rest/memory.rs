@@ -5,10 +5,11 @@ use axum::extract::Path;
 use axum::response::Response;
 use axum::{Extension, Json};
 use http::StatusCode;
-use mews_gateway::Operator;
-use mews_gateway::manage::memory::{
-    Batch, ImportInfo, Imported, NewNote, NoteChange, NoteInfo, Notes, Paths, Preview, RolledBack, ScopeFilter,
+use mews_admin::memory::{
+    Batch, ImportInfo, Imported, NoteChange, NoteInfo, Notes, Paths, Preview, RolledBack, ScopeFilter,
 };
+use mews_callers::Operator;
+use mews_notes::NewNote;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -97,8 +98,8 @@ async fn list_notes(api: App, filter: Params<Filter>) -> Result<Json<Notes>> {
     let Filter { q, project_id, project_type, global, before, limit, brief } = filter.0;
     let scope = Within { project_id, project_type, global }.into();
     let notes = match q.filter(|query| !query.trim().is_empty()) {
-        Some(query) => api.gateway.search_notes(scope, &query, page_size(limit.or(Some(SEARCH_RESULTS)))).await?,
-        None => api.gateway.notes(scope, before, page_size(limit)).await?,
+        Some(query) => api.admin.memory.search_notes(scope, &query, page_size(limit.or(Some(SEARCH_RESULTS)))).await?,
+        None => api.admin.memory.notes(scope, before, page_size(limit)).await?,
     };
     Ok(Json(if brief { notes.cut_short() } else { notes }))
 }
@@ -106,13 +107,13 @@ async fn list_notes(api: App, filter: Params<Filter>) -> Result<Json<Notes>> {
 /// Adds a note. If its scope has one with the same title and content, answers with that one.
 #[utoipa::path(post, path = "/api/v1/memory", tag = "memory", request_body = NewNote, responses((status = CREATED, body = OneNote)))]
 async fn add_note(api: App, by: Extension<Operator>, input: Input<NewNote>) -> Result<(StatusCode, Json<OneNote>)> {
-    Ok((StatusCode::CREATED, Json(OneNote { note: api.gateway.add_note(&by, input.0).await? })))
+    Ok((StatusCode::CREATED, Json(OneNote { note: api.admin.memory.add_note(&by, input.0).await? })))
 }
 
 /// One note.
 #[utoipa::path(get, path = "/api/v1/memory/{id}", tag = "memory", params(Which), responses((status = OK, body = OneNote)))]
 async fn get_note(api: App, which: Path<Which>) -> Result<Tagged<OneNote>> {
-    Ok(tagged(api.gateway.note(&which.id).await?))
+    Ok(tagged(api.admin.memory.note(&which.id).await?))
 }
 
 /// Changes a note. From then on, imports and rollbacks leave it alone.
@@ -124,7 +125,7 @@ async fn edit_note(
     condition: Condition,
     input: Input<NoteChange>,
 ) -> Result<Tagged<OneNote>> {
-    Ok(tagged(api.gateway.edit_note(&by, &which.id, input.0, &condition.0).await?))
+    Ok(tagged(api.admin.memory.edit_note(&by, &which.id, input.0, &condition.0).await?))
 }
 
 /// Deletes a note.
@@ -135,21 +136,21 @@ async fn delete_note(
     which: Path<Which>,
     condition: Condition,
 ) -> Result<Json<Deleted>> {
-    api.gateway.delete_note(&by, &which.id, &condition.0).await?;
+    api.admin.memory.delete_note(&by, &which.id, &condition.0).await?;
     Ok(DELETED)
 }
 
 /// The notes as one Markdown document, which can be imported again.
 #[utoipa::path(get, path = "/api/v1/memory/export", tag = "memory", params(Within), responses((status = OK, body = String, content_type = "text/markdown")))]
 async fn export_notes(api: App, within: Params<Within>) -> Result<Response> {
-    let pages = api.gateway.export_notes(within.0.into())?;
+    let pages = api.admin.memory.export_notes(within.0.into())?;
     Ok(body::typed(StatusCode::OK, "text/markdown; charset=utf-8", Body::from_stream(pages)))
 }
 
 /// Imports, newest first.
 #[utoipa::path(get, path = "/api/v1/memory/imports", tag = "memory", params(Latest), responses((status = OK, body = Imports)))]
 async fn list_imports(api: App, latest: Params<Latest>) -> Result<Json<Imports>> {
-    Ok(Json(Imports { imports: api.gateway.imports(page_size(latest.0.limit)).await? }))
+    Ok(Json(Imports { imports: api.admin.memory.imports(page_size(latest.0.limit)).await? }))
 }
 
 /// Says which of a folder's files an import reads, so that no other need be sent.
@@ -161,13 +162,13 @@ async fn select_files(input: Input<Paths>) -> Json<Paths> {
 /// Says what importing a batch would do, and stores nothing.
 #[utoipa::path(post, path = "/api/v1/memory/imports/preview", tag = "memory", request_body = Batch, responses((status = OK, body = Preview)))]
 async fn preview_import(api: App, input: Input<Batch>) -> Result<Json<Preview>> {
-    Ok(Json(api.gateway.preview_import(input.0).await?))
+    Ok(Json(api.admin.memory.preview_import(input.0).await?))
 }
 
 /// Begins an import with its first batch.
 #[utoipa::path(post, path = "/api/v1/memory/imports", tag = "memory", request_body = Batch, responses((status = CREATED, body = Imported)))]
 async fn begin_import(api: App, by: Extension<Operator>, input: Input<Batch>) -> Result<(StatusCode, Json<Imported>)> {
-    Ok((StatusCode::CREATED, Json(api.gateway.import_notes(&by, None, input.0).await?)))
+    Ok((StatusCode::CREATED, Json(api.admin.memory.import_notes(&by, None, input.0).await?)))
 }
 
 /// Adds a batch to an import.
@@ -178,11 +179,11 @@ async fn continue_import(
     which: Path<Which>,
     input: Input<Batch>,
 ) -> Result<Json<Imported>> {
-    Ok(Json(api.gateway.import_notes(&by, Some(which.0.id), input.0).await?))
+    Ok(Json(api.admin.memory.import_notes(&by, Some(which.0.id), input.0).await?))
 }
 
 /// Removes an import's notes, except those edited since, and brings back the versions that they replaced.
 #[utoipa::path(post, path = "/api/v1/memory/imports/{id}/rollback", tag = "memory", params(Which), responses((status = OK, body = RolledBack)))]
 async fn roll_back_import(api: App, by: Extension<Operator>, which: Path<Which>) -> Result<Json<RolledBack>> {
-    Ok(Json(api.gateway.roll_back_import(&by, &which.id).await?))
+    Ok(Json(api.admin.memory.roll_back_import(&by, &which.id).await?))
 }

@@ -25,7 +25,7 @@ mod turns;
 use std::sync::Arc;
 
 use axum::extract::State;
-use mews_gateway::{Error, ErrorKind};
+use mews_contract::{Error, ErrorKind};
 use serde::Serialize;
 use utoipa::openapi::security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};

@@ -27,7 +27,7 @@ struct Readiness {
 /// Whether this replica should be sent calls.
 #[utoipa::path(get, path = "/readyz", tag = "status", security(()), responses((status = OK, body = Readiness), (status = SERVICE_UNAVAILABLE, body = Readiness)))]
 async fn ready(api: App) -> (StatusCode, Json<Readiness>) {
-    let reason = api.gateway.readiness().err();
+    let reason = api.gateway.readiness.readiness().err();
     let status = if reason.is_none() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
     (status, Json(Readiness { ready: reason.is_none(), reason }))
 }
@@ -35,5 +35,5 @@ async fn ready(api: App) -> (StatusCode, Json<Readiness>) {
 /// This replica's metrics, for Prometheus.
 #[utoipa::path(get, path = "/metrics", tag = "status", responses((status = OK, body = String, content_type = "application/openmetrics-text")))]
 async fn metrics(api: App) -> Response {
-    body::typed(StatusCode::OK, OPEN_METRICS, api.gateway.metrics(api.connections.counts()).into())
+    body::typed(StatusCode::OK, OPEN_METRICS, api.admin.monitoring.metrics(api.connections.counts()).into())
 }

@@ -6,12 +6,14 @@ use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use axum::{Extension, Json};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{StatusCode, header};
+use mews_admin::input::JsonObject;
+use mews_admin::plugins::change::{Candidate, PluginChange, Upload};
+use mews_admin::plugins::replay::{Replay, ReplayScope};
+use mews_admin::plugins::{PluginInfo, too_large};
+use mews_callers::Operator;
 use mews_config::PluginMode;
-use mews_gateway::manage::JsonObject;
-use mews_gateway::manage::plugins::{
-    Candidate, MAX_COMPONENT_BYTES, PluginChange, PluginInfo, Replay, ReplayScope, Upload, too_large,
-};
-use mews_gateway::{Error, ErrorKind, Operator};
+use mews_contract::{Error, ErrorKind};
+use mews_plugins::MAX_COMPONENT_BYTES;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -128,7 +130,7 @@ fn one_plugin(plugin: PluginInfo) -> Tagged<OnePlugin> {
 /// Every plugin, loaded or not.
 #[utoipa::path(get, path = "/api/v1/plugins", tag = "plugins", responses((status = OK, body = Plugins)))]
 async fn list_plugins(api: App, language: Language) -> Result<Json<Plugins>> {
-    Ok(Json(Plugins { plugins: api.gateway.plugins(language.0).await? }))
+    Ok(Json(Plugins { plugins: api.admin.plugin_manager.plugins(language.0).await? }))
 }
 
 /// Adds a component, or replaces the plugin of its name, on every replica. One that does not load is not stored.
@@ -142,13 +144,16 @@ async fn add_plugin(
     language: Language,
     upload: Uploaded,
 ) -> Result<(StatusCode, Tagged<OnePlugin>)> {
-    Ok((StatusCode::CREATED, one_plugin(api.gateway.add_plugin(&by, upload.0, &condition.0, language.0).await?)))
+    Ok((
+        StatusCode::CREATED,
+        one_plugin(api.admin.plugin_manager.add_plugin(&by, upload.0, &condition.0, language.0).await?),
+    ))
 }
 
 /// One plugin.
 #[utoipa::path(get, path = "/api/v1/plugins/{name}", tag = "plugins", params(Which), responses((status = OK, body = OnePlugin)))]
 async fn get_plugin(api: App, which: Path<Which>, language: Language) -> Result<Tagged<OnePlugin>> {
-    Ok(one_plugin(api.gateway.plugin(&which.name, language.0).await?))
+    Ok(one_plugin(api.admin.plugin_manager.plugin(&which.name, language.0).await?))
 }
 
 /// Sets its mode or its settings. Settings that the component refuses are not stored.
@@ -161,7 +166,7 @@ async fn update_plugin(
     language: Language,
     input: Input<PluginChange>,
 ) -> Result<Tagged<OnePlugin>> {
-    Ok(one_plugin(api.gateway.update_plugin(&by, &which.name, input.0, &condition.0, language.0).await?))
+    Ok(one_plugin(api.admin.plugin_manager.update_plugin(&by, &which.name, input.0, &condition.0, language.0).await?))
 }
 
 /// Removes its file, versions and stored settings. A built-in plugin of its name is in use again.
@@ -172,7 +177,7 @@ async fn remove_plugin(
     condition: Condition,
     which: Path<Which>,
 ) -> Result<Json<Deleted>> {
-    api.gateway.remove_plugin(&by, &which.name, &condition.0).await?;
+    api.admin.plugin_manager.remove_plugin(&by, &which.name, &condition.0).await?;
     Ok(DELETED)
 }
 
@@ -186,8 +191,11 @@ async fn roll_back_plugin(
     language: Language,
     input: Input<Rollback>,
 ) -> Result<Tagged<OnePlugin>> {
-    let plugin =
-        api.gateway.roll_back_plugin(&by, &which.name, input.0.to.as_deref(), &condition.0, language.0).await?;
+    let plugin = api
+        .admin
+        .plugin_manager
+        .roll_back_plugin(&by, &which.name, input.0.to.as_deref(), &condition.0, language.0)
+        .await?;
     Ok(one_plugin(plugin))
 }
 
@@ -200,7 +208,7 @@ async fn replay_settings(
     scope: Params<ReplayScope>,
     input: Input<Trial>,
 ) -> Result<Json<Replay>> {
-    Ok(Json(api.gateway.replay_settings(&which.name, input.0.settings, scope.0, language.0).await?))
+    Ok(Json(api.admin.plugin_manager.replay_settings(&which.name, input.0.settings, scope.0, language.0).await?))
 }
 
 /// Checks a component as an upload would, and says what it is and asks for. Stores nothing.
@@ -208,7 +216,7 @@ async fn replay_settings(
     request_body(content((ComponentUpload = "application/json"), ("application/wasm"))),
     responses((status = OK, body = Candidate)))]
 async fn inspect_candidate(api: App, upload: Uploaded) -> Result<Json<Candidate>> {
-    Ok(Json(api.gateway.inspect_plugin(upload.0).await?))
+    Ok(Json(api.admin.plugin_manager.inspect_plugin(upload.0).await?))
 }
 
 /// Runs a policy beside the enforced one of its name over the recorded calls, and lists the verdicts that differ.
@@ -221,5 +229,5 @@ async fn replay_candidate(
     scope: Params<ReplayScope>,
     upload: Uploaded,
 ) -> Result<Json<Replay>> {
-    Ok(Json(api.gateway.replay_plugin(upload.0, scope.0, language.0).await?))
+    Ok(Json(api.admin.plugin_manager.replay_plugin(upload.0, scope.0, language.0).await?))
 }

@@ -3,8 +3,9 @@
 use axum::extract::Path;
 use axum::{Extension, Json};
 use http::StatusCode;
-use mews_gateway::Operator;
-use mews_gateway::manage::catalog::{Entries, EntryInfo, Installation, LaunchPreview};
+use mews_admin::catalog::install::{Installation, LaunchPreview};
+use mews_admin::catalog::{Entries, EntryInfo};
+use mews_callers::Operator;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -40,19 +41,19 @@ struct OneEntry {
 #[utoipa::path(get, path = "/api/v1/mcp/registry", tag = "catalog", params(Search), responses((status = OK, body = Entries)))]
 async fn list_entries(api: App, language: Language, Params(query): Params<Search>) -> Json<Entries> {
     let (search, offline) = (query.search.unwrap_or_default(), query.offline.unwrap_or_default());
-    Json(api.gateway.search_catalog(&search, !offline, language.0).await)
+    Json(api.admin.catalog.search_catalog(&search, !offline, language.0).await)
 }
 
 /// One entry.
 #[utoipa::path(get, path = "/api/v1/mcp/registry/{id}", tag = "catalog", params(Which), responses((status = OK, body = OneEntry)))]
 async fn get_entry(api: App, which: Path<Which>, language: Language) -> Result<Json<OneEntry>> {
-    Ok(Json(OneEntry { server: api.gateway.catalog_entry(&which.id, language.0).await? }))
+    Ok(Json(OneEntry { server: api.admin.catalog.catalog_entry(&which.id, language.0).await? }))
 }
 
 /// Says what installing the entry with these inputs would run, and adds nothing.
 #[utoipa::path(post, path = "/api/v1/mcp/registry/{id}/preview", tag = "catalog", params(Which), request_body = Installation, responses((status = OK, body = LaunchPreview)))]
 async fn preview_entry(api: App, which: Path<Which>, input: Input<Installation>) -> Result<Json<LaunchPreview>> {
-    Ok(Json(api.gateway.preview_entry(&which.id, input.0).await?))
+    Ok(Json(api.admin.catalog.preview_entry(&which.id, input.0).await?))
 }
 
 /// Adds the entry as a server, named by its id unless a name is given. A memory store is refused with 409, and
@@ -65,6 +66,6 @@ async fn install_entry(
     language: Language,
     input: Input<Installation>,
 ) -> Result<(StatusCode, Json<OneServer>)> {
-    let server = api.gateway.install_entry(&by, &which.id, input.0, language.0).await?;
+    let server = api.admin.catalog.install_entry(&by, &which.id, input.0, language.0).await?;
     Ok((StatusCode::CREATED, Json(OneServer { server })))
 }

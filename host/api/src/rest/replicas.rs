@@ -1,7 +1,7 @@
 //! The Mews processes that share the database.
 
 use axum::Json;
-use mews_gateway::ReplicaInfo;
+use mews_replicas::ReplicaInfo;
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -21,5 +21,5 @@ struct Replicas {
 /// The replicas on this PostgreSQL database, oldest first. None on SQLite.
 #[utoipa::path(get, path = "/api/v1/replicas", tag = "status", responses((status = OK, body = Replicas)))]
 async fn list_replicas(api: App) -> Result<Json<Replicas>> {
-    Ok(Json(Replicas { replicas: api.gateway.replicas().await? }))
+    Ok(Json(Replicas { replicas: api.gateway.replicas.replicas().await? }))
 }

@@ -20,6 +20,6 @@ struct Restarting {
 /// Drains, and starts again with the backup that `mews restore` has laid ready in the data folder.
 #[utoipa::path(post, path = "/api/v1/restore", tag = "status", responses((status = OK, body = Restarting)))]
 async fn restore(api: App) -> Result<Json<Restarting>> {
-    api.gateway.restart_with_backup()?;
+    api.admin.maintenance.restart_with_backup()?;
     Ok(Json(Restarting { restarting: true }))
 }

@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use axum::extract::Path;
 use axum::{Extension, Json};
 use http::StatusCode;
+use mews_admin::input::JsonObject;
+use mews_admin::servers::definitions::ToolInfo;
+use mews_admin::servers::{Refreshed, ServerInfo, Tested};
+use mews_callers::Operator;
 use mews_config::ServerConfig;
-use mews_gateway::manage::JsonObject;
-use mews_gateway::manage::definitions::ToolInfo;
-use mews_gateway::manage::servers::{Refreshed, ServerInfo, Tested};
-use mews_gateway::{Error, Operator};
+use mews_contract::Error;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -113,7 +114,7 @@ fn one_server(server: ServerInfo) -> Tagged<OneServer> {
 /// Every server, with its status.
 #[utoipa::path(get, path = "/api/v1/mcp/servers", tag = "servers", responses((status = OK, body = Servers)))]
 async fn list_servers(api: App, language: Language) -> Result<Json<Servers>> {
-    Ok(Json(Servers { servers: api.gateway.servers(language.0).await? }))
+    Ok(Json(Servers { servers: api.admin.servers.servers(language.0).await? }))
 }
 
 /// Adds a server and connects to it. It is saved also when the connection fails, but not when a policy refuses it.
@@ -124,13 +125,13 @@ async fn add_server(
     language: Language,
     input: Input<JsonObject>,
 ) -> Result<(StatusCode, Tagged<OneServer>)> {
-    Ok((StatusCode::CREATED, one_server(api.gateway.add_server(&by, input.0, language.0).await?)))
+    Ok((StatusCode::CREATED, one_server(api.admin.servers.add_server(&by, input.0, language.0).await?)))
 }
 
 /// One server.
 #[utoipa::path(get, path = "/api/v1/mcp/servers/{id}", tag = "servers", params(Which), responses((status = OK, body = OneServer)))]
 async fn get_server(api: App, which: Path<Which>, language: Language) -> Result<Tagged<OneServer>> {
-    Ok(one_server(api.gateway.server(&which.id, language.0).await?))
+    Ok(one_server(api.admin.servers.server(&which.id, language.0).await?))
 }
 
 /// Changes the keys that are given, and reconnects. An omitted secret is kept; null clears a key.
@@ -143,7 +144,7 @@ async fn update_server(
     language: Language,
     input: Input<JsonObject>,
 ) -> Result<Tagged<UpdatedServer>> {
-    let (server, warnings) = api.gateway.update_server(&by, &which.id, input.0, &condition.0, language.0).await?;
+    let (server, warnings) = api.admin.servers.update_server(&by, &which.id, input.0, &condition.0, language.0).await?;
     Ok(Tagged(server.etag.clone(), UpdatedServer { server, warnings: worded(&warnings, language) }))
 }
 
@@ -156,38 +157,38 @@ async fn delete_server(
     which: Path<Which>,
     language: Language,
 ) -> Result<Json<Removed>> {
-    Ok(Removed::with(&api.gateway.delete_server(&by, &which.id, &condition.0).await?, language))
+    Ok(Removed::with(&api.admin.servers.delete_server(&by, &which.id, &condition.0).await?, language))
 }
 
 /// Makes a real connection, and keeps the result.
 #[utoipa::path(post, path = "/api/v1/mcp/servers/{id}/test", tag = "servers", params(Which), responses((status = OK, body = Tested)))]
 async fn test_server(api: App, which: Path<Which>, language: Language) -> Result<Json<Tested>> {
-    Ok(Json(api.gateway.test_server(&which.id, language.0).await?))
+    Ok(Json(api.admin.servers.test_server(&which.id, language.0).await?))
 }
 
 /// Discovers again what the server offers.
 #[utoipa::path(post, path = "/api/v1/mcp/servers/{id}/refresh", tag = "servers", params(Which), responses((status = OK, body = Refreshed)))]
 async fn refresh_server(api: App, which: Path<Which>, language: Language) -> Result<Json<Refreshed>> {
-    Ok(Json(api.gateway.refresh_server(&which.id, language.0).await?))
+    Ok(Json(api.admin.servers.refresh_server(&which.id, language.0).await?))
 }
 
 /// The server's tools.
 #[utoipa::path(get, path = "/api/v1/mcp/servers/{id}/tools", tag = "servers", params(Which), responses((status = OK, body = Tools)))]
 async fn server_tools(api: App, which: Path<Which>, language: Language) -> Result<Json<Tools>> {
-    Ok(Json(Tools { tools: api.gateway.server_tools(&which.id, language.0).await? }))
+    Ok(Json(Tools { tools: api.admin.servers.server_tools(&which.id, language.0).await? }))
 }
 
 /// The server's resources and their templates.
 #[utoipa::path(get, path = "/api/v1/mcp/servers/{id}/resources", tag = "servers", params(Which), responses((status = OK, body = Resources)))]
 async fn server_resources(api: App, which: Path<Which>) -> Result<Json<Resources>> {
-    let [resources, resource_templates, _] = api.gateway.server_contents(&which.id).await?;
+    let [resources, resource_templates, _] = api.admin.servers.server_contents(&which.id).await?;
     Ok(Json(Resources { resources, resource_templates }))
 }
 
 /// The server's prompts.
 #[utoipa::path(get, path = "/api/v1/mcp/servers/{id}/prompts", tag = "servers", params(Which), responses((status = OK, body = Prompts)))]
 async fn server_prompts(api: App, which: Path<Which>) -> Result<Json<Prompts>> {
-    let [_, _, prompts] = api.gateway.server_contents(&which.id).await?;
+    let [_, _, prompts] = api.admin.servers.server_contents(&which.id).await?;
     Ok(Json(Prompts { prompts }))
 }
 
@@ -200,6 +201,6 @@ async fn accept_definitions(
     input: Input<Acceptance>,
 ) -> Result<Json<Accepted>> {
     let Acceptance { tool, digests } = input.0;
-    let accepted = api.gateway.accept_definitions(&by, &which.id, tool.as_deref(), digests.as_ref()).await?;
+    let accepted = api.admin.servers.accept_definitions(&by, &which.id, tool.as_deref(), digests.as_ref()).await?;
     Ok(Json(Accepted { accepted }))
 }

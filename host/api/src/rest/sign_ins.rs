@@ -6,8 +6,10 @@ use axum::extract::{Path, RawQuery};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::{Extension, Json};
 use http::{HeaderMap, header};
-use mews_gateway::manage::sign_ins::{CALLBACK_PATH, FinishedSignIn, StartedSignIn};
-use mews_gateway::{Error, ErrorKind, Operator};
+use mews_admin::sign_ins::{FinishedSignIn, StartedSignIn};
+use mews_callers::Operator;
+use mews_contract::{Error, ErrorKind};
+use mews_oauth::CALLBACK_PATH;
 use serde::Deserialize;
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
@@ -55,10 +57,11 @@ async fn start_sign_in(
     holder: Input<SignInHolder>,
 ) -> Result<Json<StartedSignIn>> {
     let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
-    let started = api.gateway.start_sign_in(&by, &which.id, holder.0.agent.as_deref(), &api.local_url, host).await?;
+    let started =
+        api.admin.sign_in_flows.start_sign_in(&by, &which.id, holder.0.agent.as_deref(), &api.local_url, host).await?;
     if !started.redirect_uri.ends_with(CALLBACK_PATH) {
         // The operator's login is for the host that they reached Mews by.
-        let base = api.gateway.config().public_url.clone().unwrap_or_else(|| format!("http://{host}"));
+        let base = api.gateway.snapshot.config().public_url.clone().unwrap_or_else(|| format!("http://{host}"));
         relay::listen(&started.redirect_uri, format!("{base}{CALLBACK_PATH}")).await;
     }
     Ok(Json(started))
@@ -68,7 +71,8 @@ async fn start_sign_in(
 #[utoipa::path(get, path = "/api/v1/mcp/oauth/callback", tag = "sign-in", security(()), responses((status = SEE_OTHER)))]
 async fn sign_in_callback(api: App, RawQuery(query): RawQuery) -> Response {
     // The state is good once, so the work goes on if the browser leaves.
-    let finishing = tokio::spawn(async move { api.gateway.finish_sign_in(&query.unwrap_or_default()).await });
+    let finishing =
+        tokio::spawn(async move { api.admin.sign_in_flows.finish_sign_in(&query.unwrap_or_default()).await });
     // Names and codes hold nothing that a query would have to escape.
     let location = match finishing.await.unwrap_or_else(|error| Err(Error::invalid(error))) {
         Ok(FinishedSignIn { server, owned_by, outcome }) => {
@@ -89,9 +93,9 @@ async fn finish_sign_in(api: App, language: Language, pasted: Input<PastedRedire
     let url = pasted.0.url.trim().trim_matches(['"', '\'', '<', '>']);
     let query = url.split('#').next().and_then(|url| url.split_once('?'));
     let (_, query) = query.ok_or_else(|| Error::invalid("url: give the whole address, with the part after `?`"))?;
-    let FinishedSignIn { server, outcome, .. } = api.gateway.finish_sign_in(query).await?;
+    let FinishedSignIn { server, outcome, .. } = api.admin.sign_in_flows.finish_sign_in(query).await?;
     outcome?;
-    Ok(Json(OneServer { server: api.gateway.server(&server, language.0).await? }))
+    Ok(Json(OneServer { server: api.admin.servers.server(&server, language.0).await? }))
 }
 
 /// Deletes the tokens, and asks the authorization server to revoke them.
@@ -103,12 +107,17 @@ async fn sign_out(
     language: Language,
     holder: Params<SignInHolder>,
 ) -> Result<Json<OneServer>> {
-    api.gateway.sign_out(&by, &which.id, holder.0.agent.as_deref()).await?;
-    Ok(Json(OneServer { server: api.gateway.server(&which.id, language.0).await? }))
+    api.admin.sign_in_flows.sign_out(&by, &which.id, holder.0.agent.as_deref()).await?;
+    Ok(Json(OneServer { server: api.admin.servers.server(&which.id, language.0).await? }))
 }
 
 /// The client metadata document of Mews, if `public_url` is https.
 #[utoipa::path(get, path = "/api/v1/mcp/oauth/client.json", tag = "sign-in", security(()), responses((status = OK, body = Object)))]
 async fn client_document(api: App) -> Result<Json<Value>> {
-    Ok(Json(api.gateway.client_document().ok_or_else(|| Error::new(ErrorKind::NotFound, "client_document_absent"))?))
+    Ok(Json(
+        api.admin
+            .sign_in_flows
+            .client_document()
+            .ok_or_else(|| Error::new(ErrorKind::NotFound, "client_document_absent"))?,
+    ))
 }

@@ -1,8 +1,8 @@
 //! Whether Mews serves, and how it is doing.
 
 use axum::Json;
+use mews_admin::servers::LeftOut;
 use mews_gateway::Unready;
-use mews_gateway::manage::servers::LeftOut;
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -56,14 +56,14 @@ async fn status(api: App, Language(language): Language) -> Json<Status> {
     Json(Status {
         version: env!("CARGO_PKG_VERSION"),
         url: api.url(),
-        data_folder: api.gateway.data_folder().display().to_string(),
-        pending_approvals: api.gateway.count_pending_approvals().await.ok(),
-        database: api.gateway.database_engine(),
-        config_error: api.gateway.config_error(),
-        left_out_servers: api.gateway.left_out_servers(language),
-        unready: api.gateway.readiness().err(),
-        storage_error: api.gateway.storage_error().await,
-        unmatched: api.gateway.unmatched(language),
+        data_folder: api.gateway.data_folder.display().to_string(),
+        pending_approvals: api.admin.approval_queue.count_pending_approvals().await.ok(),
+        database: api.admin.maintenance.database_engine(),
+        config_error: api.admin.config_file.config_error(),
+        left_out_servers: api.admin.servers.left_out_servers(language),
+        unready: api.gateway.readiness.readiness().err(),
+        storage_error: api.admin.maintenance.storage_error().await,
+        unmatched: api.admin.unmatched.unmatched(language),
         bridge: api.bridge_test.get().map(|outcome| BridgeTest { ok: outcome.is_ok(), error: outcome.clone().err() }),
     })
 }

@@ -3,7 +3,9 @@
 use axum::Json;
 use axum::extract::Path;
 use http::StatusCode;
-use mews_gateway::{Host, OpenedTurn, OwnTools, RunInfo, TurnInput, TurnOutcome};
+use mews_contract::{Host, OwnTools, RunInfo, TurnInput};
+use mews_gateway::OpenedTurn;
+use mews_store::TurnOutcome;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
@@ -86,7 +88,7 @@ fn acp_entry(api: &Api, host: Host, mcp_url: &str, secret: &str) -> Value {
 #[utoipa::path(post, path = "/api/v1/turns", tag = "turns", request_body = TurnInput, responses((status = CREATED, body = NewTurn)))]
 async fn open_turn(api: App, input: Input<TurnInput>) -> Result<(StatusCode, Json<NewTurn>)> {
     let OpenedTurn { id, secret, run_id, tools, native_tools, prompt_hint, host } =
-        api.gateway.open_turn(input.0).await?;
+        api.gateway.turns.open_turn(input.0).await?;
     let mcp_url = format!("{}/mcp", api.local_url);
     let mcp_servers = vec![acp_entry(&api, host, &mcp_url, &secret)];
     Ok((
@@ -98,18 +100,20 @@ async fn open_turn(api: App, input: Input<TurnInput>) -> Result<(StatusCode, Jso
 /// Says which of a CLI's own tools the agent may use; 409 if a path holds or lies in a protected place.
 #[utoipa::path(post, path = "/api/v1/turns/check", tag = "turns", request_body = CliToCheck, responses((status = OK, body = CheckedCli)))]
 async fn check_cli(api: App, input: Input<CliToCheck>) -> Result<Json<CheckedCli>> {
-    Ok(Json(CheckedCli { own_tools: api.gateway.check_cli(&input.0.agent, &input.0.paths).await? }))
+    Ok(Json(CheckedCli {
+        own_tools: mews_decision::check_cli(&api.gateway.snapshot.load_full(), &input.0.agent, &input.0.paths).await?,
+    }))
 }
 
 /// Ends a turn, and with it its secret.
 #[utoipa::path(delete, path = "/api/v1/turns/{id}", tag = "turns", params(Which, Ending), responses((status = OK, body = Deleted)))]
 async fn end_turn(api: App, which: Path<Which>, ending: Params<Ending>) -> Result<Json<Deleted>> {
-    api.gateway.end_turn(&which.id, ending.0.outcome.unwrap_or(TurnOutcome::Completed)).await?;
+    api.gateway.turns.end_turn(&which.id, ending.0.outcome.unwrap_or(TurnOutcome::Completed)).await?;
     Ok(DELETED)
 }
 
 /// A run's status.
 #[utoipa::path(get, path = "/api/v1/runs/{id}", tag = "turns", params(Which), responses((status = OK, body = OneRun)))]
 async fn get_run(api: App, which: Path<Which>) -> Result<Json<OneRun>> {
-    Ok(Json(OneRun { run: api.gateway.run(&which.id).await? }))
+    Ok(Json(OneRun { run: api.gateway.turns.run(&which.id).await? }))
 }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use mews_clients::{Client as Editor, Places, file};
 use mews_config::Config;
-use mews_gateway::manage::clients::offline;
+use mews_moving::offline;
 use mews_store::{DataFolder, SQLITE_FILE, Store};
 use serde_json::json;
 
@@ -46,7 +46,7 @@ async fn open_store(place: &Place) -> Result<Option<Store>> {
     }
     // A config file that does not load may be why Mews is stopped. A key from the wrong place is noticed.
     let config = place.config_file().and_then(|file| Config::load(&file).ok()).unwrap_or_default();
-    let key = mews_gateway::key_source(setting(&path, "MEWS_SECRET_KEY"), &config);
+    let key = mews_admin::key_source(setting(&path, "MEWS_SECRET_KEY"), &config);
     Ok(Some(Store::open(&DataFolder::open(&path)?, database_url.as_deref(), key).await?))
 }
 

@@ -202,7 +202,7 @@ pub fn start_service_at(url: &Url) -> Option<String> {
     let service = Service::new(&Which::default()).ok()?;
     let definition = file::read(&service.file).ok()??;
     let (_, port) = service.manager.listen_in(&definition).unwrap_or(DEFAULT_LISTEN).rsplit_once(':')?;
-    if !mews_upstream::is_loopback(url) || url.port_or_known_default() != port.parse().ok() {
+    if !mews_http::is_loopback(url) || url.port_or_known_default() != port.parse().ok() {
         return None;
     }
     Some(match service.manager.wake(&service.file).iter().try_for_each(|step| service.run(step).map(drop)) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::Args;
-use mews_gateway::manage::plugins::MAX_COMPONENT_BYTES;
+use mews_plugins::MAX_COMPONENT_BYTES;
 use reqwest::Url;
 use serde_json::{Map, Value, json};
 

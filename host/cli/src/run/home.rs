@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use cap_std::fs::{Dir, OpenOptions};
-use mews_gateway::Host;
+use mews_contract::Host;
 
 pub fn owner_only() -> Permissions {
     Permissions::from_mode(0o700)

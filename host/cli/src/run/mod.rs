@@ -14,14 +14,15 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use mews_gateway::Host;
+use home::Home;
+use hosts::Launch;
+use mews_contract::Host;
 use serde_json::json;
+use turn::Turn;
 
 use crate::Place;
 use crate::client::Client;
-use home::Home;
-use hosts::Launch;
-use turn::Turn;
+
 pub use turn::watch;
 
 const BRIDGE_URL: &str = "MEWS_BRIDGE_URL";

@@ -9,13 +9,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use mews_api::BRIDGE_PATH;
+use mews_proxy::http_client;
 use reqwest::header::HeaderMap;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::sleep;
 
 use crate::Place;
-use crate::client::{Client, http_client, segment};
+use crate::client::{Client, segment};
 
 /// Well within the two hours after which an unused secret dies.
 const KEEP_ALIVE: Duration = Duration::from_secs(20 * 60);

@@ -9,8 +9,10 @@ use std::os::unix::process::CommandExt;
 
 use anyhow::{Context, Result, anyhow};
 use futures_util::FutureExt;
+use mews_admin::{Admin, Options};
 use mews_api::Api;
-use mews_gateway::{Address, Clock, Gateway, Options};
+use mews_replicas::Address;
+use mews_runtime::Clock;
 use mews_upstream::Reaper;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -61,7 +63,7 @@ async fn serve(place: Place, embedded: &'static [Embedded]) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let program = std::env::current_exe().context("cannot find the running program")?;
     let config_file = place.config_file().map(std::path::absolute).transpose()?;
-    let gateway = Gateway::start(Options {
+    let admin = Admin::start(Options {
         config_file,
         config_is_optional: place.config.is_none(),
         data_folder: place.data_folder()?,
@@ -75,12 +77,12 @@ async fn serve(place: Place, embedded: &'static [Embedded]) -> Result<()> {
         clock: Clock::default(),
     })
     .await?;
-    let first_token = gateway.add_default_agent().await?;
-    let serves_time = gateway.add_starter_server().await?;
-    let link = gateway.first_password_link().await?;
-    let api = Api::new(gateway, listener.local_addr()?, program);
+    let first_token = admin.agents.add_default_agent().await?;
+    let serves_time = admin.servers.add_starter_server().await?;
+    let link = admin.login.first_password_link().await?;
+    let api = Api::new(admin, listener.local_addr()?, program).await;
     let _recorded =
-        address::record(api.gateway.data_folder(), &api.local_url).context("cannot write to the data folder")?;
+        address::record(&api.gateway.data_folder, &api.local_url).context("cannot write to the data folder")?;
     let address = format!("http://{}", listener.local_addr()?);
     // Nobody may be reading.
     let _ = std::io::stdout()
@@ -92,7 +94,7 @@ async fn serve(place: Place, embedded: &'static [Embedded]) -> Result<()> {
         tokio::select! {
             _ = terminate.recv() => {},
             _ = interrupt.recv() => {},
-            () = api.gateway.restart_asked() => restarts = true,
+            () = api.admin.maintenance.restart_asked() => restarts = true,
         }
         tracing::info!("stopping once the calls in flight have finished");
         tokio::spawn(async move {

@@ -14,7 +14,8 @@ use tokio::process::Command;
 const PATIENCE: Duration = Duration::from_secs(20);
 
 pub async fn run(api: Arc<Api>) {
-    let tested = api.gateway.with_probe_turn(|secret| tokio::time::timeout(PATIENCE, list_tools(&api, secret))).await;
+    let tested =
+        api.gateway.turns.with_probe_turn(|secret| tokio::time::timeout(PATIENCE, list_tools(&api, secret))).await;
     let outcome = tested
         .with_context(|| format!("no answer in time; check that this machine can reach {}", api.local_url))
         .flatten();

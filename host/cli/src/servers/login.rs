@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use mews_gateway::manage::sign_ins::TIME_TO_SIGN_IN;
+use mews_admin::sign_ins::TIME_TO_SIGN_IN;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;

@@ -6,11 +6,10 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use mews_config::Transport;
 use mews_plugins::{Judgement, Refusal, Verdict, real_path};
+use mews_routing::{BUILT_IN, facts};
 use mews_tools::files::Workspace;
 
-use super::SERVER;
-use crate::call::Call;
-use crate::{Gateway, judge};
+use crate::built_in::{BuiltIns, Call};
 
 /// The name under which policies see a path that a file tool has met.
 const VISIT: &str = "files/visit";
@@ -26,13 +25,13 @@ fn codes(judgement: &Judgement) -> Vec<(Arc<str>, String)> {
     judgement.monitored.iter().chain([&judgement.verdict]).filter_map(Verdict::refusal).map(code).collect()
 }
 
-impl Gateway {
-    pub(super) async fn workspace(&self, call: &Call<'_>) -> Workspace {
-        let (plugins, caller, at) = (call.snapshot.plugins.clone(), call.caller.clone(), call.at);
+impl BuiltIns {
+    pub async fn workspace(&self, call: &Call<'_>) -> Workspace {
+        let (plugins, caller, at) = (call.snapshot.plugins.clone(), call.facts.clone(), call.at);
         let monitored = call.client.monitored.shared();
         let visit = move |path: &str| {
             let (plugins, facts) =
-                (plugins.clone(), judge::path_facts(caller.clone(), SERVER.1.clone(), VISIT, path, at));
+                (plugins.clone(), facts::path_facts(caller.clone(), BUILT_IN.1.clone(), VISIT, path, at));
             async move { plugins.judge_call(&facts).await }
         };
         // A file that would ask under its own name, such as a key that a search or a link leads to, is refused. The
@@ -41,11 +40,11 @@ impl Gateway {
         if OPEN_FILES.contains(&&*call.route.tool.name) {
             let written = call.arguments.json().get("path").and_then(|path| path.as_str()).unwrap_or(".".into());
             let named =
-                call.caller.folders.first().and_then(|first| real_path(&judge::text(Path::new(first).join(&*written))));
+                call.facts.folders.first().and_then(|first| real_path(&facts::text(Path::new(first).join(&*written))));
             passed = Some(Arc::new((codes(&visit(".").await), codes(&visit(&written).await), named)));
         }
         let refuses = move |path: PathBuf| {
-            let path = judge::text(path);
+            let path = facts::text(path);
             let (judgement, passed, monitored) = (visit(&path), passed.clone(), monitored.clone());
             async move {
                 let stops = |verdict: &Verdict| match (verdict, passed.as_deref()) {
@@ -63,9 +62,9 @@ impl Gateway {
             .boxed()
         };
         Workspace {
-            folders: call.caller.folders.iter().map(PathBuf::from).collect(),
+            folders: call.facts.folders.iter().map(PathBuf::from).collect(),
             refuses: Arc::new(refuses),
-            reaper: call.snapshot.config.security.allows(Transport::Stdio).then(|| self.upstreams.reaper.clone()),
+            reaper: call.snapshot.config.security.allows(Transport::Stdio).then(|| self.reaper.clone()),
         }
     }
 }

@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use mews_contract::{Error, ErrorKind, JobInfo};
+use mews_decision::{Stop, StopReason};
 use mews_plugins::media::Request as Generation;
 use mews_store::JobFilter;
 use mews_tools::media::{Catalog, Generate, Request, Wait, result};
@@ -10,18 +12,18 @@ use mews_wire::Object;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 
-use crate::call::{Because, Call, Stop};
-use crate::manage::media::JobInfo;
-use crate::media::{Failure, Origin, Provider, check_kind, is_web_url};
-use crate::{Error, ErrorKind, Gateway};
+use crate::built_in::{BuiltIns, Call};
+use crate::media::jobs::Origin;
+use crate::media::task::Failure;
+use crate::media::{MediaProvider, check_kind, is_web_url};
 
 /// Another replica may be the one that learns of a job's end.
 const WAIT_POLL: Duration = Duration::from_millis(250);
 const MAX_MODELS: usize = 100;
 
 fn origin<'a>(call: &Call<'a>) -> Origin<'a> {
-    let identity = &call.client.identity;
-    Origin { agent: &identity.agent, project: identity.turn().and_then(|turn| turn.binding.project_id.as_deref()) }
+    let caller = &call.client.identity.caller;
+    Origin { agent: caller.key(), project: caller.project.as_deref() }
 }
 
 fn own_jobs(call: &Call<'_>) -> JobFilter {
@@ -33,22 +35,24 @@ fn listed(jobs: Vec<mews_store::MediaJob>) -> Value {
     json!({"jobs": Vec::from_iter(jobs.into_iter().map(JobInfo::from))})
 }
 
-impl Gateway {
-    pub(super) async fn run_media_tool(&self, call: &Call<'_>) -> Result<Object, Stop> {
+impl BuiltIns {
+    pub async fn run_media_tool(&self, call: &Call<'_>) -> Result<Object, Stop> {
         let answer = match Request::parse(&call.route.tool.name, call.arguments.json()) {
             Err(why) => return Ok(result(Err(why))),
             Ok(Request::Generate(generate)) => self.start_jobs(call, generate).await,
             Ok(Request::Wait(wait)) => self.wait_for_job(call, &wait).await,
             Ok(Request::Catalog(filter)) => self.list_models(call, filter).await,
-            Ok(Request::Balance) => match self.balances_for(&call.client.identity.agent, "en").await {
+            Ok(Request::Balance) => match self.media.balances_for(call.client.identity.caller.key(), "en").await {
                 Ok(balances) => Ok(json!({"providers": balances})),
                 Err(error) => Err(error.into()),
             },
-            Ok(Request::History(history)) => Ok(listed(self.store.media_jobs(&own_jobs(call), history.limit()).await?)),
+            Ok(Request::History(history)) => {
+                Ok(listed(self.store.media.media_jobs(&own_jobs(call), history.limit()).await?))
+            }
         };
         match answer {
             Err(Failure { error, .. }) if error.code() == "media_cap_reached" => {
-                Err(Stop::Denied(Because::own(error.code(), error.to_string())))
+                Err(Stop::Denied(StopReason::own(error.code(), error.to_string())))
             }
             // This keeps a resumed run from paying twice without asking.
             Err(Failure { error, may_have_run: true }) => {
@@ -68,19 +72,19 @@ impl Gateway {
         let (named, all);
         let provider = match provider {
             Some(id) => {
-                named = call.snapshot.media_provider(&id).await?;
+                named = self.media.media_provider(&id).await?;
                 &named
             }
             None => {
-                all = call.snapshot.media_providers().await?;
+                all = self.media.media_providers().await?;
                 let unserved = || Error::new(ErrorKind::Invalid, "media_kind_unserved").with("kind", &kind);
-                self.default_provider(&all, &kind).await?.ok_or_else(unserved)?
+                self.media.default_provider(&all, &kind).await?.ok_or_else(unserved)?
             }
         };
         provider.check_offers(&kind)?;
         let request =
             Generation { kind, prompt, model, image_url, options: json!(options.unwrap_or_default()).to_string() };
-        Ok(listed(self.generate_media(provider, origin(call), request).await?))
+        Ok(listed(self.media.generate_media(provider, origin(call), request).await?))
     }
 
     async fn wait_for_job(&self, call: &Call<'_>, wait: &Wait) -> Result<Value, Failure> {
@@ -88,9 +92,9 @@ impl Gateway {
         let deadline = Instant::now() + wait.timeout();
         loop {
             // Someone else's job and a missing one look the same.
-            let job = self.store.media_jobs(&filter, 1).await?.pop();
+            let job = self.store.media.media_jobs(&filter, 1).await?.pop();
             let job = job.ok_or_else(|| Error::invalid("you have no job with this id; media_history lists yours"))?;
-            if job.check_at.is_none() || Instant::now() >= deadline || self.closing.is_cancelled() {
+            if job.check_at.is_none() || Instant::now() >= deadline || self.tasks.closing.is_cancelled() {
                 return Ok(json!({"job": JobInfo::from(job)}));
             }
             sleep_until(deadline.min(Instant::now() + WAIT_POLL)).await;
@@ -100,17 +104,17 @@ impl Gateway {
     async fn list_models(&self, call: &Call<'_>, Catalog { kind, provider }: Catalog) -> Result<Value, Failure> {
         kind.as_deref().map(check_kind).transpose()?;
         if let Some(id) = &provider {
-            call.snapshot.media_provider(id).await?;
+            self.media.media_provider(id).await?;
         }
-        let all = call.snapshot.media_providers().await?;
-        let is_wanted = |one: &&Provider| {
+        let all = self.media.media_providers().await?;
+        let is_wanted = |one: &&MediaProvider| {
             one.is_enabled()
                 && provider.as_ref().is_none_or(|id| id == one.id())
                 && kind.as_ref().is_none_or(|kind| one.offers(kind))
         };
         let mut described = Vec::new();
         for one in all.iter().filter(is_wanted) {
-            described.push(self.describe_provider(&call.client.identity.agent, one, &all, kind.as_deref()));
+            described.push(self.describe_provider(call.client.identity.caller.key(), one, &all, kind.as_deref()));
         }
         Ok(json!({"providers": join_all(described).await.into_iter().collect::<Result<Vec<_>, _>>()?}))
     }
@@ -119,13 +123,13 @@ impl Gateway {
     async fn describe_provider(
         &self,
         agent: &str,
-        provider: &Provider,
-        all: &[Provider],
+        provider: &MediaProvider,
+        all: &[MediaProvider],
         only: Option<&str>,
     ) -> Result<Value, Error> {
         let (kinds, mut default_for, mut asked) = (&provider.mapping.provider.kinds, Vec::new(), Vec::new());
         for kind in kinds {
-            let default = self.default_provider(all, kind).await?;
+            let default = self.media.default_provider(all, kind).await?;
             default_for.extend(default.is_some_and(|default| default.id() == provider.id()).then_some(kind));
             if only.is_none_or(|only| only == kind) {
                 asked.push(async move { (kind, provider.models(agent, kind).await) });

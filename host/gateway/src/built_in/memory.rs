@@ -2,35 +2,34 @@
 
 use std::borrow::Cow;
 
+use mews_callers::Client;
+use mews_contract::Host;
+use mews_decision::{Stop, StopReason};
 use mews_notes::NewNote;
+use mews_routing::{Access, Snapshot, View};
+use mews_runtime::millis;
 use mews_store::{Found, Note, NoteScope, Query};
 use mews_tools::memory::{EXPAND, Request, SEARCH, Save, Search, answer, failure};
 use mews_wire::{Object, headers};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::Gateway;
-use crate::call::{Because, Call, Outlet, Stop};
-use crate::clock::millis;
-use crate::hosts::Host;
-use crate::manage::memory::{EXCERPT_CHARS, draft, rounded};
-use crate::mcp::Client;
-use crate::route::Access;
-use crate::snapshot::Snapshot;
-use crate::view::View;
+use crate::built_in::{BuiltIns, Call};
+use crate::notes::{EXCERPT_CHARS, draft, rounded};
+use crate::outlet::Outlet;
 
 const ALIAS: &str = "search_memory";
 const EXPANDED_CHARS: usize = 8000;
 
 /// Some models call the search by this other name. It is not listed, and a platform's own tool of that name wins.
 #[inline]
-pub(crate) fn unaliased<'a>(snapshot: &Snapshot, client: &Client, name: Cow<'a, str>) -> Cow<'a, str> {
+pub fn unaliased<'a>(snapshot: &Snapshot, client: &Client, name: Cow<'a, str>) -> Cow<'a, str> {
     let is_alias = name == ALIAS && client.server.is_none() && snapshot.common_view(client).tool(ALIAS).is_none();
     if is_alias { SEARCH.into() } else { name }
 }
 
 /// For the CLIs behind `mews stdio`, which have a memory of their own.
-pub(crate) fn instruction(client: &Client, view: &View) -> Option<String> {
+pub fn instruction(client: &Client, view: &View) -> Option<String> {
     let is_listed = |tool| view.tool(tool).is_some_and(|route| route.access == Access::Listed);
     (client.headers.contains_key(headers::HELPER) && is_listed(SEARCH) && is_listed(EXPAND))
         .then(|| format!("`{SEARCH}` and `{EXPAND}` on this server are the only memory to use."))
@@ -65,8 +64,8 @@ fn closing_line(found: &Found, host: Host) -> String {
     format!("{more}{} To read a note, call {} with its id.", others.unwrap_or_default(), host.name_for(EXPAND))
 }
 
-impl Gateway {
-    pub(super) async fn run_memory_tool(&self, call: &Call<'_>, outlet: &mut Outlet<'_>) -> Result<Object, Stop> {
+impl BuiltIns {
+    pub async fn run_memory_tool(&self, call: &Call<'_>, outlet: &mut Outlet<'_>) -> Result<Object, Stop> {
         let binding = call.client.identity.turn().map(|turn| &turn.binding);
         let project = binding.and_then(|binding| binding.project_id.as_deref());
         let project_type = binding.and_then(|binding| binding.project_type.as_deref());
@@ -84,8 +83,8 @@ impl Gateway {
             Ok(Request::Save(Save { title, content })) => {
                 let (project_id, project_type) = (project.map(String::from), project_type.map(String::from));
                 let note = NewNote { title, content, project_id, project_type, ..NewNote::default() };
-                Ok(match draft(note, &format!("agent:{}", call.client.identity.agent)) {
-                    Ok(draft) => answer([saved(&self.store.add_note(&draft, call.at).await?)]),
+                Ok(match draft(note, &format!("agent:{}", call.client.identity.caller.agent)) {
+                    Ok(draft) => answer([saved(&self.store.notes.add_note(&draft, call.at).await?)]),
                     Err(error) => failure(error),
                 })
             }
@@ -96,20 +95,28 @@ impl Gateway {
         let (identity, settings) = (&call.client.identity, call.snapshot.config.memory);
         let budget = |lookups| i64::try_from(lookups).unwrap_or(i64::MAX);
         let refusal = match identity.turn() {
-            Some(turn) => (!self.store.spend_turn_look_up(&turn.id, budget(settings.turn_lookups)).await?).then(|| {
-                format!("This turn has used its {} memory look-ups. Go on with what you have.", settings.turn_lookups)
-            }),
+            Some(turn) => {
+                (!self.store.turns.spend_turn_look_up(&turn.id, budget(settings.turn_lookups)).await?).then(|| {
+                    format!(
+                        "This turn has used its {} memory look-ups. Go on with what you have.",
+                        settings.turn_lookups
+                    )
+                })
+            }
             None => {
                 let (lookups, window) = (settings.client_lookups, settings.client_window);
-                let spent =
-                    self.store.spend_agent_look_up(&identity.agent, budget(lookups), millis(window), call.at).await?;
+                let spent = self
+                    .store
+                    .turns
+                    .spend_agent_look_up(identity.caller.key(), budget(lookups), millis(window), call.at)
+                    .await?;
                 spent.err().map(|free_at| {
                     let (seconds, wait) = (window.as_secs_f64(), (free_at - call.at).unsigned_abs().div_ceil(1000));
                     format!("This agent has used its {lookups} memory look-ups for {seconds} seconds. The next is free in {wait} s.")
                 })
             }
         };
-        refusal.map_or(Ok(()), |message| Err(Stop::Denied(Because::own("memory_budget", message))))
+        refusal.map_or(Ok(()), |message| Err(Stop::Denied(StopReason::own("memory_budget", message))))
     }
 
     async fn search_memory(
@@ -120,7 +127,7 @@ impl Gateway {
         outlet: &mut Outlet<'_>,
     ) -> Result<Object, Stop> {
         let query = Query::new(&search.query);
-        let found = self.store.search_notes(&query, Some(scopes), search.limit()).await?;
+        let found = self.store.notes.search_notes(&query, Some(scopes), search.limit()).await?;
         let words = masked(outlet, found.hits.iter().map(|hit| &hit.note).collect::<Vec<_>>()).await?;
         let results = found.hits.iter().zip(words).map(|(hit, Words { title, source, content })| {
             let content = query.excerpt(&content, EXCERPT_CHARS);
@@ -130,7 +137,7 @@ impl Gateway {
     }
 
     async fn expand_note(&self, id: &str, scopes: &[NoteScope], outlet: &mut Outlet<'_>) -> Result<Object, Stop> {
-        let note = self.store.note(id.trim(), Some(scopes)).await?;
+        let note = self.store.notes.note(id.trim(), Some(scopes)).await?;
         let Some(Words { title, source, content }) = masked(outlet, note.as_ref()).await?.pop() else {
             return Ok(failure("there is no note with this id"));
         };

@@ -4,17 +4,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use mews_upstream::{Caller, Outgoing};
+use mews_callers::Client;
+use mews_decision::Stop;
+use mews_routing::{Server, Tool, adapt};
+use mews_runtime::Tasks;
+use mews_upstream::{Outgoing, Requester};
 use mews_wire::protocol::TASKS_EXTENSION;
 use mews_wire::{Era, Json, Object, Reply, Revision, code, meta, method, quote};
 use serde_json::json;
 
-use super::forward::Relay;
-use super::{Outlet, Stop};
-use crate::Gateway;
-use crate::mcp::{Client, adapt};
-use crate::offer::Tool;
-use crate::server::Server;
+use crate::call::forward::Relay;
+use crate::outlet::Outlet;
 
 /// The bounds of the time between two looks at a task, and what it is where the server names none.
 const POLL_MS: [i64; 3] = [50, 10_000, 1000];
@@ -22,14 +22,14 @@ const MAX_QUESTIONS: usize = 256;
 
 /// A legacy server says so in the tool's definition.
 #[inline]
-pub(super) fn is_required_by(tool: &Tool, server: Era, client: &Client, params: &Object) -> bool {
+pub fn is_required_by(tool: &Tool, server: Era, client: &Client, params: &Object) -> bool {
     let asks_for_task = || client.era() == Era::Legacy && params.get("task").is_some_and(|task| !task.is_null());
     tool.needs_task && server == Era::Legacy && !asks_for_task()
 }
 
 /// A modern server says so by refusing the call. A modern client can declare the extension itself.
 #[inline]
-pub(super) fn is_demanded_by(reply: &Reply, server: Era, client: &Client) -> bool {
+pub fn is_demanded_by(reply: &Reply, server: Era, client: &Client) -> bool {
     (server, client.era()) == (Era::Modern, Era::Legacy)
         && reply.error_code() == Some(code::MISSING_CAPABILITY)
         && reply.payload().json().at(&["data", "requiredCapabilities", "extensions", TASKS_EXTENSION]).is_some()
@@ -61,7 +61,7 @@ impl Follower {
         outgoing: Outgoing<'_>,
     ) -> Result<mews_upstream::Exchange, mews_upstream::Error> {
         let caller =
-            Caller { capabilities: self.capabilities.json(), ..self.client.as_caller(self.project.as_deref()) };
+            Requester { capabilities: self.capabilities.json(), ..self.client.as_requester(self.project.as_deref()) };
         // The version marks a request as modern, and only those keep the extension.
         let version = quote(Revision::V2026_07_28.as_str());
         let marked =
@@ -76,7 +76,7 @@ fn about<'a>(method: &'a str, task: &'a Object) -> Outgoing<'a> {
 
 /// Cancels its task when it is dropped before the task's end.
 struct Running<'a> {
-    gateway: &'a Gateway,
+    tasks: &'a Tasks,
     server: &'a Arc<Server>,
     follower: &'a Follower,
     task: &'a Object,
@@ -87,14 +87,14 @@ impl Drop for Running<'_> {
     fn drop(&mut self) {
         if !self.is_over {
             let (server, follower, task) = (self.server.clone(), self.follower.clone(), self.task.clone());
-            self.gateway
+            self.tasks
                 .spawn(async move { follower.send(&server, about(method::CANCEL_TASK, &task)).await?.next().await });
         }
     }
 }
 
 impl Relay<'_> {
-    pub(super) async fn run_as_task(
+    pub async fn run_as_task(
         &mut self,
         era: Era,
         call: Outgoing<'_>,
@@ -110,7 +110,7 @@ impl Relay<'_> {
         let Some(id) = state.get("taskId") else { return Ok(reply) };
 
         let task = &Object::of(&[("taskId", Some(id.text()))]);
-        let mut running = Running { gateway: self.gateway, server: self.server, follower, task, is_over: false };
+        let mut running = Running { tasks: &self.calls.tasks, server: self.server, follower, task, is_over: false };
         match tokio::time::timeout(limit, self.follow(follower, task, outlet)).await {
             Ok(Ok(reply)) => {
                 running.is_over = true;
@@ -189,7 +189,7 @@ impl Relay<'_> {
             let Reply::Result(answer) = self.link.ask_one(&key, &method, params).await else {
                 return Err(self.lost("asked what the client did not answer"));
             };
-            answers.push((key, self.gateway.judge_roots(self.client, self.server, answer).await));
+            answers.push((key, self.calls.roots.judge_roots(self.client, self.server, answer).await));
         }
         Ok(answers)
     }

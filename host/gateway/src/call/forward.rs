@@ -2,36 +2,19 @@
 
 use std::sync::Arc;
 
-use mews_upstream::{Event, Exchange, Outgoing, Question, Subscription, Topic};
+use mews_callers::{Client, Link, unanswerable};
+use mews_decision::{Permit, Stop};
+use mews_routing::{Offer, Server, Tool, View, adapt};
+use mews_upstream::{Event, Exchange, Outgoing, Question};
 use mews_wire::{Era, Notification, Object, Reply, code, method};
 
-use super::outlet::{Cleared, Outlet};
-use super::{Permit, Stop, as_task};
-use crate::Gateway;
-use crate::mcp::link::{Answers, Link};
-use crate::mcp::{Client, adapt};
-use crate::offer::{Offer, Tool};
-use crate::server::Server;
-use crate::view::View;
-
-impl Permit<'_> {
-    pub async fn subscribe(
-        &self,
-        client: &Client,
-        server: &Server,
-        topic: Topic,
-    ) -> Result<Subscription, mews_upstream::Error> {
-        server.upstream.subscribe(&client.as_caller(self.project()), topic).await
-    }
-}
-
-pub(crate) fn unanswerable(method: &str) -> Reply {
-    Reply::error(code::METHOD_NOT_FOUND, format_args!("no client that answers {method:.80} can be asked"))
-}
+use super::as_task;
+use crate::call::Calls;
+use crate::outlet::{Cleared, Outlet};
 
 /// What passes between a server and a client before the reply.
-pub(super) struct Relay<'a> {
-    pub gateway: &'a Gateway,
+pub struct Relay<'a> {
+    pub calls: &'a Calls,
     pub client: &'a Client,
     pub server: &'a Arc<Server>,
     pub link: &'a Link,
@@ -48,7 +31,7 @@ impl Relay<'_> {
         exchange: &mut Exchange,
         outlet: &mut Outlet<'_>,
     ) -> Result<Reply, Stop> {
-        let Self { gateway, client, server, link, .. } = *self;
+        let Self { calls, client, server, link, .. } = *self;
         let mut event = first;
         loop {
             match event {
@@ -65,7 +48,7 @@ impl Relay<'_> {
             let next = loop {
                 tokio::select! {
                     biased;
-                    answers = link.answers() => exchange.answer(gateway.pass_answers(client, server, answers).await),
+                    answers = link.answers() => exchange.answer(calls.outlets.pass_answers(client, server, answers).await),
                     next = exchange.next() => break next,
                 }
             };
@@ -84,7 +67,7 @@ impl Relay<'_> {
     ) -> Result<(), Stop> {
         let mut relayed = Vec::new();
         for question in questions {
-            if self.gateway.closing.is_cancelled() {
+            if self.calls.tasks.closing.is_cancelled() {
                 let stopping = Reply::error(code::INTERNAL_ERROR, "Mews is stopping, and can take no answer");
                 exchange.answer(vec![(question.key, stopping)]);
             } else if self.can_ask && self.client.answers(&question.method, &question.params) {
@@ -102,8 +85,8 @@ impl Relay<'_> {
     }
 }
 
-impl Gateway {
-    pub(crate) async fn forward(
+impl Calls {
+    pub async fn forward(
         &self,
         client: &Client,
         view: &View,
@@ -115,11 +98,12 @@ impl Gateway {
         let server = &offer.server;
         // A task does not say which tool it came from.
         let of_task = || outgoing.method.starts_with("tasks/") && offer.has_memory_tools();
-        let mut outlet = self.outlet(client, view, Some(&**server), tool.map_or_else(of_task, |tool| tool.is_memory));
+        let mut outlet =
+            self.outlets.outlet(client, view, Some(&**server), tool.map_or_else(of_task, |tool| tool.is_memory));
         // Answers that come with a first request have passed no question of Mews's, and may hold roots.
         let judged = match outgoing.params.object("inputResponses") {
             Some(given) => {
-                let judged = Box::pin(self.judge_input_responses(client, server, &given)).await?;
+                let judged = Box::pin(self.roots.judge_input_responses(client, server, &given)).await?;
                 Some(outgoing.params.patched(&[("inputResponses", Some(judged.as_str()))]))
             }
             None => None,
@@ -132,20 +116,20 @@ impl Gateway {
         if server.is_per_session()
             && can_ask()
             && client.answers(method::LIST_ROOTS, &Object::EMPTY)
-            && let Err(error) = Box::pin(self.share_roots(client, server, permit.project(), link)).await
+            && let Err(error) = Box::pin(self.roots.share_roots(client, server, permit.project(), link)).await
         {
             return Err(Box::pin(outlet.failure(error)).await);
         }
         let hop = link.trace.get().map(|trace| trace.hop(outgoing.method, &server.name));
         let trace = hop.as_ref().map_or(&[][..], |hop| &hop.context);
         let outgoing = Outgoing { params: judged.as_ref().unwrap_or(outgoing.params), trace, ..outgoing };
-        let mut relay = Relay { gateway: self, client, server, link, can_ask: true, lacked: None };
+        let mut relay = Relay { calls: self, client, server, link, can_ask: true, lacked: None };
         let (reply, era) = 'served: {
             let (project, era) = (permit.project(), offer.listing.era());
             if tool.is_some_and(|tool| as_task::is_required_by(tool, era, client, outgoing.params)) {
                 break 'served (Box::pin(relay.run_as_task(era, outgoing, project, &mut outlet)).await?, era);
             }
-            let mut exchange = match server.upstream.send(&client.as_caller(project), outgoing).await {
+            let mut exchange = match server.upstream.send(&client.as_requester(project), outgoing).await {
                 Ok(exchange) => exchange,
                 Err(error) => return Err(Box::pin(outlet.failure(error)).await),
             };
@@ -181,16 +165,5 @@ impl Gateway {
             };
             adapt::reply(reply, outgoing.method, era, client.profile.revision)
         }))
-    }
-
-    pub(crate) async fn pass_answers(&self, client: &Client, server: &Server, answers: Answers) -> Answers {
-        let mut passed = Vec::with_capacity(answers.len());
-        for (key, mut reply) in answers {
-            if let Reply::Result(answer) = reply {
-                reply = Reply::Result(self.restore_tasks(client, self.judge_roots(client, server, answer).await));
-            }
-            passed.push((key, reply));
-        }
-        passed
     }
 }

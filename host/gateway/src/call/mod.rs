@@ -1,61 +1,56 @@
-//! The one path of a tool call, whichever entrance it came by.
+//! The one path of a tool call, whichever endpoint it came by.
 
-mod approval;
 mod as_task;
-mod decision;
-mod forward;
-mod ledger;
-mod limits;
-mod outlet;
-mod paths;
-mod record;
-mod stop;
+pub mod forward;
+pub mod reads;
 
 use std::sync::Arc;
 
-use mews_plugins::CallerFacts;
+use mews_callers::{Client, Link, header_mismatch};
+use mews_contract::UNKNOWN_TOOL;
+use mews_decision::{Asking, Attempt, Auditor, CALL_TOOL, Decider, Record, Roots, Stop, StopReason, Target};
+use mews_routing::built_in::Family;
+use mews_routing::{
+    Access, Current, FIRST_CONNECTION, Links, Provider, RETURN_DIRECTLY, Route, Server, Snapshot, View, adapt, names,
+};
+use mews_runtime::{Clock, Tasks};
+use mews_store::Store;
 use mews_upstream::Outgoing;
 use mews_wire::{Era, Json, Kind, Object, Raw, Reply, code, headers, method};
 
-pub(crate) use approval::Asking;
-pub(crate) use decision::{Attempt, Permit, Target};
-pub(crate) use forward::unanswerable;
-pub(crate) use limits::Limiters;
-pub(crate) use outlet::{Cleared, Outlet};
-pub use record::Outcome;
+use crate::built_in::memory::unaliased;
+use crate::built_in::{BuiltIns, Call, unwrapped};
+use crate::outlet::{Cleared, Outlets, conclude};
+use crate::task_ids::TaskIds;
+use crate::views::Views;
 
-pub(crate) use self::record::Record;
-pub(crate) use self::stop::{Ask, Because, Stop};
-use crate::mcp::link::Link;
-use crate::mcp::{Client, adapt, header_mismatch};
-use crate::offer::RETURN_DIRECTLY;
-use crate::route::{Access, Provider, Route};
-use crate::snapshot::Snapshot;
-use crate::view::View;
-use crate::{Gateway, built_in};
-
-/// A call of a built-in tool that has passed the decision.
-pub(crate) struct Call<'a> {
-    pub client: &'a Client,
-    pub snapshot: &'a Snapshot,
-    pub route: &'a Route,
-    pub arguments: &'a Raw,
-    pub caller: Arc<CallerFacts>,
-    pub at: i64,
+pub struct Calls {
+    pub(crate) store: Store,
+    pub(crate) clock: Clock,
+    pub(crate) tasks: Tasks,
+    pub(crate) snapshot: Arc<Current>,
+    pub(crate) links: Arc<Links>,
+    pub(crate) auditor: Arc<Auditor>,
+    pub(crate) roots: Arc<Roots>,
+    pub(crate) decider: Arc<Decider>,
+    pub(crate) task_ids: Arc<TaskIds>,
+    pub(crate) outlets: Arc<Outlets>,
+    pub(crate) views: Arc<Views>,
+    pub(crate) built_ins: Arc<BuiltIns>,
 }
 
-impl Gateway {
-    pub(crate) async fn call_tool(&self, client: &Client, params: &Object, link: &Link) -> Reply {
+impl Calls {
+    pub async fn call_tool(&self, client: &Client, params: &Object, link: &Link) -> Reply {
         let called = async {
             let snapshot = self.snapshot.load_full();
-            let unwrapped = built_in::unwrapped(&snapshot, client, params);
+            let unwrapped = unwrapped(&snapshot, client, params);
             let inner = unwrapped.as_ref().ok().and_then(Option::as_ref);
             let params = inner.unwrap_or(params);
             let named = name_and_arguments(params);
             let arguments = named.as_ref().map_or_else(|_| params.raw(), |(_, arguments)| arguments).clone();
             // The audit row has its place before anything happens, and is written however the call ends.
-            let mut record = self.record(&snapshot, client, record::CALL_TOOL.clone(), Some(arguments)).await?;
-            self.trace(&mut record, client, params, link);
+            let mut record = self.auditor.record(&snapshot, client, CALL_TOOL.clone(), Some(arguments)).await?;
+            self.auditor.trace(&mut record, client, params, link);
             let mut called = match (named, &unwrapped) {
                 (Err(malformed), _) => {
                     record.concerns_unknown(&snapshot, &params.string("name").unwrap_or_default());
@@ -63,19 +58,19 @@ impl Gateway {
                 }
                 (Ok((name, _)), Err(misuse)) => {
                     record.concerns_unknown(&snapshot, &name);
-                    Err(Stop::Denied(Because::own("invalid_arguments", misuse.to_string())))
+                    Err(Stop::Denied(StopReason::own("invalid_arguments", misuse.to_string())))
                 }
                 (Ok((name, arguments)), Ok(_)) => {
-                    let name = built_in::memory::unaliased(&snapshot, client, name);
+                    let name = unaliased(&snapshot, client, name);
                     self.decide_and_forward(snapshot, client, (&name, &arguments, params), link, &mut record).await
                 }
             };
             // The model wrote that name, and would not see a protocol error.
             if let (Some(_), Err(Stop::UnknownTool(name))) = (inner, &called) {
                 let message = format!("There is no tool `{name}`. Find its name with `search_tool`.");
-                called = Err(Stop::Denied(Because::own(crate::UNKNOWN_TOOL, message)));
+                called = Err(Stop::Denied(StopReason::own(UNKNOWN_TOOL, message)));
             }
-            record.conclude(&called);
+            conclude(&mut record, &called);
             called
         };
         match called.await {
@@ -97,15 +92,15 @@ impl Gateway {
         let mut asking = Asking::default();
         loop {
             if snapshot.visibility.has_projects() && snapshot.visibility.depends_on_folder(client, name) {
-                Box::pin(self.learn_root(client, link)).await;
+                Box::pin(self.roots.learn_root(client, link)).await;
             }
             let mut view = snapshot.common_view(client);
             if view.tool(name).is_none_or(|route| snapshot.may_differ_by_caller(route)) {
                 (snapshot, view) = Box::pin(self.look_further(snapshot, client, name, link)).await;
             }
             let route = find(&snapshot, &view, client, name, arguments, record)?;
-            let attempt = self.attempt(client, &snapshot, Target::Tool(route), arguments);
-            let Some(mut permit) = self.permit(&attempt, &mut asking, link, record).await? else {
+            let attempt = Attempt::new(client, &snapshot, Target::Tool(route), arguments, self.clock.now());
+            let Some(mut permit) = self.decider.permit(&attempt, &mut asking, link, record).await? else {
                 snapshot = self.snapshot.load_full();
                 continue;
             };
@@ -117,22 +112,20 @@ impl Gateway {
                     self.forward(client, &view, &permit, (offer, Some(&route.tool)), outgoing, link).await
                 }
                 Provider::BuiltIn(family) => {
-                    let Attempt { caller, at, .. } = attempt;
-                    let call = Call { client, snapshot: &snapshot, route, arguments, caller, at };
+                    let Attempt { facts, at, .. } = attempt;
+                    let call = Call { client, snapshot: &snapshot, route, arguments, facts, at };
                     Box::pin(self.answer_built_in(*family, &call, &view)).await
                 }
             };
             record.monitored(&snapshot, client);
-            if let Some(entry) = permit.ledger.take() {
-                Box::pin(entry.finish(&self.store, &forwarded, self.clock.now())).await;
-            }
+            permit.finish(&self.store, forwarded.as_ref().map(Cleared::reply), &self.clock).await;
             return forwarded.map(|cleared| final_answer(cleared, route.terminal));
         }
     }
 
-    async fn answer_built_in(&self, family: built_in::Family, call: &Call<'_>, view: &View) -> Result<Cleared, Stop> {
-        let mut outlet = self.outlet(call.client, view, None, call.route.tool.is_memory);
-        let ran = self.cut_off.run_until_cancelled(self.run_built_in(family, call, &mut outlet)).await;
+    async fn answer_built_in(&self, family: Family, call: &Call<'_>, view: &View) -> Result<Cleared, Stop> {
+        let mut outlet = self.outlets.outlet(call.client, view, None, call.route.tool.is_memory);
+        let ran = self.tasks.cut_off.run_until_cancelled(self.built_ins.run_built_in(family, call, &mut outlet)).await;
         let result = Reply::Result(
             ran.ok_or_else(|| Stop::ServerFailed { message: "Mews was stopped".into(), may_have_run: true })??,
         );
@@ -151,11 +144,11 @@ impl Gateway {
     ) -> (Arc<Snapshot>, Arc<View>) {
         let common = snapshot.common_view(client);
         let known = common.tool(name).and_then(|route| Some(&route.offer()?.server.name));
-        let may_have_it = |server: &crate::server::Server| match (known, common.name_of(&server.name)) {
+        let may_have_it = |server: &Server| match (known, common.name_of(&server.name)) {
             (Some(only), _) => *only == server.name,
             (None, None) => false,
             (None, Some(alias)) => {
-                let begins_with = |own| crate::names::may_belong_to(name, own, server.resolved.prefix);
+                let begins_with = |own| names::may_belong_to(name, own, server.resolved.prefix);
                 client.server.is_some() || begins_with(alias) || begins_with(&server.name)
             }
         };
@@ -164,7 +157,7 @@ impl Gateway {
                 snapshot.sources.iter().filter(|source| source.offer.is_none() && may_have_it(&source.server));
             unlisted.any(|source| source.server.is_being_discovered())
         };
-        let deadline = tokio::time::Instant::now() + crate::server::FIRST_CONNECTION;
+        let deadline = tokio::time::Instant::now() + FIRST_CONNECTION;
         while is_starting(&snapshot)
             && snapshot.common_view(client).tool(name).is_none()
             && tokio::time::Instant::now() < deadline
@@ -172,13 +165,13 @@ impl Gateway {
             tokio::time::sleep(std::time::Duration::from_millis(20)).await;
             snapshot = self.snapshot.load_full();
         }
-        let view = self.view_with(&snapshot, client, Some(link), may_have_it).await;
+        let view = self.views.view_with(&snapshot, client, Some(link), may_have_it).await;
         (snapshot, view)
     }
 }
 
 /// Some JSON libraries match keys in any letter case, and would read `Name` where the policies read `name`.
-pub(crate) fn refuse_look_alike_keys(params: &Object) -> Result<(), Reply> {
+pub fn refuse_look_alike_keys(params: &Object) -> Result<(), Reply> {
     const JUDGED: [&str; 7] = ["name", "arguments", "argument", "uri", "taskId", "ref", "type"];
     let looks_alike = |key: &str| {
         let folded = || key.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase);

@@ -6,13 +6,11 @@ use std::task::{Context, Poll};
 
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, Stream, StreamExt};
+use mews_callers::{Client, Due, Link, Outgoing, unanswerable};
 use mews_upstream::Question;
 use mews_wire::{Era, Id, Message, Notification, Object, Reply, Request, Response, method};
 
-use super::client::Client;
-use super::link::{Due, Link, Outgoing};
-use crate::Gateway;
-use crate::call::unanswerable;
+use crate::mcp::Mcp;
 
 pub enum Step {
     /// A notification or a question, ahead of the reply.
@@ -31,7 +29,7 @@ impl Step {
 }
 
 /// A request's work. Dropping it cancels the request at its server.
-pub(super) struct Work {
+pub struct Work {
     pub link: Arc<Link>,
     pub future: BoxFuture<'static, Reply>,
 }
@@ -40,7 +38,7 @@ pub(super) struct Work {
 ///
 /// It runs on the task that polls it, so a call costs no task of its own.
 pub struct Answering {
-    gateway: Arc<Gateway>,
+    mcp: Arc<Mcp>,
     client: Arc<Client>,
     work: Option<Work>,
     /// For a modern client, whose questions end this answer and are answered by a retry.
@@ -50,12 +48,12 @@ pub struct Answering {
 }
 
 impl Answering {
-    pub(super) fn new(gateway: Arc<Gateway>, client: Arc<Client>, work: Work, request: Option<Request>) -> Self {
+    pub fn new(mcp: Arc<Mcp>, client: Arc<Client>, work: Work, request: Option<Request>) -> Self {
         let outlives_client = client.era() == Era::Legacy && request.is_some();
         if let (Some(session), Some(request)) = (&client.session, &request) {
             session.begin(request.id.clone(), work.link.clone());
         }
-        Self { gateway, client, work: Some(work), request, outlives_client }
+        Self { mcp, client, work: Some(work), request, outlives_client }
     }
 
     /// The reply alone, for a client that takes nothing else. Questions are refused for it.
@@ -91,7 +89,7 @@ impl Answering {
             }
             (Outgoing::Questions(questions), None) => {
                 let (work, request) = (self.finish()?, self.request.as_ref()?);
-                Some(Step::Reply(self.gateway.parked.park(&self.client, request, work, questions)))
+                Some(Step::Reply(self.mcp.parked.park(&self.client, request, work, questions)))
             }
             (Outgoing::Withdrawn(key), session) => {
                 let id = session.as_ref()?.withdraw(link, &key)?;
@@ -135,8 +133,8 @@ impl Drop for Answering {
     fn drop(&mut self) {
         let Some(work) = self.work.take_if(|_| self.outlives_client) else { return drop(self.finish()) };
         work.link.lose_client();
-        let (gateway, client) = (self.gateway.clone(), self.client.clone());
-        let mut rest = Self { gateway, client, work: Some(work), request: self.request.take(), outlives_client: false };
-        self.gateway.spawn(async move { rest.reply().await });
+        let (mcp, client) = (self.mcp.clone(), self.client.clone());
+        let mut rest = Self { mcp, client, work: Some(work), request: self.request.take(), outlives_client: false };
+        self.mcp.tasks.spawn(async move { rest.reply().await });
     }
 }

@@ -2,33 +2,23 @@
 
 use std::future::pending;
 use std::sync::Arc;
-use std::time::Duration;
 
-use foldhash::HashMap;
 use futures_util::FutureExt;
-use mews_upstream::{Owner, Subscription, Topic};
-use mews_wire::{Era, Id, Json, Kind, Message, Notification, Object, Reply, Request, code, meta, method};
-use parking_lot::Mutex;
+use mews_callers::{Audience, BACKLOG, Client, Link, Outgoing, Session, Watch};
+use mews_decision::Stop;
+use mews_routing::ContentKind;
+use mews_wire::{Id, Json, Kind, Message, Notification, Object, Reply, Request, code, meta, method};
 use serde_json::json;
 use tokio::sync::mpsc;
 
-use super::answering::{Answering, Work};
-use super::client::Client;
-use super::link::{Link, Outgoing};
-use super::reads::{Allowed, Wanted, replied, required};
-use super::session::Session;
-use super::window::ProxyStream;
-use crate::Gateway;
-use crate::call::{Stop, Target};
-use crate::content::Kind as ContentKind;
-use crate::server::Server;
+use crate::call::reads::required;
+use crate::mcp::Mcp;
+use crate::mcp::answering::{Answering, Work};
+use crate::mcp::window::ProxyStream;
 
-/// A client that falls this far behind misses notifications, and holds up nobody.
-const BACKLOG: usize = 256;
 const MAX_WATCHES: usize = 1024;
-const QUESTION_PATIENCE: Duration = Duration::from_secs(600);
 
-/// For each of [`crate::view::View::digests`]: its key in a listen's filter, and its notification.
+/// For each of [`View::digests`]: its key in a listen's filter, and its notification.
 const LIST_CHANGES: [(&str, &str); 4] = [
     ("toolsListChanged", method::TOOLS_CHANGED),
     ("promptsListChanged", method::PROMPTS_CHANGED),
@@ -42,101 +32,16 @@ pub enum Unanswerable {
     TooMany(usize),
 }
 
-/// What one client wants to hear of, and its stream while it has one.
-#[derive(Default)]
-pub(crate) struct Audience {
-    watches: Mutex<Vec<Watch>>,
-    tasks: Vec<(String, Subscription)>,
-    stream: Mutex<Option<mpsc::Sender<Message>>>,
-}
-
-struct Watch {
-    /// As the client spells it.
-    uri: String,
-    own_uri: String,
-    server: Arc<Server>,
-    _subscription: Subscription,
-}
-
-impl Audience {
-    pub fn unwatch(&self, uri: &str) {
-        self.watches.lock().retain(|watch| watch.uri != uri);
-    }
-
-    pub fn close(&self) {
-        self.watches.lock().clear();
-        self.stream.lock().take();
-    }
-
-    pub fn announce_list_changes(&self) {
-        let Some(stream) = self.stream() else { return };
-        for method in [method::TOOLS_CHANGED, method::PROMPTS_CHANGED, method::RESOURCES_CHANGED] {
-            let _ = stream.try_send(Message::Notification(Notification::new(method, Object::EMPTY)));
-        }
-    }
-
-    fn stream(&self) -> Option<mpsc::Sender<Message>> {
-        self.stream.lock().clone().filter(|stream| !stream.is_closed())
-    }
-}
-
-type Listener = (Arc<Client>, Arc<Audience>);
-
-/// The open streams, by agent.
-#[derive(Default)]
-pub(crate) struct Listeners(Mutex<HashMap<Arc<str>, HashMap<usize, Listener>>>);
-
-/// Takes its stream off the list when it is dropped.
-pub(super) struct Listening<'a>(&'a Listeners, &'a Arc<Client>);
-
-impl Listeners {
-    pub(super) fn add<'a>(&'a self, client: &'a Arc<Client>, audience: Arc<Audience>) -> Listening<'a> {
-        let mut agents = self.0.lock();
-        agents
-            .entry(client.identity.agent.clone())
-            .or_default()
-            .insert(Arc::as_ptr(client).addr(), (client.clone(), audience));
-        Listening(self, client)
-    }
-
-    pub fn has_window(&self, agent: &str, window: &str) -> bool {
-        let agents = self.0.lock();
-        agents.get(agent).is_some_and(|streams| streams.values().any(|(client, _)| client.window() == Some(window)))
-    }
-
-    /// The streams of the callers whose requests go to this instance of the server.
-    fn of(&self, server: &Server, owner: &Owner, wanted: impl Fn(&Listener) -> bool) -> Vec<Listener> {
-        let agents = self.0.lock();
-        let of_agent = agents.iter().filter(|(agent, _)| owner.agent.as_deref().is_none_or(|only| *only == ***agent));
-        let is_owner = |client: &Client| {
-            owner.matches(&client.as_caller(client.folder().filter(|_| server.is_per_project()).as_deref()))
-        };
-        of_agent
-            .flat_map(|(_, streams)| streams.values())
-            .filter(|listener| wanted(listener) && is_owner(&listener.0))
-            .cloned()
-            .collect()
-    }
-}
-
-impl Drop for Listening<'_> {
-    fn drop(&mut self) {
-        let removed =
-            self.0.0.lock().get_mut(&self.1.identity.agent).map(|streams| streams.remove(&Arc::as_ptr(self.1).addr()));
-        drop(removed);
-    }
-}
-
-impl Gateway {
+impl Mcp {
     /// A legacy session's stream, which replaces any that it had. Its last step, a reply, answers nothing.
     pub fn open_stream(self: &Arc<Self>, client: Client, session: &Session) -> Answering {
         let (audience, client, link) = (session.audience.clone(), Arc::new(client), Arc::<Link>::default());
-        let messages = open(&audience);
-        let (gateway, listener, to_client) = (self.clone(), client.clone(), link.clone());
+        let messages = audience.open();
+        let (mcp, listener, to_client) = (self.clone(), client.clone(), link.clone());
         let proxy = ProxyStream::of(self, &client);
         let future = async move {
             let _proxy = proxy;
-            gateway.stream(&listener, audience, messages, &to_client, None).await;
+            mcp.stream(&listener, audience, messages, &to_client, None).await;
             Reply::EMPTY
         };
         Answering::new(self.clone(), client, Work { link, future: future.boxed() }, None)
@@ -151,7 +56,7 @@ impl Gateway {
             return Err(Unanswerable::TooMany(BACKLOG));
         }
         let (id, mut answering) = (request.id.clone(), self.answer(client, request));
-        self.spawn(async move {
+        self.tasks.spawn(async move {
             let relay = async {
                 while let Some(step) = futures_util::StreamExt::next(&mut answering).await {
                     stream.send(step.into_message(&id)).await.ok()?;
@@ -163,53 +68,26 @@ impl Gateway {
         Ok(())
     }
 
-    pub(super) async fn subscribe(
+    pub async fn subscribe(
         &self,
         client: &Client,
         audience: &Audience,
         params: &Object,
         link: &Link,
     ) -> Result<Object, Reply> {
-        self.learn_root(client, link).await;
+        self.roots.learn_root(client, link).await;
         match required(params, "uri").map_err(Stop::into_error) {
             Ok(uri) => self.watch(client, audience, &uri).await.map(|()| Object::EMPTY),
             Err(refusal) => {
                 let request = Request { id: Id::from(0), method: method::SUBSCRIBE.into(), params: params.clone() };
-                self.record_malformed(client, request.encode().into(), &refusal).await;
+                self.auditor.record_malformed(client, request.encode().into(), &refusal).await;
                 Err(refusal)
             }
         }
     }
 
-    /// Decides a subscription to a resource or a task, and makes it. Gives the server's own name for its subject too.
-    async fn subscription(
-        &self,
-        client: &Client,
-        kind: ContentKind,
-        id: &str,
-    ) -> Result<(Arc<Server>, String, Subscription), Reply> {
-        let (method, arguments) = (subscribing_method(kind), &Object::EMPTY.raw().clone());
-        let snapshot = self.snapshot.load_full();
-        let mut record = self.record(&snapshot, client, method.into(), None).await.map_err(Stop::into_error)?;
-        let allowed = self.allow(client, &Wanted { method, kind, id, arguments }, &Link::default(), &mut record).await;
-        let Allowed { view, content, permit, .. } =
-            allowed.inspect_err(|stop| record.stopped(stop)).map_err(Stop::into_error)?;
-        let topic = if kind == ContentKind::Task { Topic::Task } else { Topic::Resource };
-        let mut outlet = self.outlet(client, &view, Some(&content.server), false);
-        let refused = match permit.subscribe(client, &content.server, topic(content.name.clone())).await {
-            Ok(subscription) => {
-                record.ran();
-                return Ok((content.server.clone(), content.name.clone(), subscription));
-            }
-            Err(mews_upstream::Error { reply: Some(refusal), .. }) => outlet.reply(*refusal).await,
-            Err(error) => Err(outlet.failure(error).await),
-        };
-        record.conclude(&refused);
-        Err(replied(refused)?)
-    }
-
     async fn watch(&self, client: &Client, audience: &Audience, uri: &str) -> Result<(), Reply> {
-        let (server, own_uri, subscription) = self.subscription(client, ContentKind::Resource, uri).await?;
+        let (server, own_uri, subscription) = self.calls.subscription(client, ContentKind::Resource, uri).await?;
         audience.unwatch(uri);
         let mut watches = audience.watches.lock();
         if watches.len() >= MAX_WATCHES {
@@ -218,11 +96,17 @@ impl Gateway {
                 format_args!("a client may subscribe to {MAX_WATCHES} resources"),
             ));
         }
-        watches.push(Watch { uri: uri.to_owned(), own_uri, server, _subscription: subscription });
+        watches.push(Watch {
+            uri: uri.to_owned(),
+            own_uri,
+            server: server.name.clone(),
+            serial: server.serial,
+            _subscription: subscription,
+        });
         Ok(())
     }
 
-    pub(super) async fn listen(&self, client: &Arc<Client>, request: &Request, link: &Link) -> Result<Object, Reply> {
+    pub async fn listen(&self, client: &Arc<Client>, request: &Request, link: &Link) -> Result<Object, Reply> {
         let asked = request.params.get("notifications").filter(|filter| filter.kind() == Kind::Object);
         let asked = asked.ok_or_else(|| Reply::error(code::INVALID_PARAMS, "`notifications` must be an object"))?;
         let strings =
@@ -234,7 +118,7 @@ impl Gateway {
         }
         let mut tasks = Vec::new();
         for id in strings("taskIds").collect::<Vec<_>>() {
-            let subscribed = self.subscription(client, ContentKind::Task, &id).await;
+            let subscribed = self.calls.subscription(client, ContentKind::Task, &id).await;
             tasks.extend(subscribed.ok().map(|(.., subscription)| (id.into_owned(), subscription)));
         }
         let task_ids = tasks.iter().map(|(id, _)| id.as_str()).collect();
@@ -248,7 +132,7 @@ impl Gateway {
                 accepted[key] = values;
             }
         }
-        let messages = open(&audience);
+        let messages = audience.open();
         self.stream(client, audience, messages, link, Some((&request.id, &Object::from_value(&accepted)))).await;
         Ok(Object::EMPTY.with_meta(&[(meta::SUBSCRIPTION_ID, Some(request.id.as_str()))]))
     }
@@ -276,9 +160,10 @@ impl Gateway {
         };
         let notify = |method, params| send(Message::Notification(Notification::new(method, params)));
         let _listening = self.listeners.add(client, audience.clone());
-        let mut changes = self.views_changed.subscribe();
+        let mut changes = self.snapshot.changes();
         // Boxed, because an idle stream should cost little memory.
-        let digests = || Box::pin(async { self.full_view(&self.for_listing(client), None).await.digests() });
+        let digests =
+            || Box::pin(async { self.views.full_view(&self.views.for_listing(client), None).await.digests() });
         let mut known = digests().await;
         if let Some((_, filter)) = listen {
             notify(method::LISTEN_ACKNOWLEDGED, Object::of(&[("notifications", Some(filter.as_str()))])).await;
@@ -307,7 +192,7 @@ impl Gateway {
                 }
                 () = turn_ended() => return,
                 // The stream then ends after the replies that are still to come on it.
-                () = self.closing.cancelled(), if audience.stream().is_some() => drop(audience.stream.lock().take()),
+                () = self.tasks.closing.cancelled(), if audience.stream().is_some() => drop(audience.stream.lock().take()),
             }
         }
     }
@@ -315,120 +200,12 @@ impl Gateway {
     /// A server that was restarted with a new configuration knows nothing of its subscribers.
     async fn renew_watches(&self, client: &Client, audience: &Audience) {
         let snapshot = self.snapshot.load_full();
-        let is_stale = |watch: &&Watch| {
-            snapshot.source(&watch.server.name).is_some_and(|source| !Arc::ptr_eq(&source.server, &watch.server))
-        };
+        let is_stale =
+            |watch: &&Watch| snapshot.source(&watch.server).is_some_and(|source| source.server.serial != watch.serial);
         let stale: Vec<_> = audience.watches.lock().iter().filter(is_stale).map(|watch| watch.uri.clone()).collect();
         for uri in stale {
             // It is tried again at the next change.
             let _ = self.watch(client, audience, &uri).await;
         }
     }
-
-    /// Passes on what a server said outside any call, to those whom it concerns.
-    pub(crate) fn announce(self: &Arc<Self>, server: &str, owner: &Owner, notification: &Notification) {
-        let snapshot = self.snapshot.load_full();
-        // A replica without its database cannot tell whose secrets still hold.
-        let Some(server) = snapshot.source(server).map(|source| &source.server).filter(|_| self.is_confirmed()) else {
-            return;
-        };
-        let Notification { method, params } = notification;
-        let is_private = owner.agent.is_some() || owner.session.is_some();
-        let updated = params.string("uri").unwrap_or_default();
-        let task = params.string("taskId").unwrap_or_default();
-        let concerns = |(client, audience): &Listener| match &**method {
-            // An update may be about something inside what was subscribed to.
-            method::RESOURCE_UPDATED => audience
-                .watches
-                .lock()
-                .iter()
-                .any(|watch| watch.server.name == server.name && is_within(&updated, &watch.own_uri)),
-            method::TASK_CHANGED => {
-                let changed = self.task_id(client, &server.name, &task);
-                audience.tasks.iter().any(|(id, _)| *id == changed)
-            }
-            method::TASK_STATUS => client
-                .session
-                .as_ref()
-                .is_some_and(|session| session.tasks().contains(&self.task_id(client, &server.name, &task))),
-            method::LOG => {
-                is_private && client.session.as_ref().is_some_and(|session| session.profile().wants_log(params))
-            }
-            _ => is_private && client.era() == Era::Legacy,
-        };
-        for (client, audience) in self.listeners.of(server, owner, concerns) {
-            let view = snapshot.common_view(&client);
-            let in_scope = view.offer(&server.name).is_some()
-                || server.upstream.lists_vary() && !server.is_owned && view.name_of(&server.name).is_some();
-            let Some(place) = audience.stream().filter(|_| in_scope).and_then(|stream| stream.try_reserve_owned().ok())
-            else {
-                continue;
-            };
-            let (gateway, server, Notification { method, params }) =
-                (self.clone(), server.clone(), notification.clone());
-            let snapshot = snapshot.clone();
-            let mut delivery = Box::pin(async move {
-                let subject = match &*method {
-                    method::RESOURCE_UPDATED => params.string("uri").map(|uri| (ContentKind::Resource, uri)),
-                    _ => params.string("taskId").map(|id| (ContentKind::Task, id)),
-                };
-                if let Some((kind, name)) = subject {
-                    let content = view.content(subscribing_method(kind), kind, &server, &name, &name);
-                    let arguments = Object::EMPTY.raw().clone();
-                    let attempt = gateway.attempt(&client, &snapshot, Target::Content(&content), &arguments);
-                    attempt.is_still_allowed().await.then_some(())?;
-                }
-                let is_memory = params.get("taskId").is_some()
-                    && view.offer(&server.name).is_some_and(|offer| offer.has_memory_tools());
-                let params = gateway.outlet(&client, &view, Some(&server), is_memory).clear(params).await.ok()?;
-                Some(place.send(Message::Notification(Notification { method, params })))
-            });
-            // Only a plugin can make it wait.
-            if (&mut delivery).now_or_never().is_none() {
-                self.spawn(delivery);
-            }
-        }
-    }
-
-    /// A server's question outside any call has an answer only where just one caller could be meant.
-    pub(crate) async fn ask_owner(&self, server: &str, owner: &Owner, method: &str, params: Object) -> Option<Reply> {
-        owner.session.as_ref()?;
-        let snapshot = self.snapshot.load_full();
-        let server = &*snapshot.source(server)?.server;
-        let (client, audience) = self
-            .listeners
-            .of(server, owner, |(client, _)| client.session.is_some() && client.answers(method, &params))
-            .pop()?;
-        if method == method::LIST_ROOTS && client.has_bound_folder(server) {
-            return None;
-        }
-        let (session, link) = (client.session.as_ref()?, Arc::<Link>::default());
-        let view = Some(snapshot.common_view(&client)).filter(|view| view.name_of(&server.name).is_some())?;
-
-        let params = self.outlet(&client, &view, Some(server), false).clear(params).await.ok()?;
-        let question =
-            Request { id: session.expect_answer(link.clone(), String::new()), method: method.to_owned(), params };
-        let answered = async {
-            audience.stream()?.send(Message::Request(question)).await.ok()?;
-            tokio::time::timeout(QUESTION_PATIENCE, link.answers_alone()).await.ok()
-        };
-        let answers = answered.await;
-        session.finish(&link);
-        Some(self.pass_answers(&client, server, answers?).await.pop()?.1)
-    }
-}
-
-fn subscribing_method(kind: ContentKind) -> &'static str {
-    if kind == ContentKind::Task { method::LISTEN } else { method::SUBSCRIBE }
-}
-
-fn open(audience: &Audience) -> mpsc::Receiver<Message> {
-    let (stream, messages) = mpsc::channel(BACKLOG);
-    *audience.stream.lock() = Some(stream);
-    messages
-}
-
-fn is_within(uri: &str, parent: &str) -> bool {
-    uri.strip_prefix(parent)
-        .is_some_and(|rest| rest.is_empty() || parent.ends_with('/') || rest.starts_with(['/', '?', '#']))
 }

@@ -1,64 +1,59 @@
 //! MCP as Mews serves it, in either era and apart from any transport.
 
-pub(crate) mod adapt;
-mod answering;
-mod client;
-pub(crate) mod link;
-pub(crate) mod listen;
-pub(crate) mod parked;
+pub mod answering;
+pub mod listen;
+pub mod parked;
 mod placement;
-mod reads;
-pub(crate) mod session;
-pub(crate) mod tasks;
-mod window;
+pub mod window;
 
 use std::future::ready;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
+use mews_callers::{Client, Link, Listeners, MAX_CAPABILITIES_BYTES, Profile, Session, Sessions, log_level};
+use mews_contract::{Error, Result};
+use mews_decision::{Auditor, Roots, Stop};
+use mews_replicas::Replicas;
+use mews_routing::{Current, Declared, List, adapt};
+use mews_runtime::{Clock, Tasks};
 use mews_wire::{Era, Message, Object, Reply, Request, Revision, code, method, quote};
 use serde_json::json;
 
-pub use answering::{Answering, Step};
-pub use client::{Client, Profile, header_mismatch, unsupported_version};
-pub use listen::Unanswerable;
-pub use placement::Elsewhere;
-pub use session::Session;
+use crate::built_in::memory::instruction;
+use crate::call::Calls;
+use crate::call::reads::required;
+use crate::mcp::answering::{Answering, Work};
+use crate::mcp::parked::Parked;
+use crate::views::Views;
 
-use self::answering::Work;
-use self::client::MAX_CAPABILITIES_BYTES;
-use self::link::Link;
-use crate::Gateway;
-use crate::call::Stop;
-use crate::view::List;
+pub struct Mcp {
+    pub(crate) clock: Clock,
+    pub(crate) tasks: Tasks,
+    pub(crate) snapshot: Arc<Current>,
+    pub(crate) replicas: Arc<Replicas>,
+    pub(crate) listeners: Arc<Listeners>,
+    pub(crate) auditor: Arc<Auditor>,
+    pub(crate) roots: Arc<Roots>,
+    pub(crate) views: Arc<Views>,
+    pub(crate) calls: Arc<Calls>,
+    pub(crate) sessions: Sessions,
+    pub(crate) parked: Parked,
+}
 
-/// The requests that go on to a server.
-pub const REACH_SERVERS: [&str; 10] = [
-    method::CALL_TOOL,
-    method::GET_PROMPT,
-    method::READ_RESOURCE,
-    method::SUBSCRIBE,
-    method::LISTEN,
-    method::COMPLETE,
-    method::GET_TASK,
-    method::UPDATE_TASK,
-    method::CANCEL_TASK,
-    method::TASK_RESULT,
-];
-
-impl Gateway {
+impl Mcp {
     /// How many bytes a request may have, and how deep it may nest.
     pub fn request_limits(&self) -> (usize, usize) {
         let limits = &self.snapshot.load().config.limits;
         (limits.request_bytes, limits.depth)
     }
 
-    pub fn require_server(&self, name: &str) -> crate::Result<()> {
-        let is_it = |declared: &crate::server::Declared| {
+    pub fn require_server(&self, name: &str) -> Result<()> {
+        let is_it = |declared: &Declared| {
             (*declared.name == *name || declared.config.alias.as_deref() == Some(name)) && !declared.is_owned()
         };
         let is_declared = self.snapshot.load().entries.iter().any(|entry| is_it(&entry.declared));
-        is_declared.then_some(()).ok_or_else(|| crate::Error::not_found("server_not_found", name))
+        is_declared.then_some(()).ok_or_else(|| Error::not_found("server_not_found", name))
     }
 
     /// A new legacy session; `None` when the limit is reached and none is idle.
@@ -86,32 +81,39 @@ impl Gateway {
             Some(Ok(work)) => work,
             Some(Err(reply @ Reply::Result(_))) => Work { link: Arc::default(), future: ready(reply).boxed() },
             Some(Err(refusal)) => {
-                let (gateway, client, body) = (self.clone(), client.clone(), request.encode().into());
+                let (mcp, client, body) = (self.clone(), client.clone(), request.encode().into());
                 let future = async move {
-                    gateway.record_malformed(&client, body, &refusal).await;
+                    mcp.auditor.record_malformed(&client, body, &refusal).await;
                     refusal
                 };
                 Work { link: Arc::default(), future: future.boxed() }
             }
             None => {
                 let link = Arc::<Link>::default();
-                let (gateway, client, request, to_client) =
-                    (self.clone(), client.clone(), request.clone(), link.clone());
-                let future = match &*request.method {
-                    // Apart from the rest, which would make its future several times as large.
-                    method::CALL_TOOL => {
-                        async move { gateway.call_tool(&client, &request.params, &to_client).await }.boxed()
-                    }
-                    _ => async move {
-                        gateway.dispatch(&client, &request, &to_client).await.unwrap_or_else(|refusal| refusal)
-                    }
-                    .boxed(),
-                };
+                let (mcp, client, request, to_client) = (self.clone(), client.clone(), request.clone(), link.clone());
+                let future =
+                    match &*request.method {
+                        // Apart from the rest, which would make its future several times as large.
+                        method::CALL_TOOL => {
+                            async move { mcp.calls.call_tool(&client, &request.params, &to_client).await }.boxed()
+                        }
+                        _ => async move {
+                            mcp.dispatch(&client, &request, &to_client).await.unwrap_or_else(|refusal| refusal)
+                        }
+                        .boxed(),
+                    };
                 Work { link, future }
             }
         };
         work.link.follow(&request.params);
         Answering::new(self.clone(), client, work, Some(request))
+    }
+
+    /// Ends once no client owes an answer.
+    pub async fn questions_answered(&self) {
+        while self.parked.has_calls() || self.sessions.have_questions() {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
     }
 
     /// Takes a notification, or the answer to a question.
@@ -146,17 +148,17 @@ impl Gateway {
                 Some(_) => Err(Reply::error(code::INVALID_PARAMS, "unknown cursor: every list comes in one page")),
                 None => {
                     let can_ask = (client.era() == Era::Legacy).then_some(&**link);
-                    let view = self.full_view(&self.for_listing(client), can_ask).await;
+                    let view = self.views.full_view(&self.views.for_listing(client), can_ask).await;
                     match list {
                         List::Resources if view.masks || view.offers.iter().any(|offer| offer.server.resolved.mask) => {
-                            self.masked_resources(client, &view).await.map_err(Stop::into_error)
+                            self.calls.masked_resources(client, &view).await.map_err(Stop::into_error)
                         }
                         _ => Ok(Reply::Result(view.list(list, client.era()).clone())),
                     }
                 }
             };
         }
-        let read = |method| Box::pin(self.read(client, method, params, link));
+        let read = |method| Box::pin(self.calls.read(client, method, params, link));
         let own = match (method, &client.session, client.era()) {
             (method::GET_PROMPT, ..) => return read(method::GET_PROMPT).await,
             (method::READ_RESOURCE, ..) => return read(method::READ_RESOURCE).await,
@@ -183,18 +185,16 @@ impl Gateway {
                 Ok(self.introduction(client, &own).await)
             }
             (method::PING, _, Era::Legacy) => Ok(Object::EMPTY),
-            (method::SET_LOG_LEVEL, Some(session), _) => client::log_level(params.get("level")).map(|level| {
+            (method::SET_LOG_LEVEL, Some(session), _) => log_level(params.get("level")).map(|level| {
                 session.update(|profile| profile.log_level = Some(level));
                 Object::EMPTY
             }),
             (method::SUBSCRIBE, Some(session), _) => self.subscribe(client, &session.audience, params, link).await,
-            (method::UNSUBSCRIBE, Some(session), _) => {
-                reads::required(params, "uri").map_err(Stop::into_error).map(|uri| {
-                    session.audience.unwatch(&uri);
-                    Object::EMPTY
-                })
-            }
-            (method::LIST_TASKS, Some(session), _) => Ok(self.list_tasks(client, session, link).await),
+            (method::UNSUBSCRIBE, Some(session), _) => required(params, "uri").map_err(Stop::into_error).map(|uri| {
+                session.audience.unwatch(&uri);
+                Object::EMPTY
+            }),
+            (method::LIST_TASKS, Some(session), _) => Ok(self.calls.list_tasks(client, session, link).await),
             _ => Err(Reply::error(code::METHOD_NOT_FOUND, format_args!("unknown method {method:.80}"))),
         };
         Ok(adapt::reply(own.map_or_else(|error| error, Reply::Result), method, Era::Legacy, client.profile.revision))
@@ -202,8 +202,8 @@ impl Gateway {
 
     /// What `initialize` and `server/discover` have in common, after the members of their `own`.
     async fn introduction(&self, client: &Client, own: &[mews_wire::Patch<'_>]) -> Object {
-        let view = self.full_view(&self.for_listing(client), None).await;
-        let sections = crate::built_in::memory::instruction(client, &view).into_iter().chain(view.instructions());
+        let view = self.views.full_view(&self.views.for_listing(client), None).await;
+        let sections = instruction(client, &view).into_iter().chain(view.instructions());
         let instructions = sections.reduce(|all, section| all + "\n\n" + &section).map(|text| quote(&text));
         let capabilities = view.capabilities(client.era());
         Object::of(own)

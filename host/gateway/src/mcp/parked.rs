@@ -5,23 +5,22 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use mews_callers::{Answers, Client};
+use mews_replicas::ReplicaId;
+use mews_routing::adapt;
 use mews_store::{Digest, Sealer, digest_parts};
 use mews_upstream::Question;
 use mews_wire::{Json, Object, Reply, Request, code, headers, quote};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::adapt;
-use super::answering::Work;
-use super::client::Client;
-use super::link::Answers;
-use crate::replicas::ReplicaId;
+use crate::mcp::answering::Work;
 
 const PURPOSE: &str = "request-state";
 const LIFETIME: Duration = Duration::from_secs(15 * 60);
 const MAX_FOR_AGENT: usize = 256;
 
-pub(crate) struct Parked {
+pub struct Parked {
     sealer: Sealer,
     replica: ReplicaId,
     calls: Mutex<HashMap<u128, Call>>,
@@ -57,12 +56,12 @@ impl Parked {
         Some((ReplicaId::from_be_bytes(*replica), u128::from_be_bytes(handle.try_into().ok()?)))
     }
 
-    pub(super) fn keeper(&self, state: Json<'_>) -> Option<ReplicaId> {
+    pub fn keeper(&self, state: Json<'_>) -> Option<ReplicaId> {
         Some(self.open(state)?.0)
     }
 
-    pub(super) fn park(&self, client: &Client, request: &Request, work: Work, open: Vec<Question>) -> Reply {
-        let (agent, digest) = (client.identity.agent.clone(), digest(client, request));
+    pub fn park(&self, client: &Client, request: &Request, work: Work, open: Vec<Question>) -> Reply {
+        let (agent, digest) = (client.identity.caller.key().clone(), digest(client, request));
         self.keep(Call { agent, digest, work, open, answered: Vec::new(), expires: Instant::now() + LIFETIME })
     }
 
@@ -93,7 +92,7 @@ impl Parked {
     }
 
     /// The call that `request` retries, with its answers handed in; else the reply to give.
-    pub(super) fn resume(&self, client: &Client, request: &Request, state: Json<'_>) -> Result<Work, Reply> {
+    pub fn resume(&self, client: &Client, request: &Request, state: Json<'_>) -> Result<Work, Reply> {
         let invalid = |problem| Reply::error(code::INVALID_PARAMS, problem);
         let responses = request
             .params

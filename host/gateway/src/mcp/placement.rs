@@ -2,26 +2,14 @@
 
 use std::sync::Arc;
 
+use mews_callers::{Client, Session, Turn, asker};
+use mews_replicas::{Elsewhere, ReplicaId};
 use mews_wire::{Message, Request, method};
 
-use super::client::Client;
-use super::session::{Session, asker};
-use super::tasks::task_replica;
-use crate::Gateway;
-use crate::replicas::ReplicaId;
-use crate::turns::Turn;
+use crate::mcp::Mcp;
+use crate::task_ids::task_replica;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Elsewhere {
-    /// To this replica, or to its heir once it is gone.
-    Home(ReplicaId),
-    /// To this replica, whose waiting call dies with it.
-    Only(ReplicaId),
-    /// To every replica, since any may be running the session's calls.
-    Everywhere,
-}
-
-impl Gateway {
+impl Mcp {
     /// Where the session's stream, subscriptions and tasks are, unless that is here.
     pub fn home_of(&self, client: &Client, session: Option<&Session>) -> Option<Elsewhere> {
         let home = client.identity.turn().map(|turn| turn.binding.replica).or(session.map(|session| session.replica));
@@ -82,6 +70,6 @@ impl Gateway {
     }
 
     fn other(&self, replica: Option<ReplicaId>) -> Option<ReplicaId> {
-        replica.filter(|replica| *replica != self.replica_id())
+        replica.filter(|replica| *replica != self.replicas.replica_id())
     }
 }

@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use mews_contract::{Error, ErrorKind, Result};
 use mews_plugins::media::{Job, Request, Status, Step, Task};
+use mews_runtime::millis;
 use mews_store::{JobStatus, MediaJob, new_id};
 use serde_json::json;
 use tokio::time::{MissedTickBehavior, interval};
 
-use super::task::{CALL_PATIENCE, Conversation};
-use super::{Failure, Provider, is_web_url};
-use crate::clock::millis;
-use crate::{Error, ErrorKind, Gateway, Result};
+use crate::media::task::{CALL_TIMEOUT, Conversation, Failure};
+use crate::media::{Media, MediaProvider, is_web_url};
 
 /// A job is asked after at a tenth of its age, within these bounds.
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
@@ -26,7 +26,7 @@ const MAX_URLS: usize = 64;
 const KEPT_CHARS: usize = 2000;
 
 /// Whose a job is.
-pub(crate) struct Origin<'a> {
+pub struct Origin<'a> {
     pub agent: &'a str,
     pub project: Option<&'a str>,
 }
@@ -66,11 +66,11 @@ fn failed(job: MediaJob, why: &str) -> MediaJob {
     MediaJob { status: JobStatus::Failed, error: Some(kept(why)), check_at: None, ..job }
 }
 
-impl Gateway {
+impl Media {
     /// The job takes its share of the cap before the provider hears of it, so that no parallel call can.
-    pub(crate) async fn generate_media(
+    pub async fn generate_media(
         &self,
-        provider: &Provider,
+        provider: &MediaProvider,
         origin: Origin<'_>,
         request: Request,
     ) -> Result<Vec<MediaJob>, Failure> {
@@ -98,10 +98,10 @@ impl Gateway {
             created_at: now,
             updated_at: now,
             // By then it has a handle, unless this process or this call has ended.
-            check_at: Some(now + millis(CALL_PATIENCE + LONGEST_PAUSE)),
+            check_at: Some(now + millis(CALL_TIMEOUT + LONGEST_PAUSE)),
         };
         let cap = self.daily_cap(provider.id()).await?;
-        if let Err(used) = self.store.add_media_job(&job, cap).await? {
+        if let Err(used) = self.store.media.add_media_job(&job, cap).await? {
             let refusal = Error::new(ErrorKind::Conflict, "media_cap_reached").with("name", provider.id());
             return Err(refusal
                 .with("cap", cap.unwrap_or_default())
@@ -135,7 +135,7 @@ impl Gateway {
                 job = self.save_job(job).await?;
             } else {
                 (job.id, job.counted) = (new_id("job"), 0);
-                let _uncapped = self.store.add_media_job(&job, None).await?;
+                let _uncapped = self.store.media.add_media_job(&job, None).await?;
             }
             jobs.push(job);
         }
@@ -144,15 +144,15 @@ impl Gateway {
 
     async fn save_job(&self, job: MediaJob) -> Result<MediaJob> {
         let job = MediaJob { updated_at: self.clock.now(), ..job };
-        if self.store.update_media_job(&job).await? {
+        if self.store.media.update_media_job(&job).await? {
             self.events.send("media", json!({"id": job.id, "provider": job.provider, "status": job.status}));
         }
         Ok(job)
     }
 
     /// Asks the providers after the jobs that are due. With no provider set up, it only waits for one.
-    pub(crate) async fn follow_media_jobs(self: Arc<Self>) {
-        let (mut snapshots, mut mismatches) = (self.views_changed.subscribe(), Vec::new());
+    pub async fn follow_media_jobs(self: Arc<Self>) {
+        let (mut snapshots, mut mismatches) = (self.snapshot.changes(), Vec::new());
         snapshots.mark_changed();
         let (mut checks, mut under_way) = (FuturesUnordered::new(), HashSet::new());
         let mut ticks = interval(SHORTEST_PAUSE / 2);
@@ -167,12 +167,12 @@ impl Gateway {
                 _ = ticks.tick(), if has_media && under_way.len() < CHECKS_AT_ONCE => {
                     let (now, room) = (self.clock.now(), (CHECKS_AT_ONCE - under_way.len()) as u32);
                     // A database that is away is reported by the calls that need it.
-                    let due = self.store.claim_media_jobs(now, room, |job| next_check(job, now)).await;
+                    let due = self.store.media.claim_media_jobs(now, room, |job| next_check(job, now)).await;
                     for job in due.unwrap_or_default().into_iter().filter(|job| under_way.insert(job.id.clone())) {
-                        let (gateway, id) = (self.clone(), job.id.clone());
+                        let (media, id) = (self.clone(), job.id.clone());
                         // A task of its own: while this loop waits for the database, a check may be what holds it.
-                        checks.push(self.tasks.spawn(async move {
-                            gateway.closing.run_until_cancelled(gateway.check_job(job)).await;
+                        checks.push(self.tasks.tracker.spawn(async move {
+                            media.tasks.closing.run_until_cancelled(media.check_job(job)).await;
                             id
                         }));
                     }
@@ -188,7 +188,7 @@ impl Gateway {
             return self.save_job(failed(job, why)).await.map(drop);
         };
         let asked = async {
-            let provider = self.snapshot.load_full().media_provider(&job.provider).await?;
+            let provider = self.media_provider(&job.provider).await?;
             Conversation::new(&provider, job.agent.as_deref().unwrap_or_default(), Task::Check(handle)).jobs().await
         };
         let (reports, now) = (asked.await, self.clock.now());

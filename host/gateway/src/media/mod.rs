@@ -1,57 +1,49 @@
 //! Media providers: hidden servers that a catalog plugin maps one common set of requests to.
 
-mod jobs;
-mod task;
+pub mod jobs;
+pub mod task;
 
 use std::sync::Arc;
 
+use futures_util::future::try_join_all;
+use mews_contract::{BalanceInfo, Error, ErrorKind, Result};
 use mews_plugins::media::Mapping;
+use mews_replicas::Events;
+use mews_routing::{Current, Entry, EntryStatus};
+use mews_runtime::{Clock, Tasks};
+use mews_store::Store;
 use mews_tools::media::KINDS;
 
-pub(crate) use self::jobs::Origin;
-pub(crate) use self::task::Failure;
-use crate::server::{Entry, Standing};
-use crate::snapshot::Snapshot;
-use crate::{Error, ErrorKind, Gateway, Result};
-
-const OWNER: &str = "media";
-
 /// A provider that is set up.
-pub(crate) struct Provider {
+pub struct MediaProvider {
     pub mapping: Mapping,
     pub entry: Arc<Entry>,
 }
 
-pub(crate) fn default_setting(kind: &str) -> String {
+pub fn default_setting(kind: &str) -> String {
     format!("media-default/{kind}")
 }
 
-pub(crate) fn cap_setting(provider: &str) -> String {
+pub fn cap_setting(provider: &str) -> String {
     format!("media-cap/{provider}")
 }
 
-pub(crate) fn check_kind(kind: &str) -> Result<()> {
+pub fn check_kind(kind: &str) -> Result<()> {
     let unknown = || Error::new(ErrorKind::Invalid, "media_kind_unknown").with("kind", format_args!("{kind:.80}"));
     if KINDS.contains(&kind) { Ok(()) } else { Err(unknown().with("kinds", KINDS.join(", "))) }
 }
 
-pub(crate) fn is_web_url(text: &str) -> bool {
+pub fn is_web_url(text: &str) -> bool {
     url::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
 }
 
-impl Entry {
-    fn media_provider(&self) -> Option<&str> {
-        self.declared.record.as_ref().filter(|record| record.owned_by.as_deref() == Some(OWNER))?.catalog_id.as_deref()
-    }
-}
-
-impl Provider {
+impl MediaProvider {
     pub fn id(&self) -> &str {
         &self.mapping.provider.id
     }
 
     pub fn is_enabled(&self) -> bool {
-        !matches!(self.entry.standing, Standing::Disabled)
+        !matches!(self.entry.status, EntryStatus::Disabled)
     }
 
     pub fn offers(&self, kind: &str) -> bool {
@@ -81,72 +73,80 @@ impl Provider {
     }
 }
 
-impl Snapshot {
-    /// Whether agents have the media tools.
-    pub(crate) fn has_media(&self) -> bool {
-        self.entries.iter().any(|entry| entry.media_provider().is_some() && entry.declared.config.enabled)
-    }
+pub struct Media {
+    pub(crate) store: Store,
+    pub(crate) clock: Clock,
+    pub(crate) tasks: Tasks,
+    pub(crate) snapshot: Arc<Current>,
+    pub(crate) events: Events,
+}
 
-    pub(crate) async fn media_mapping(&self, id: &str) -> Result<Mapping> {
+impl Media {
+    pub async fn media_mapping(&self, id: &str) -> Result<Mapping> {
         let found = self.media_mappings().await?.into_iter().find(|mapping| mapping.provider.id == id);
         found.ok_or_else(|| Error::not_found("media_provider_not_found", id))
     }
 
-    pub(crate) async fn media_mappings(&self) -> Result<Vec<Mapping>> {
-        self.plugins.media_mappings().await.map_err(|refusal| (*refusal).into())
+    pub async fn media_mappings(&self) -> Result<Vec<Mapping>> {
+        self.snapshot.load_full().plugins.media_mappings().await.map_err(|refusal| (*refusal).into())
     }
 
     /// In the order in which they were set up.
-    pub(crate) async fn media_providers(&self) -> Result<Vec<Provider>> {
+    pub async fn media_providers(&self) -> Result<Vec<MediaProvider>> {
         let mappings = self.media_mappings().await?;
         let provider = |entry: &Arc<Entry>| {
             let mapping = mappings.iter().find(|mapping| entry.media_provider() == Some(&mapping.provider.id))?;
-            Some(Provider { mapping: mapping.clone(), entry: entry.clone() })
+            Some(MediaProvider { mapping: mapping.clone(), entry: entry.clone() })
         };
-        Ok(self.entries.iter().filter_map(provider).collect())
+        Ok(self.snapshot.load().entries.iter().filter_map(provider).collect())
     }
 
-    pub(crate) async fn media_provider(&self, id: &str) -> Result<Provider> {
+    pub async fn media_provider(&self, id: &str) -> Result<MediaProvider> {
         let mapping = self.media_mapping(id).await?;
-        let entry = self.entries.iter().find(|entry| entry.media_provider() == Some(id)).cloned();
+        let entry = self.snapshot.load().entries.iter().find(|entry| entry.media_provider() == Some(id)).cloned();
         let not_set_up = || Error::new(ErrorKind::Conflict, "media_provider_not_set_up").with("name", id);
-        Ok(Provider { mapping, entry: entry.ok_or_else(not_set_up)? })
-    }
-}
-
-impl Gateway {
-    /// The `ownedBy` of a server that is installed from this catalog entry.
-    pub(crate) async fn owner_of_entry(&self, entry: Option<&str>) -> Result<Option<String>> {
-        let Some(offer) = entry.and_then(|id| self.plugins.loaded().entry(id).cloned()) else { return Ok(None) };
-        let (id, providers) = (&offer.entry.id, offer.catalog.media_providers().await.map_err(|refusal| *refusal)?);
-        if providers.iter().all(|provider| provider.id != *id) {
-            return Ok(None);
-        }
-        if self.snapshot.load().entries.iter().any(|entry| entry.media_provider() == Some(id)) {
-            return Err(Error::new(ErrorKind::Conflict, "media_provider_exists").with("name", id));
-        }
-        Ok(Some(OWNER.to_owned()))
+        Ok(MediaProvider { mapping, entry: entry.ok_or_else(not_set_up)? })
     }
 
     /// Logs each mismatch once, when a provider is discovered or its mapping changes.
-    async fn report_mismatches(&self, reported: &mut Vec<Error>) {
-        let snapshot = self.snapshot.load_full();
-        let providers = if snapshot.has_media() { snapshot.media_providers().await } else { Ok(Vec::new()) };
-        let found: Vec<_> = providers.iter().flatten().filter_map(Provider::mismatch).collect();
+    pub async fn report_mismatches(&self, reported: &mut Vec<Error>) {
+        let has_media = self.snapshot.load().has_media();
+        let providers = if has_media { self.media_providers().await } else { Ok(Vec::new()) };
+        let found: Vec<_> = providers.iter().flatten().filter_map(MediaProvider::mismatch).collect();
         found.iter().filter(|mismatch| !reported.contains(mismatch)).for_each(|mismatch| tracing::warn!("{mismatch}"));
         *reported = found;
     }
 
     /// The operator's choice, as long as it is set up: a failing one does not hand the bill to another.
     /// Otherwise the first that offers this kind.
-    pub(crate) async fn default_provider<'a>(&self, all: &'a [Provider], kind: &str) -> Result<Option<&'a Provider>> {
+    pub async fn default_provider<'a>(
+        &self,
+        all: &'a [MediaProvider],
+        kind: &str,
+    ) -> Result<Option<&'a MediaProvider>> {
         let chosen = self.store.setting(&default_setting(kind)).await?;
         let able = || all.iter().filter(|provider| provider.offers(kind));
         let chosen = able().find(|provider| chosen.as_deref() == Some(provider.id()));
         Ok(chosen.or_else(|| able().find(|provider| provider.is_enabled())))
     }
 
-    pub(crate) async fn daily_cap(&self, provider: &str) -> Result<Option<i64>> {
+    pub async fn balances_for(&self, agent: &str, language: &str) -> Result<Vec<BalanceInfo>> {
+        let mut providers = self.media_providers().await?;
+        providers.retain(MediaProvider::is_enabled);
+        let balance = |provider: MediaProvider| async move {
+            let (id, credits) = (provider.id(), provider.credits(agent).await);
+            Ok(BalanceInfo {
+                id: id.to_owned(),
+                error: credits.as_ref().err().map(|failure| failure.error.message(language)),
+                credits: credits.unwrap_or_default(),
+                daily_cap: self.daily_cap(id).await?,
+                used_today: self.store.media.media_used(id, self.clock.now()).await?,
+            })
+        };
+        try_join_all(providers.into_iter().map(balance)).await
+    }
+
+    pub async fn daily_cap(&self, provider: &str) -> Result<Option<i64>> {
         let cap = self.store.setting(&cap_setting(provider)).await?;
         Ok(cap.map(|cap| cap.parse().map_err(|_| mews_store::Error::Damaged("daily cap"))).transpose()?)
     }

@@ -3,20 +3,20 @@
 use std::time::Duration;
 
 use http::HeaderMap;
+use mews_callers::unanswerable;
+use mews_contract::{Error, ErrorKind};
 use mews_plugins::media::{Job, Model, Step, Task, ToolCall};
-use mews_upstream::{Caller, Event, Outgoing};
+use mews_upstream::{Event, Outgoing, Requester};
 use mews_wire::{Json, Object, Reply, Rules, method, quote};
 use tokio::time::timeout;
 
-use super::Provider;
-use crate::call::unanswerable;
-use crate::{Error, ErrorKind};
+use crate::media::MediaProvider;
 
 const MAX_CALLS: usize = 8;
 /// For one call, with the time that connecting takes.
-pub(super) const CALL_PATIENCE: Duration = Duration::from_secs(120);
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(120);
 
-pub(crate) struct Failure {
+pub struct Failure {
     pub error: Error,
     /// The provider may have acted on the call.
     pub may_have_run: bool,
@@ -29,15 +29,15 @@ impl<E: Into<Error>> From<E> for Failure {
 }
 
 /// A task under way, on behalf of an agent.
-pub(super) struct Conversation<'a> {
-    provider: &'a Provider,
+pub struct Conversation<'a> {
+    provider: &'a MediaProvider,
     agent: &'a str,
     task: Task,
     results: Vec<String>,
 }
 
 impl<'a> Conversation<'a> {
-    pub fn new(provider: &'a Provider, agent: &'a str, task: Task) -> Self {
+    pub fn new(provider: &'a MediaProvider, agent: &'a str, task: Task) -> Self {
         Self { provider, agent, task, results: Vec::new() }
     }
 
@@ -65,10 +65,10 @@ impl<'a> Conversation<'a> {
 
     pub async fn call(&mut self, call: &ToolCall) -> Result<(), Failure> {
         let unanswered = |_| Failure {
-            error: Error::new(ErrorKind::Unavailable, "connection_unanswered").with("seconds", CALL_PATIENCE.as_secs()),
+            error: Error::new(ErrorKind::Unavailable, "connection_unanswered").with("seconds", CALL_TIMEOUT.as_secs()),
             may_have_run: true,
         };
-        let result = match timeout(CALL_PATIENCE, self.send(call)).await.map_err(unanswered)?? {
+        let result = match timeout(CALL_TIMEOUT, self.send(call)).await.map_err(unanswered)?? {
             Reply::Result(result)
                 if call.outputs == 0 || result.get("isError").and_then(Json::as_bool) != Some(true) =>
             {
@@ -93,7 +93,7 @@ impl<'a> Conversation<'a> {
         let failed =
             |error: mews_upstream::Error| Failure { error: server.error(&error), may_have_run: error.may_have_run };
         let headers = HeaderMap::new();
-        let caller = Caller {
+        let caller = Requester {
             agent: self.agent,
             session: None,
             project: None,
@@ -122,7 +122,7 @@ impl<'a> Conversation<'a> {
     }
 }
 
-impl Provider {
+impl MediaProvider {
     pub async fn models(&self, agent: &str, kind: &str) -> Result<Vec<Model>, Failure> {
         let mut conversation = Conversation::new(self, agent, Task::Models(kind.to_owned()));
         match conversation.advance().await? {

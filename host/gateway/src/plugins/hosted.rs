@@ -5,20 +5,20 @@ use std::sync::{Arc, Weak};
 
 use futures_util::future::BoxFuture;
 use mews_config::{Reach, ResolvedServer, Wasm, Watcher};
+use mews_contract::{Error, ErrorKind, Result};
 use mews_plugins::{Digest, Grants, Hook, LoadError, Mode, PluginOptions, WasmServer, read_component};
+use mews_routing::facts::text;
 use mews_upstream::InProcess;
 use mews_wire::{Object, Reply, Revision, Rules, code, method};
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::watch;
 
-use super::Loaded;
-use crate::judge::text;
-use crate::{Error, ErrorKind, Gateway, Result};
+use crate::plugins::{Loaded, Plugins};
 
 /// The servers that run each plugin.
 #[derive(Default)]
-pub(crate) struct Running(Mutex<Vec<(String, Weak<WasmServer>)>>);
+pub struct Running(Mutex<Vec<(String, Weak<WasmServer>)>>);
 
 impl Running {
     fn add(&self, plugin: &str, server: &Arc<WasmServer>) {
@@ -33,19 +33,19 @@ impl Running {
 }
 
 /// The version that takes new requests, as of a load of the plugins.
-struct Current {
+struct Version {
     load: u64,
     server: Result<Arc<WasmServer>>,
 }
 
 struct Hosted {
-    current: watch::Receiver<Current>,
+    current: watch::Receiver<Version>,
     loaded: watch::Receiver<Arc<Loaded>>,
 }
 
 /// A server whose grants or variables hold `${project}`, and so runs once for each folder.
 struct PerProject {
-    gateway: Weak<Gateway>,
+    plugins: Weak<Plugins>,
     name: Arc<str>,
     server: ResolvedServer,
 }
@@ -54,24 +54,24 @@ struct PerProject {
 type Recipe = (Option<Digest>, PluginOptions);
 
 struct Keeper {
-    gateway: Arc<Gateway>,
+    plugins: Arc<Plugins>,
     server: Arc<str>,
     wasm: Wasm,
-    current: watch::Sender<Current>,
+    current: watch::Sender<Version>,
 }
 
-impl Gateway {
+impl Plugins {
     /// Returns at once: the component is compiled while the server is connecting.
-    pub(crate) fn in_process(self: &Arc<Self>, name: &Arc<str>, server: &ResolvedServer) -> Option<Arc<dyn InProcess>> {
+    pub fn in_process(self: &Arc<Self>, name: &Arc<str>, server: &ResolvedServer) -> Option<Arc<dyn InProcess>> {
         let Reach::Wasm(wasm) = &server.reach else { return None };
         if server.uses_project() {
-            let (gateway, name, server) = (Arc::downgrade(self), name.clone(), server.clone());
-            return Some(Arc::new(PerProject { gateway, name, server }));
+            let (plugins, name, server) = (Arc::downgrade(self), name.clone(), server.clone());
+            return Some(Arc::new(PerProject { plugins, name, server }));
         }
-        let (sender, current) = watch::channel(Current { load: 0, server: Err(unusable(wasm, &LoadError::Missing)) });
-        let keeper = Keeper { gateway: self.clone(), server: name.clone(), wasm: wasm.clone(), current: sender };
-        self.spawn(self.closing.clone().run_until_cancelled_owned(keeper.run()));
-        Some(Arc::new(Hosted { current, loaded: self.plugins.loaded.subscribe() }))
+        let (sender, current) = watch::channel(Version { load: 0, server: Err(unusable(wasm, &LoadError::Missing)) });
+        let keeper = Keeper { plugins: self.clone(), server: name.clone(), wasm: wasm.clone(), current: sender };
+        self.tasks.until_closing(keeper.run());
+        Some(Arc::new(Hosted { current, loaded: self.loaded.subscribe() }))
     }
 }
 
@@ -87,7 +87,7 @@ impl Keeper {
     /// Until the server is dropped.
     async fn run(self) {
         let mut file = self.plugin().is_none().then(|| Watcher::new([&self.wasm.component]));
-        let (mut loads, mut made_from) = (self.gateway.plugins.loaded.subscribe(), None);
+        let (mut loads, mut made_from) = (self.plugins.loaded.subscribe(), None);
         loop {
             let loaded = loads.borrow_and_update().clone();
             let recipe = self.recipe(&loaded);
@@ -119,7 +119,7 @@ impl Keeper {
 
     /// `None` if it is switched off.
     async fn start(&self, options: &PluginOptions) -> Option<Result<Arc<WasmServer>, LoadError>> {
-        let (Wasm { component, env, grants }, plugins) = (&self.wasm, &self.gateway.plugins);
+        let (Wasm { component, env, grants }, plugins) = (&self.wasm, &self.plugins);
         let grants = Grants {
             read: grants.read.iter().map(text).collect(),
             write: grants.write.iter().map(text).collect(),
@@ -150,11 +150,11 @@ impl Keeper {
         };
         let is_first = self.current.borrow().load == 0;
         self.current.send_modify(|current| current.server = server);
-        let snapshot = self.gateway.snapshot.load();
+        let snapshot = self.plugins.snapshot.load();
         if let Some(source) = snapshot.source(&self.server).filter(|_| !is_first) {
             let upstream = source.server.upstream.clone();
             // Its tools may have changed. A failure shows in its status.
-            self.gateway.spawn(async move { upstream.refresh().await });
+            self.plugins.tasks.spawn(async move { upstream.refresh().await });
         }
     }
 }
@@ -207,6 +207,6 @@ impl InProcess for PerProject {
     }
 
     fn for_project(&self, project: &Path) -> Option<Arc<dyn InProcess>> {
-        self.gateway.upgrade()?.in_process(&self.name, &self.server.with_project(project))
+        self.plugins.upgrade()?.in_process(&self.name, &self.server.with_project(project))
     }
 }

@@ -1,42 +1,35 @@
 //! Gathers what decides the set of plugins, and loads it apart from the snapshot, so that a component that is being
 //! compiled holds up no change to a server or an agent.
 
+mod compiled;
 mod hosted;
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use foldhash::HashMap;
+use futures_util::future::BoxFuture;
 use mews_config::{Config, PluginConfig, PluginMode};
+use mews_contract::{Error, ErrorKind, Result};
 use mews_plugins::{
     CatalogEntry, Inputs, Mode, Origin, Places, PluginOptions, PluginSet, Registry, Slot, Stored, read_component,
 };
-use mews_store::{Digest, PluginRecord};
-use serde_json::json;
+use mews_replicas::{Events, Replicas};
+use mews_routing::Current;
+use mews_routing::facts::text;
+use mews_runtime::{Clock, Tasks};
+use mews_store::{Digest, PluginRecord, Store};
+use serde_json::{Value, json};
 use tokio::sync::{Mutex, Notify, watch};
-
-use crate::judge::text;
-use crate::manage::clients::token_files;
-use crate::{Error, ErrorKind, Gateway, Result};
 
 const RETRY: Duration = Duration::from_secs(1);
 
-pub(crate) struct Plugins {
-    pub registry: Registry,
-    /// Puts loads, and operators' changes to plugins, in one order.
-    pub loader: Mutex<Loader>,
-    /// The database has changed, perhaps in a plugin.
-    pub stale: Notify,
-    pub running: hosted::Running,
-    loaded: watch::Sender<Arc<Loaded>>,
-}
-
 /// The outcome of one load.
 #[derive(Default)]
-pub(crate) struct Loaded {
+pub struct Loaded {
     pub set: Arc<PluginSet>,
     pub catalog: Vec<CatalogEntry>,
     /// What was asked for, which a slot does not have if its component refused it.
@@ -47,29 +40,45 @@ pub(crate) struct Loaded {
 }
 
 /// What the last load was made from.
-pub(crate) struct Loader {
+pub struct Loader {
     config: Arc<Config>,
     inputs: Option<Inputs>,
     components: HashMap<Digest, Bytes>,
 }
 
-impl Plugins {
-    pub fn new(registry: Registry, config: Arc<Config>) -> Self {
-        Self {
-            registry,
-            loader: Mutex::new(Loader { config, inputs: None, components: HashMap::default() }),
-            stale: Notify::new(),
-            running: hosted::Running::default(),
-            loaded: watch::Sender::default(),
-        }
-    }
+pub struct Plugins {
+    pub(crate) store: Store,
+    pub(crate) clock: Clock,
+    pub(crate) tasks: Tasks,
+    pub(crate) snapshot: Arc<Current>,
+    pub(crate) events: Events,
+    pub(crate) replicas: Arc<Replicas>,
+    pub(crate) data_folder: PathBuf,
+    pub registry: Registry,
+    /// Puts loads, and operators' changes to plugins, in one order.
+    pub loader: Mutex<Loader>,
+    /// The database has changed, perhaps in a plugin.
+    pub(crate) stale: Notify,
+    pub running: hosted::Running,
+    pub(crate) loaded: watch::Sender<Arc<Loaded>>,
+    pub(crate) config_file: Option<PathBuf>,
+    pub(crate) token_files: TokenFiles,
+}
 
+impl Plugins {
     pub fn loaded(&self) -> Arc<Loaded> {
         self.loaded.borrow().clone()
     }
 }
 
+/// Finds the files that hold an agent's token.
+pub type TokenFiles = fn(&Store) -> BoxFuture<'_, Result<BTreeSet<PathBuf>>>;
+
 impl Loader {
+    pub fn new(config: Arc<Config>) -> Self {
+        Self { config, inputs: None, components: HashMap::default() }
+    }
+
     /// Makes the next load look at the folders, even if nothing else has changed.
     pub fn folders_changed(&mut self) {
         self.inputs = None;
@@ -77,12 +86,20 @@ impl Loader {
 }
 
 impl Loaded {
+    pub fn slot(&self, name: &str) -> Result<&Slot> {
+        self.set.slot(name).ok_or_else(|| Error::not_found("plugin_not_found", name))
+    }
+
+    pub fn settings(&self, name: &str) -> Value {
+        self.options.get(name).and_then(|options| serde_json::from_str(&options.settings).ok()).unwrap_or(json!({}))
+    }
+
     pub fn entry(&self, id: &str) -> Option<&CatalogEntry> {
         self.catalog.iter().find(|offer| offer.entry.id == id)
     }
 }
 
-pub(crate) fn mode(mode: PluginMode) -> Mode {
+pub fn mode(mode: PluginMode) -> Mode {
     match mode {
         PluginMode::Enforce => Mode::Enforce,
         PluginMode::Monitor => Mode::Monitor,
@@ -90,7 +107,7 @@ pub(crate) fn mode(mode: PluginMode) -> Mode {
     }
 }
 
-pub(crate) fn declared_options(plugin: &PluginConfig) -> PluginOptions {
+pub fn declared_options(plugin: &PluginConfig) -> PluginOptions {
     PluginOptions { mode: mode(plugin.mode), settings: json!(plugin.settings).to_string(), isolate: plugin.isolate }
 }
 
@@ -108,11 +125,11 @@ fn stored_options(record: PluginRecord) -> Option<PluginOptions> {
     })
 }
 
-pub(crate) fn folder_error(cause: impl std::fmt::Display) -> Error {
+pub fn folder_error(cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Unavailable, "plugin_folder_unreadable").with("cause", cause)
 }
 
-pub(crate) fn registry_inputs(
+pub fn registry_inputs(
     registry: &Registry,
     config: &Config,
     stored: Vec<Stored>,
@@ -147,7 +164,7 @@ pub(crate) fn registry_inputs(
 }
 
 /// Loads again if the catalogs name other memory stores than the policies were told of.
-pub(crate) async fn refresh(registry: &Registry, inputs: &mut Inputs) -> Result<Arc<PluginSet>> {
+pub async fn refresh(registry: &Registry, inputs: &mut Inputs) -> Result<Arc<PluginSet>> {
     let set = registry.refresh(inputs).await.map_err(folder_error)?;
     let flagged = set.catalog_entries().await.into_iter().filter(|offer| offer.entry.memory_store);
     let packages: Vec<_> = flagged.flat_map(|offer| offer.entry.packages).collect();
@@ -158,21 +175,25 @@ pub(crate) async fn refresh(registry: &Registry, inputs: &mut Inputs) -> Result<
     registry.refresh(inputs).await.map_err(folder_error)
 }
 
-impl Gateway {
+impl Plugins {
+    pub async fn reload(&self) -> Result<()> {
+        self.load_plugins(&mut *self.loader.lock().await).await
+    }
+
     /// The next snapshot takes up what this loads.
-    pub(crate) async fn load_plugins(&self, loader: &mut Loader) -> Result<()> {
-        let before = self.plugins.loaded();
+    pub async fn load_plugins(&self, loader: &mut Loader) -> Result<()> {
+        let before = self.loaded();
         let (mut inputs, options) = self.plugin_inputs(loader, &before).await?;
         if loader.inputs.as_ref() == Some(&inputs) && options == before.options {
             return Ok(());
         }
         // Until this ends well, the next call tries again.
         loader.inputs = None;
-        let set = refresh(&self.plugins.registry, &mut inputs).await?;
+        let set = refresh(&self.registry, &mut inputs).await?;
         let (catalog, places, number) = (set.catalog_entries().await, inputs.places.clone(), before.number + 1);
-        self.plugins.loaded.send_replace(Arc::new(Loaded { set: set.clone(), catalog, options, places, number }));
+        self.loaded.send_replace(Arc::new(Loaded { set: set.clone(), catalog, options, places, number }));
         loader.inputs = Some(inputs);
-        self.stale.notify_one();
+        self.snapshot.mark_stale();
 
         for slot in
             set.slots().iter().filter(|slot| before.set.slot(&slot.name).is_none_or(|old| old.digest != slot.digest))
@@ -184,41 +205,41 @@ impl Gateway {
     }
 
     /// Loads what a new config file says of plugins, before its servers start.
-    pub(crate) async fn configure_plugins(&self, config: &Arc<Config>) {
-        let old = self.config();
+    pub async fn configure_plugins(&self, config: &Arc<Config>) {
+        let old = self.snapshot.config();
         if old.plugins.is_empty() && config.plugins.is_empty() && old.security == config.security {
             return;
         }
-        let mut loader = self.plugins.loader.lock().await;
+        let mut loader = self.loader.lock().await;
         loader.config = config.clone();
         if self.load_plugins(&mut loader).await.is_err() {
-            self.plugins.stale.notify_one();
+            self.stale.notify_one();
         }
     }
 
-    pub(crate) async fn follow_stored_plugins(self: Arc<Self>) {
+    pub async fn follow_stored_plugins(self: Arc<Self>) {
         let mut last_error = None;
         loop {
-            self.plugins.stale.notified().await;
-            let error = self.load_plugins(&mut *self.plugins.loader.lock().await).await.err();
+            self.stale.notified().await;
+            let error = self.reload().await.err();
             if let Some(error) = &error {
                 if last_error.as_ref() != Some(error) {
                     tracing::error!("{error}");
                 }
                 tokio::time::sleep(RETRY).await;
-                self.plugins.stale.notify_one();
+                self.stale.notify_one();
             }
             last_error = error;
         }
     }
 
-    pub(crate) async fn follow_plugin_folders(self: Arc<Self>) {
+    pub async fn follow_plugin_folders(self: Arc<Self>) {
         loop {
-            self.plugins.registry.folders_changed().await;
-            let mut loader = self.plugins.loader.lock().await;
+            self.registry.folders_changed().await;
+            let mut loader = self.loader.lock().await;
             loader.folders_changed();
             if self.load_plugins(&mut loader).await.is_err() {
-                self.plugins.stale.notify_one();
+                self.stale.notify_one();
             }
         }
     }
@@ -230,14 +251,14 @@ impl Gateway {
         before: &Loaded,
     ) -> Result<(Inputs, BTreeMap<String, PluginOptions>)> {
         let (mut stored, mut options, mut components) = (Vec::new(), BTreeMap::new(), HashMap::default());
-        for record in self.store.plugins().await? {
+        for record in self.store.plugins.plugins().await? {
             let name = record.name.clone();
             if let Some(digest) = record.digest {
                 let bytes = match loader.components.get(&digest) {
                     Some(known) => known.clone(),
                     None => {
                         self.adopt_compiled(mews_plugins::Digest(digest)).await?;
-                        self.store.component(&digest).await?.unwrap_or_default().into()
+                        self.store.plugins.component(&digest).await?.unwrap_or_default().into()
                     }
                 };
                 components.insert(digest, bytes.clone());
@@ -249,20 +270,21 @@ impl Gateway {
         let config = &loader.config;
         options.extend(config.plugins.iter().map(|(name, plugin)| (name.clone(), declared_options(plugin))));
 
-        let (registry, file) = (&self.plugins.registry, self.config_file.as_deref());
+        let (registry, file) = (&self.registry, self.config_file.as_deref());
         let mut inputs = registry_inputs(registry, config, stored, options.clone(), &self.data_folder, file);
         let places = Arc::make_mut(&mut inputs.places);
         places.memory_store_packages.clone_from(&before.places.memory_store_packages);
         // Whoever can read a client's token can act as its agent.
-        places.foreign_memory_paths.extend(token_files(&self.store).await?.iter().map(text));
+
+        places.foreign_memory_paths.extend((self.token_files)(&self.store).await?.iter().map(text));
         Ok((inputs, options))
     }
 
     /// Copies a version that was not uploaded into the database, so that it outlives its replacement.
     async fn keep_version(&self, slot: &Slot) -> Result<()> {
         let (Some(digest), None) = (slot.digest, &slot.error) else { return Ok(()) };
-        let newest = self.store.plugin_versions(&slot.name).await?.first().map(|version| version.digest);
-        let registry = &self.plugins.registry;
+        let newest = self.store.plugins.plugin_versions(&slot.name).await?.first().map(|version| version.digest);
+        let registry = &self.registry;
         let bytes = match slot.origin {
             _ if newest == Some(digest.0) => None,
             Some(Origin::File) => match registry.file(&slot.name) {
@@ -278,7 +300,7 @@ impl Gateway {
         // The file may have changed again, and then there will be another load.
         if let Some(bytes) = bytes.filter(|bytes| mews_store::digest(bytes) == digest.0) {
             let version = slot.plugin.as_ref().map_or("", |plugin| &plugin.component().manifest().version);
-            self.store.keep_plugin_version(&slot.name, version, &bytes, self.clock.now()).await?;
+            self.store.plugins.keep_plugin_version(&slot.name, version, &bytes, self.clock.now()).await?;
         }
         Ok(())
     }

@@ -1,8 +1,5 @@
 //! The `server` world: an MCP server inside the process.
 
-mod egress;
-mod grants;
-pub(crate) mod hosts;
 mod render;
 
 use std::borrow::Cow;
@@ -10,11 +7,9 @@ use std::sync::Arc;
 
 use mews_wire::json::Json;
 
-pub(crate) use self::egress::Egress;
-pub(crate) use self::grants::Granted;
-pub use self::grants::Grants;
 use crate::bindings::mews::plugin::server_types::Failure;
 use crate::facts::Subject;
+use crate::grants::{Granted, Grants};
 use crate::instance::Access;
 use crate::pool::{Pool, hook};
 use crate::{Component, Fault, Hook, LoadError, PluginOptions, Stats, World};

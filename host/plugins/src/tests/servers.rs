@@ -4,12 +4,13 @@ use std::os::unix::fs::symlink;
 
 use axum::extract::{ConnectInfo, Request};
 use axum::response::{Html, IntoResponse, Redirect};
+use mews_http::is_public;
 use mews_wire::json::Json;
 use parking_lot::Mutex;
 
 use super::*;
-use crate::server::hosts::{HostPattern, Reach, is_public};
-use crate::server::{Egress, Granted};
+use crate::grants::hosts::{HostPattern, Reach};
+use crate::grants::{Egress, Granted};
 
 async fn server(file: &str, grants: Grants) -> WasmServer {
     WasmServer::start("tested", component(file).await, &PluginOptions::default(), grants).await.unwrap()

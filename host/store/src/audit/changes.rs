@@ -1,10 +1,9 @@
 //! What operators changed. These rows are few, and committed at once.
 
-use crate::{
-    Result, Secret, Store,
-    db::sql,
-    record::{Record, record},
-};
+use crate::db::sql;
+use crate::record::{Record, record};
+use crate::tables::AuditStore;
+use crate::{Result, Secret};
 
 record! {
     pub struct Change in "changes" {
@@ -24,7 +23,7 @@ pub struct StoredChange {
     pub change: Change,
 }
 
-impl Store {
+impl AuditStore {
     pub async fn record_change(&self, change: &Change) -> Result<()> {
         let mut tx = self.db.begin_reserved().await?;
         tx.run(change.insert()).await?;

@@ -6,11 +6,10 @@ use foldhash::HashMap;
 use futures_util::{Stream, stream};
 
 use super::{CallFacts, StoredCall};
-use crate::{
-    Error, Result, Store,
-    db::{Sql, sql},
-    record::{FromRow, Row},
-};
+use crate::db::{Sql, sql};
+use crate::record::{FromRow, Row};
+use crate::tables::AuditStore;
+use crate::{Error, Result};
 
 const SCAN_PAGE: u32 = 2000;
 /// The most ids that one statement lists.
@@ -91,7 +90,7 @@ impl FromRow for RawCall {
     }
 }
 
-impl Store {
+impl AuditStore {
     /// Newest first.
     pub async fn calls(&self, filter: &CallFilter, limit: u32) -> Result<Vec<StoredCall>> {
         self.calls_page(filter, "ORDER BY id DESC LIMIT $1", limit).await

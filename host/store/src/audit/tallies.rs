@@ -2,12 +2,13 @@
 
 use foldhash::HashMap;
 
-use super::{CallFacts, batch::Call, terms::term};
-use crate::{
-    Result, Store,
-    db::{Tx, sql},
-    record::Bind,
-};
+use super::CallFacts;
+use super::batch::Call;
+use super::terms::term;
+use crate::Result;
+use crate::db::{Tx, sql};
+use crate::record::Bind;
+use crate::tables::AuditStore;
 
 const MINUTE_MS: i64 = 60_000;
 const HOUR_MS: i64 = 3_600_000;
@@ -96,7 +97,7 @@ pub(super) async fn add(tx: &mut Tx<'_>, calls: &[Call], facts: &[&CallFacts]) -
     tx.insert_rows("call_tallies", rows, add).await
 }
 
-impl Store {
+impl AuditStore {
     /// `periods` periods of `length` from `start` on. Both are whole hours, or else whole minutes of the last three
     /// hours. A period without calls is left out.
     pub async fn call_tallies(

@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::{CallFacts, CallFilter, StoredCall, batch::Call};
-use crate::{
-    Result, Store,
-    db::{Sql, Tx, integer_hash, sql},
-    record::Bind,
-};
+use super::batch::Call;
+use super::{CallFacts, CallFilter, StoredCall};
+use crate::Result;
+use crate::db::{Sql, Tx, integer_hash, sql};
+use crate::record::Bind;
+use crate::tables::AuditStore;
 
 const SPAN: i64 = 1024;
 /// How many spans one search looks up in the index, and how many of them it reads.
@@ -89,7 +89,7 @@ pub struct FoundCalls {
     pub next: Option<i64>,
 }
 
-impl Store {
+impl AuditStore {
     /// As [`Store::calls`], in a time that does not grow with the record: rather than read on, it stops early and
     /// says where.
     pub async fn search_calls(&self, filter: &CallFilter, limit: u32) -> Result<FoundCalls> {

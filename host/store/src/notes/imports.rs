@@ -3,12 +3,10 @@
 use foldhash::{HashMap, HashSet};
 
 use super::{Draft, insert};
-use crate::{
-    Digest, Result, Store,
-    db::{Sql, Tx, sql},
-    new_id,
-    record::{Bind, Record, record},
-};
+use crate::db::{Sql, Tx, sql};
+use crate::record::{Bind, Record, record};
+use crate::tables::NoteStore;
+use crate::{Digest, Result, new_id};
 
 /// The most values that one statement lists.
 const AT_ONCE: usize = 256;
@@ -134,7 +132,7 @@ async fn set_each<T: Bind + Sync>(tx: &mut Tx<'_>, column: &str, values: &[(Dige
     Ok(())
 }
 
-impl Store {
+impl NoteStore {
     /// What [`import_notes`](Self::import_notes) would do.
     pub async fn preview_import(&self, drafts: &[Draft]) -> Result<ImportCounts> {
         let (keys, mut stored) = (keys(drafts), Vec::new());

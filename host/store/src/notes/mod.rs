@@ -4,16 +4,14 @@ mod imports;
 mod search;
 mod words;
 
+use crate::db::{Sql, Tx, sql};
+use crate::record::{Bind, Record, record};
+use crate::tables::NoteStore;
+use crate::{Digest, Error, Result, digest_parts, new_id};
+
 pub use imports::{Import, ImportCounts};
 pub use search::{Found, Hit};
 pub use words::Query;
-
-use crate::{
-    Digest, Error, Result, Store,
-    db::{Sql, Tx, sql},
-    digest_parts, new_id,
-    record::{Bind, Record, record},
-};
 
 /// Held by every writer, so that no two add the same note.
 const LOCK: &str = "notes";
@@ -191,7 +189,7 @@ async fn forget_versions(tx: &mut Tx<'_>, id: &str) -> Result<bool> {
     .await
 }
 
-impl Store {
+impl NoteStore {
     async fn begin_notes(&self) -> Result<Tx<'_>> {
         let mut tx = self.db.begin().await?;
         tx.lock(LOCK).await?;

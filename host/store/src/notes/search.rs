@@ -6,11 +6,12 @@
 use foldhash::HashMap;
 use futures_util::future::try_join_all;
 
-use super::{
-    Note, NoteScope, Query, within,
-    words::{IN_TITLE, scope_term},
-};
-use crate::{Error, Result, Store, db::sql, record::Record};
+use super::words::{IN_TITLE, scope_term};
+use super::{Note, NoteScope, Query, within};
+use crate::db::sql;
+use crate::record::Record;
+use crate::tables::NoteStore;
+use crate::{Error, Result};
 
 /// The most notes that are listed for a term: the newest.
 const LISTED: usize = 1000;
@@ -58,7 +59,7 @@ fn weight_of(bits: u32, weights: &[f64]) -> f64 {
     weights.iter().enumerate().filter(|(term, _)| bits & 1 << term != 0).map(|(_, weight)| weight).sum()
 }
 
-impl Store {
+impl NoteStore {
     /// The notes that hold any word of the query. With no `scopes`, looks in all of them.
     pub async fn search_notes(&self, query: &Query, scopes: Option<&[NoteScope]>, limit: usize) -> Result<Found> {
         let terms = &query.terms;

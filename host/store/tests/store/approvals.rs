@@ -46,7 +46,7 @@ pub fn request(id: &str, call: u8) -> Approval {
 }
 
 pub async fn status(store: &Store, id: &str) -> ApprovalStatus {
-    store.approval(id).await.unwrap().unwrap().status
+    store.approvals.approval(id).await.unwrap().unwrap().status
 }
 
 pub fn arrival(request: Approval) -> Arrival<'static> {
@@ -54,7 +54,7 @@ pub fn arrival(request: Approval) -> Arrival<'static> {
 }
 
 async fn admit(store: &Store, request: Approval) -> Admission {
-    store.admit(arrival(request)).await.unwrap().0
+    store.approvals.admit(arrival(request)).await.unwrap().0
 }
 
 pub async fn open(store: &Store, request: Approval) {
@@ -65,7 +65,11 @@ pub const ONCE: Decision = Decision::Approve(Scope::Once);
 pub const REJECT: Decision = Decision::Reject { reason: None };
 
 pub async fn decide(store: &Store, id: &str, decision: Decision, now: i64) -> Vec<Approval> {
-    store.decide(&store.approval(id).await.unwrap().unwrap(), &decision, "admin", now).await.unwrap()
+    store
+        .approvals
+        .decide(&store.approvals.approval(id).await.unwrap().unwrap(), &decision, "admin", now)
+        .await
+        .unwrap()
 }
 
 fn runs_by(id: &str) -> Admission {
@@ -83,9 +87,11 @@ async fn racing_copies_share_one_approval_and_use_it_once(site: Site) {
         race(&replicas, |store, n| async move { Ok(admit(&store, request(&format!("{round} {n}"), 1)).await) }).await
     };
     let opened = copies("first").await;
-    let [only] = &store.approvals(&ApprovalFilter::default(), 100).await.unwrap()[..] else { panic!("not one") };
-    assert_eq!(store.count_pending_approvals(EXPIRY - 1).await.unwrap(), 1);
-    assert_eq!(store.count_pending_approvals(EXPIRY).await.unwrap(), 0);
+    let [only] = &store.approvals.approvals(&ApprovalFilter::default(), 100).await.unwrap()[..] else {
+        panic!("not one")
+    };
+    assert_eq!(store.approvals.count_pending_approvals(EXPIRY - 1).await.unwrap(), 1);
+    assert_eq!(store.approvals.count_pending_approvals(EXPIRY).await.unwrap(), 0);
     assert_eq!(opened.iter().filter(|it| **it == Admission::Opened(only.clone())).count(), 1);
     assert_eq!(opened.iter().filter(|it| **it == Admission::Shared(only.clone())).count(), 49);
 
@@ -104,7 +110,9 @@ async fn racing_copies_share_one_approval_and_use_it_once(site: Site) {
 
 async fn the_cap_holds_in_a_race(site: Site) {
     let replicas = site.replicas(2).await;
-    let capped = async |store: Store, request| Ok(store.admit(Arrival { max_pending: 5, ..arrival(request) }).await?.0);
+    let capped = async |store: Store, request| {
+        Ok(store.approvals.admit(Arrival { max_pending: 5, ..arrival(request) }).await?.0)
+    };
     let opened = race(&replicas, |store, n| capped(store, request(&n.to_string(), n as u8))).await;
     assert_eq!(opened.iter().filter(|it| **it == Admission::TooManyPending).count(), 45);
     let other = capped(replicas[0].clone(), Approval { agent: "other".into(), ..request("other", 99) }).await;
@@ -115,10 +123,13 @@ async fn only_one_decision_counts(site: Site) {
     let replicas = site.replicas(2).await;
     open(&replicas[0], request("a", 1)).await;
     let decisions = race(&replicas, |store, n| async move {
-        store.decide(&request("a", 1), &[REJECT, ONCE, Decision::Approve(Scope::Always)][n % 3], "admin", 2).await
+        store
+            .approvals
+            .decide(&request("a", 1), &[REJECT, ONCE, Decision::Approve(Scope::Always)][n % 3], "admin", 2)
+            .await
     });
     let decided: Vec<_> = decisions.await.into_iter().flatten().collect();
-    assert_eq!(decided, [replicas[1].approval("a").await.unwrap().unwrap()]);
+    assert_eq!(decided, [replicas[1].approvals.approval("a").await.unwrap().unwrap()]);
 }
 
 async fn an_approval_expires(site: Site) {
@@ -129,12 +140,13 @@ async fn an_approval_expires(site: Site) {
     for id in ["approved", "asked again"] {
         assert_eq!(decide(&store, id, ONCE, EXPIRY - 1).await.len(), 1);
     }
-    assert!(store.expire_approvals(EXPIRY - 1).await.unwrap().is_empty());
+    assert!(store.approvals.expire_approvals(EXPIRY - 1).await.unwrap().is_empty());
     assert_eq!(decide(&store, "pending", ONCE, EXPIRY).await, []);
 
     open(&store, at(EXPIRY, request("later", 3))).await;
     assert_eq!(status(&store, "asked again").await, Expired);
-    let mut expired: Vec<_> = store.expire_approvals(EXPIRY).await.unwrap().into_iter().map(|it| it.id).collect();
+    let mut expired: Vec<_> =
+        store.approvals.expire_approvals(EXPIRY).await.unwrap().into_iter().map(|it| it.id).collect();
     expired.sort();
     assert_eq!(expired, ["approved", "pending"]);
 }
@@ -154,8 +166,8 @@ async fn an_approval_answers_only_what_its_approver_saw(site: Site) {
     }
     decide(&store, "policy", ONCE, 2).await;
     assert_eq!(admit(&store, request("only the permission is left", 2)).await, runs_by("policy"));
-    assert_eq!(store.lapse_approval("new definition").await.unwrap().unwrap().status, Lapsed);
-    assert_eq!(store.lapse_approval("new definition").await.unwrap(), None);
+    assert_eq!(store.approvals.lapse_approval("new definition").await.unwrap().unwrap().status, Lapsed);
+    assert_eq!(store.approvals.lapse_approval("new definition").await.unwrap(), None);
 }
 
 async fn widening_needs_a_widenable_approval(site: Site) {
@@ -172,13 +184,13 @@ async fn widening_needs_a_widenable_approval(site: Site) {
         closed.iter().map(|it| (&*it.id, it.status)).collect::<Vec<_>>(),
         [("chat", Approved), ("covered", Released)]
     );
-    let ends = store.wide_grants(2).await.unwrap()[0].expires_at;
+    let ends = store.approvals.wide_grants(2).await.unwrap()[0].expires_at;
     assert_eq!(admit(&store, at(ends - 1, request("in time", 5))).await, runs_by("chat"));
     open(&store, at(ends, request("too late", 5))).await;
     open(&store, Approval { tool: "rm".into(), ..request("another tool", 6) }).await;
 
     decide(&store, "elsewhere", Decision::Approve(Scope::Always), 2).await;
-    assert_eq!(store.permission_grants().await.unwrap()[0].permission, Permission::Always);
+    assert_eq!(store.approvals.permission_grants().await.unwrap()[0].permission, Permission::Always);
     assert_eq!(store.generation().await.unwrap(), 1);
 }
 
@@ -189,16 +201,19 @@ async fn a_rejection_stands_until_the_same_call_is_approved(site: Site) {
     assert_eq!((rejected.status, rejected.rejection_reason.as_deref()), (Rejected, Some("Not today.")));
     let store = site.reopen(store).await;
     for asks in [true, false] {
-        let repeated = store.admit(Arrival { asks, ..arrival(at(600_010, request("b", 1))) }).await;
+        let repeated = store.approvals.admit(Arrival { asks, ..arrival(at(600_010, request("b", 1))) }).await;
         assert_eq!(repeated.unwrap().0, Admission::Rejected(rejected.clone()));
     }
     open(&store, at(600_011, request("c", 1))).await;
     let standing = Rejection { agent: "coder".into(), tool: "write".into(), call_key: [1; 32], at: 10 };
     decide(&store, "c", ONCE, 600_012).await;
-    assert_eq!((store.rejections(None).await.unwrap(), store.generation().await.unwrap()), (vec![standing], 1));
-    assert_eq!(store.rejections(Some([2; 32])).await.unwrap(), []);
+    assert_eq!(
+        (store.approvals.rejections(None).await.unwrap(), store.generation().await.unwrap()),
+        (vec![standing], 1)
+    );
+    assert_eq!(store.approvals.rejections(Some([2; 32])).await.unwrap(), []);
     assert_eq!(admit(&store, at(600_013, request("d", 1))).await, runs_by("c"));
-    assert_eq!(store.rejections(None).await.unwrap(), []);
+    assert_eq!(store.approvals.rejections(None).await.unwrap(), []);
 }
 
 async fn an_approval_belongs_to_its_run_and_those_that_resume_it(site: Site) {
@@ -206,7 +221,7 @@ async fn an_approval_belongs_to_its_run_and_those_that_resume_it(site: Site) {
     let of = |run: &str| Approval { run: Some(run.into()), ..request(run, 1) };
     for (run, parent) in [("root", None), ("asker", Some("root")), ("sibling", Some("root")), ("child", Some("asker"))]
     {
-        store.start_run(run, "coder", parent, 1).await.unwrap();
+        store.turns.start_run(run, "coder", parent, 1).await.unwrap();
     }
     open(&store, of("asker")).await;
     decide(&store, "asker", ONCE, 2).await;
@@ -222,21 +237,23 @@ async fn grants_end_with_a_permission_or_a_token(site: Site) {
         open(&store, request(id, call)).await;
         decide(&store, id, Decision::Approve(Scope::Conversation), 2).await;
     };
-    let left = async |id| (status(&store, id).await, store.wide_grants(2).await.unwrap().len());
-    store.note_declared_tokens(&[("coder", [1; 32])]).await.unwrap();
+    let left = async |id| (status(&store, id).await, store.approvals.wide_grants(2).await.unwrap().len());
+    store.approvals.note_declared_tokens(&[("coder", [1; 32])]).await.unwrap();
     granted("token", 1).await;
-    store.note_declared_tokens(&[("coder", [1; 32]), ("other", [2; 32])]).await.unwrap();
+    store.approvals.note_declared_tokens(&[("coder", [1; 32]), ("other", [2; 32])]).await.unwrap();
     assert_eq!(left("token").await, (Approved, 1));
-    store.note_declared_tokens(&[("coder", [3; 32])]).await.unwrap();
+    store.approvals.note_declared_tokens(&[("coder", [3; 32])]).await.unwrap();
     assert_eq!(left("token").await, (Lapsed, 0));
 
     granted("permission", 2).await;
     let (agent, server, tool) = ("coder".into(), "files".into(), "write".into());
     let ask = PermissionGrant { agent, server, tool, permission: Permission::Ask, granted_at: 3 };
-    store.put_permission_grants(std::slice::from_ref(&ask)).await.unwrap();
+    store.approvals.put_permission_grants(std::slice::from_ref(&ask)).await.unwrap();
     assert_eq!(left("permission").await, (Lapsed, 0));
-    assert!(!store.withdraw_permission_grant(&PermissionGrant { granted_at: 2, ..ask.clone() }).await.unwrap());
-    assert!(store.withdraw_permission_grant(&ask).await.unwrap());
+    assert!(
+        !store.approvals.withdraw_permission_grant(&PermissionGrant { granted_at: 2, ..ask.clone() }).await.unwrap()
+    );
+    assert!(store.approvals.withdraw_permission_grant(&ask).await.unwrap());
 }
 
 async fn lists_filter_and_page(site: Site) {
@@ -253,7 +270,8 @@ async fn lists_filter_and_page(site: Site) {
         (ApprovalFilter { status: Some(Pending), agent: Some("coder".into()), ..all() }, 9, "a"),
         (ApprovalFilter { run: Some("run".into()), ..all() }, 9, "a"),
     ] {
-        let ids: String = store.approvals(&filter, limit).await.unwrap().into_iter().map(|it| it.id).collect();
+        let ids: String =
+            store.approvals.approvals(&filter, limit).await.unwrap().into_iter().map(|it| it.id).collect();
         assert_eq!(ids, expected, "{filter:?}");
     }
 }

@@ -49,7 +49,7 @@ async fn store_with(site: &Site, rows: impl IntoIterator<Item = CallRow>) -> Sto
 }
 
 async fn scan(store: &Store) -> Vec<CallRow> {
-    let calls = store.scan_calls(CallFilter::default()).try_concat().await.unwrap();
+    let calls = store.audit.scan_calls(CallFilter::default()).try_concat().await.unwrap();
     let as_row = |call: StoredCall| {
         let StoredCall { at, duration_us, arguments, facts, .. } = call;
         CallRow { at, duration_us, arguments, facts: (*facts).clone() }
@@ -96,7 +96,7 @@ async fn rows_come_back_as_written(site: Site) {
     assert_eq!(scan(&store).await, rows);
     assert_eq!(site.execute("SELECT 1 FROM call_facts").await, 205);
     let broad = CallFilter { agent: Some("coder".into()), since: Some(1), ..Default::default() };
-    assert_eq!(store.scan_calls(broad).try_concat().await.unwrap().len(), 2387);
+    assert_eq!(store.audit.scan_calls(broad).try_concat().await.unwrap().len(), 2387);
 }
 
 async fn odd_rows_are_bounded_and_hold_up_nothing(site: Site) {
@@ -115,7 +115,7 @@ async fn filters_and_pages(site: Site) {
     let store = store_with(&site, [row(1, "a"), row(2, "b"), full, row(4, "a")]).await;
     let all = CallFilter::default;
     let text = |text: &str| Some(text.to_owned());
-    let second = store.calls(&all(), 3).await.unwrap()[2].id;
+    let second = store.audit.calls(&all(), 3).await.unwrap()[2].id;
     let cases: [(CallFilter, &[i64]); 18] = [
         (all(), &[4, 3, 2]),
         (CallFilter { before: Some(second), ..all() }, &[1]),
@@ -137,9 +137,10 @@ async fn filters_and_pages(site: Site) {
         (CallFilter { policy: text("policy"), ..all() }, &[3]),
     ];
     for (filter, expected) in cases {
-        let found: Vec<_> = store.calls(&filter, 3).await.unwrap().iter().map(|call| call.at).collect();
+        let found: Vec<_> = store.audit.calls(&filter, 3).await.unwrap().iter().map(|call| call.at).collect();
         assert_eq!(found, expected, "{filter:?}");
-        let found: Vec<_> = store.search_calls(&filter, 3).await.unwrap().calls.iter().map(|call| call.at).collect();
+        let found: Vec<_> =
+            store.audit.search_calls(&filter, 3).await.unwrap().calls.iter().map(|call| call.at).collect();
         assert_eq!(found, expected, "search: {filter:?}");
     }
 }
@@ -148,7 +149,7 @@ async fn filters_and_pages(site: Site) {
 async fn search(store: &Store, mut filter: CallFilter, limit: u32) -> (Vec<StoredCall>, usize) {
     let mut all = Vec::new();
     for pages in 1.. {
-        let FoundCalls { calls, next } = store.search_calls(&filter, limit).await.unwrap();
+        let FoundCalls { calls, next } = store.audit.search_calls(&filter, limit).await.unwrap();
         assert!(calls.len() <= limit as usize);
         all.extend(calls);
         filter.before = next;
@@ -182,12 +183,12 @@ async fn a_search_finds_what_a_scan_does(site: Site) {
         (CallFilter { server: text("server 7"), agent: text("even"), ..all() }, 0, 2),
     ];
     for (filter, count, pages) in cases {
-        let scanned = store.calls(&filter, 1000).await.unwrap();
+        let scanned = store.audit.calls(&filter, 1000).await.unwrap();
         assert_eq!(scanned.len(), count, "{filter:?}");
         assert_eq!(search(store, filter.clone(), 350).await, (scanned, pages), "{filter:?}");
     }
 
-    store.prune(Retention { max_bytes: 0, ..Default::default() }, 0).await.unwrap();
+    store.audit.prune(Retention { max_bytes: 0, ..Default::default() }, 0).await.unwrap();
     assert_eq!(site.execute("SELECT DISTINCT span FROM call_terms").await, 1);
     write(&logs[1], [varied(15_539)]).await;
     assert_eq!(search(store, CallFilter { agent: text("odd"), ..all() }, 9).await.0.len(), 1);
@@ -206,7 +207,7 @@ async fn tallies_add_up_across_replicas(site: Site) {
         write(&AuditLog::start(store.clone(), patient()), rows).await;
     }
     let check = async |whose, minutes: i64, expected: &[(usize, &str, [i64; 3])]| {
-        let found = replicas[0].call_tallies(whose, 0, minutes * MINUTE, 2).await.unwrap();
+        let found = replicas[0].audit.call_tallies(whose, 0, minutes * MINUTE, 2).await.unwrap();
         let found = found.iter().map(|PeriodTally { period, outcome, tally }| {
             (*period, &**outcome, [tally.calls, tally.total_us, tally.slowest_us])
         });
@@ -219,10 +220,10 @@ async fn tallies_add_up_across_replicas(site: Site) {
     check(Tallied::Server("b"), 60, &[(0, "ok", [2, 60, 30])]).await;
     check(Tallied::Agent("b"), 60, &[]).await;
 
-    replicas[0].prune(Retention::default(), DAY).await.unwrap();
+    replicas[0].audit.prune(Retention::default(), DAY).await.unwrap();
     check(Tallied::All, 1, &[]).await;
     check(Tallied::All, 60, &hours).await;
-    replicas[0].prune(Retention::default(), 31 * DAY).await.unwrap();
+    replicas[0].audit.prune(Retention::default(), 31 * DAY).await.unwrap();
     check(Tallied::All, 60, &[]).await;
 }
 
@@ -290,23 +291,23 @@ async fn old_records_are_pruned(site: Site) {
     write(&log, (0..5100).map(|at| row(at, "old")).chain([row(0, "both")])).await;
     write(&log, [row(20 * DAY, "both"), row(1, "straggler")]).await;
     for at in [1, 20 * DAY] {
-        store.record_change(&change(at)).await.unwrap();
+        store.audit.record_change(&change(at)).await.unwrap();
     }
     for (id, call) in [("open", 1), ("closed", 2)] {
         open(&store, request(id, call)).await;
-        store.insert_turn(&turn(id, None)).await.unwrap();
+        store.turns.insert_turn(&turn(id, None)).await.unwrap();
     }
     decide(&store, "closed", REJECT, 2).await;
-    store.end_turn("closed", TurnOutcome::Completed, 2).await.unwrap();
+    store.turns.end_turn("closed", TurnOutcome::Completed, 2).await.unwrap();
 
-    store.prune(Retention::default(), 40 * DAY).await.unwrap();
+    store.audit.prune(Retention::default(), 40 * DAY).await.unwrap();
     assert_eq!(site.execute("SELECT 1 FROM call_facts WHERE tool = 'old'").await, 0);
     write(&log, [row(40 * DAY, "old")]).await;
     assert_eq!(scan(&store).await, [row(20 * DAY, "both"), row(40 * DAY, "old")]);
-    assert_eq!(store.changes(None, 9).await.unwrap().len(), 1);
+    assert_eq!(store.audit.changes(None, 9).await.unwrap().len(), 1);
     for (id, kept) in [("open", true), ("closed", false)] {
-        assert_eq!(store.approval(id).await.unwrap().is_some(), kept);
-        assert_eq!(store.turn(id).await.unwrap().is_some(), kept);
+        assert_eq!(store.approvals.approval(id).await.unwrap().is_some(), kept);
+        assert_eq!(store.turns.turn(id).await.unwrap().is_some(), kept);
     }
 }
 
@@ -314,7 +315,7 @@ async fn the_age_limit_holds_to_the_millisecond(site: Site) {
     let (store, all) = (site.open().await, [DAY, DAY + 1, DAY + 2, 2 * DAY]);
     write(&AuditLog::start(store.clone(), patient()), all.map(|at| row(at, &format!("tool {at}")))).await;
     for (gone, cutoff) in all.into_iter().chain([3 * DAY]).enumerate() {
-        store.prune(Retention::default(), 30 * DAY + cutoff).await.unwrap();
+        store.audit.prune(Retention::default(), 30 * DAY + cutoff).await.unwrap();
         assert_eq!(times(&store).await, all[gone..]);
     }
     assert_eq!(site.execute("SELECT 1 FROM call_facts").await, 0);
@@ -328,28 +329,28 @@ async fn the_size_cap_keeps_the_newest(site: Site) {
     for make in [long_arguments as fn(i64) -> CallRow, long_name] {
         write(&log, (0..100).map(make)).await;
         for _ in 0..2 {
-            store.prune(Retention { max_bytes: 42_000, ..Default::default() }, 100).await.unwrap();
+            store.audit.prune(Retention { max_bytes: 42_000, ..Default::default() }, 100).await.unwrap();
             assert_eq!(times(&store).await, Vec::from_iter(90..100));
         }
-        let last = store.last_call_id().await.unwrap();
-        store.prune(Retention { max_bytes: 0, ..Default::default() }, 100).await.unwrap();
+        let last = store.audit.last_call_id().await.unwrap();
+        store.audit.prune(Retention { max_bytes: 0, ..Default::default() }, 100).await.unwrap();
         write(&log, [make(0)]).await;
-        assert!(store.last_call_id().await.unwrap() > last, "an id was used again");
+        assert!(store.audit.last_call_id().await.unwrap() > last, "an id was used again");
         assert_eq!(scan(&store).await, [make(0)]);
-        store.prune(Retention { max_bytes: 0, ..Default::default() }, 100).await.unwrap();
+        store.audit.prune(Retention { max_bytes: 0, ..Default::default() }, 100).await.unwrap();
     }
 }
 
 async fn changes_page_both_ways(site: Site) {
     let store = site.open().await;
     for at in 1..=3 {
-        store.record_change(&change(at)).await.unwrap();
+        store.audit.record_change(&change(at)).await.unwrap();
     }
     let changes = |page: Vec<StoredChange>| page.into_iter().map(|stored| stored.change).collect::<Vec<_>>();
-    let newest = store.changes(None, 2).await.unwrap();
-    assert_eq!(changes(store.changes(Some(newest[1].id), 2).await.unwrap()), [change(1)]);
+    let newest = store.audit.changes(None, 2).await.unwrap();
+    assert_eq!(changes(store.audit.changes(Some(newest[1].id), 2).await.unwrap()), [change(1)]);
     assert_eq!(changes(newest), [change(3), change(2)]);
-    assert_eq!(changes(store.changes_after(0, 2).await.unwrap()), [change(1), change(2)]);
+    assert_eq!(changes(store.audit.changes_after(0, 2).await.unwrap()), [change(1), change(2)]);
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]

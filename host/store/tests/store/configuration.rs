@@ -70,21 +70,21 @@ async fn what_is_kept_under_a_name_follows_the_server(site: Site) {
     }
     store.put_server_test(&ServerTest { server: "files".into(), result: "{}".into(), tested_at: 1 }).await.unwrap();
     store.put_pins(&[pin("write", b"one")]).await.unwrap();
-    store.put_permission_grants(&[grant(Permission::Never)]).await.unwrap();
+    store.approvals.put_permission_grants(&[grant(Permission::Never)]).await.unwrap();
     open(&store, request("a", 1)).await;
 
     store.update_server(&ServerRecord { name: "disk".into(), ..server("files") }, &Default::default()).await.unwrap();
     assert_eq!(store.discovery("disk").await.unwrap(), Some(discovery("disk")));
     assert_eq!(store.server_tests().await.unwrap()[0].server, "disk");
     assert_eq!(store.pins().await.unwrap()[0].server, "disk");
-    assert_eq!(store.permission_grants().await.unwrap()[0].server, "disk");
+    assert_eq!(store.approvals.permission_grants().await.unwrap()[0].server, "disk");
     assert_eq!(status(&store, "a").await, ApprovalStatus::Lapsed);
 
     assert!(store.delete_server("srv_files", &Default::default()).await.unwrap());
     assert!(!store.delete_server("srv_files", &Default::default()).await.unwrap());
     assert_eq!(store.discovery("declared").await.unwrap(), Some(discovery("declared")));
     assert_eq!(store.discovery("disk").await.unwrap(), None);
-    assert_eq!((store.pins().await.unwrap(), store.permission_grants().await.unwrap()), (vec![], vec![]));
+    assert_eq!((store.pins().await.unwrap(), store.approvals.permission_grants().await.unwrap()), (vec![], vec![]));
     store.forget_server("declared").await.unwrap();
     assert_eq!(store.discovery("declared").await.unwrap(), None);
 }
@@ -93,9 +93,9 @@ async fn secrets_are_sealed(site: Site) {
     let store = site.open().await;
     store.insert_server(&server("files")).await.unwrap();
     store.set_setting("password", "hunter2").await.unwrap();
-    store.configure_plugin("gate", None, Some("hunter2"), 1).await.unwrap();
+    store.plugins.configure_plugin("gate", None, Some("hunter2"), 1).await.unwrap();
     open(&store, Approval { arguments: "hunter2".into(), ..request("a", 1) }).await;
-    store.insert_turn(&Turn { binding: "hunter2".into(), ..turn("t", None) }).await.unwrap();
+    store.turns.insert_turn(&Turn { binding: "hunter2".into(), ..turn("t", None) }).await.unwrap();
     let columns = ["servers.config", "settings.value", "plugins.settings", "approvals.arguments", "turns.binding"];
     for (table, column) in columns.map(|name| name.split_once('.').unwrap()) {
         let position = match site.url {
@@ -122,17 +122,17 @@ async fn agents_leave_nothing_behind(site: Site) {
         [AgentRecord { token_hash, config: "[]".into(), updated_at: 3, ..agent }]
     );
 
-    store.put_permission_grants(&[grant(Permission::Ask)]).await.unwrap();
-    assert!(store.delete_permission_grant("coder", "files", "write").await.unwrap());
-    store.put_permission_grants(&[grant(Permission::Ask), grant(Permission::Always)]).await.unwrap();
-    assert_eq!(store.permission_grants().await.unwrap(), [grant(Permission::Always)]);
-    store.insert_turn(&turn("t", None)).await.unwrap();
+    store.approvals.put_permission_grants(&[grant(Permission::Ask)]).await.unwrap();
+    assert!(store.approvals.delete_permission_grant("coder", "files", "write").await.unwrap());
+    store.approvals.put_permission_grants(&[grant(Permission::Ask), grant(Permission::Always)]).await.unwrap();
+    assert_eq!(store.approvals.permission_grants().await.unwrap(), [grant(Permission::Always)]);
+    store.turns.insert_turn(&turn("t", None)).await.unwrap();
     open(&store, request("a", 1)).await;
 
     assert!(store.delete_agent("coder", 4, &Default::default()).await.unwrap());
     assert!(store.agents().await.unwrap().iter().all(|agent| agent.name != "coder"));
-    assert_eq!(store.permission_grants().await.unwrap(), []);
-    assert_eq!(store.turn("t").await.unwrap().unwrap().ended_at, Some(4));
+    assert_eq!(store.approvals.permission_grants().await.unwrap(), []);
+    assert_eq!(store.turns.turn("t").await.unwrap().unwrap().ended_at, Some(4));
     assert_eq!(status(&store, "a").await, ApprovalStatus::Lapsed);
 }
 
@@ -152,17 +152,18 @@ async fn pins_change_only_when_accepted(site: Site) {
 
 async fn plugins_keep_versions(site: Site) {
     let store = site.open().await;
-    store.configure_plugin("gate", Some(PluginMode::Monitor), None, 1).await.unwrap();
-    store.configure_plugin("gate", None, Some("{}"), 1).await.unwrap();
-    store.install_plugin("twin", "1", &[11], (None, None), 1).await.unwrap();
+    store.plugins.configure_plugin("gate", Some(PluginMode::Monitor), None, 1).await.unwrap();
+    store.plugins.configure_plugin("gate", None, Some("{}"), 1).await.unwrap();
+    store.plugins.install_plugin("twin", "1", &[11], (None, None), 1).await.unwrap();
     for number in (0..12).chain([5]) {
-        store.install_plugin("gate", &number.to_string(), &[number], (None, None), 2).await.unwrap();
+        store.plugins.install_plugin("gate", &number.to_string(), &[number], (None, None), 2).await.unwrap();
     }
-    let versions: Vec<_> = store.plugin_versions("gate").await.unwrap().into_iter().map(|it| it.version).collect();
+    let versions: Vec<_> =
+        store.plugins.plugin_versions("gate").await.unwrap().into_iter().map(|it| it.version).collect();
     assert_eq!(versions, ["5", "11", "10", "9", "8", "7", "6", "4", "3", "2"]);
-    assert_eq!(store.component(&digest(&[1])).await.unwrap(), None);
+    assert_eq!(store.plugins.component(&digest(&[1])).await.unwrap(), None);
 
-    store.deactivate_plugin("gate", 3).await.unwrap();
+    store.plugins.deactivate_plugin("gate", 3).await.unwrap();
     let expected = PluginRecord {
         name: "gate".into(),
         digest: None,
@@ -170,11 +171,11 @@ async fn plugins_keep_versions(site: Site) {
         settings: Some("{}".into()),
         updated_at: 3,
     };
-    assert_eq!(store.plugins().await.unwrap()[0], expected);
+    assert_eq!(store.plugins.plugins().await.unwrap()[0], expected);
 
-    assert!(store.delete_plugin("gate").await.unwrap());
-    assert_eq!(store.component(&digest(&[3])).await.unwrap(), None);
-    assert_eq!(store.component(&digest(&[11])).await.unwrap(), Some(vec![11]));
+    assert!(store.plugins.delete_plugin("gate").await.unwrap());
+    assert_eq!(store.plugins.component(&digest(&[3])).await.unwrap(), None);
+    assert_eq!(store.plugins.component(&digest(&[11])).await.unwrap(), Some(vec![11]));
 }
 
 async fn only_real_changes_raise_the_generation(site: Site) {

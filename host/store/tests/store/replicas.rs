@@ -21,27 +21,27 @@ fn replica(id: i64, token: u8) -> Replica {
 
 async fn replicas_are_listed_while_they_live(site: Site) {
     let store = site.open().await;
-    let ids = async || store.replicas().await.unwrap().iter().map(|replica| replica.id).collect::<Vec<_>>();
+    let ids = async || store.replicas.replicas().await.unwrap().iter().map(|replica| replica.id).collect::<Vec<_>>();
     for id in [2, 1] {
-        store.join_replicas(&replica(id, 0), 0).await.unwrap();
+        store.replicas.join_replicas(&replica(id, 0), 0).await.unwrap();
     }
-    let refused = store.join_replicas(&replica(3, 1), 9).await;
+    let refused = store.replicas.join_replicas(&replica(3, 1), 9).await;
     assert!(matches!(refused, Err(Error::OtherAdminToken(_))), "{refused:?}");
-    store.join_replicas(&Replica { id: 4, ..replica(2, 1) }, 10).await.unwrap();
+    store.replicas.join_replicas(&Replica { id: 4, ..replica(2, 1) }, 10).await.unwrap();
     assert_eq!(ids().await, [1, 4]);
 
-    store.renew_replica(&Replica { seen_at: 11, ..replica(4, 1) }).await.unwrap();
-    store.give_up_replicas(10).await.unwrap();
+    store.replicas.renew_replica(&Replica { seen_at: 11, ..replica(4, 1) }).await.unwrap();
+    store.replicas.give_up_replicas(10).await.unwrap();
     assert_eq!(ids().await, [4]);
-    store.renew_replica(&replica(1, 0)).await.unwrap();
-    store.leave_replicas(4).await.unwrap();
-    assert_eq!(store.replicas().await.unwrap(), [replica(1, 0)]);
+    store.replicas.renew_replica(&replica(1, 0)).await.unwrap();
+    store.replicas.leave_replicas(4).await.unwrap();
+    assert_eq!(store.replicas.replicas().await.unwrap(), [replica(1, 0)]);
 }
 
 async fn only_postgres_has_a_feed(site: Site) {
     let store = site.open().await;
     let notice = |n: i64| Notice { origin: 7, kind: "change".into(), data: n.to_string() };
-    let mut feed = store.feed();
+    let mut feed = store.replicas.feed();
     assert_eq!(feed.is_some(), site.url.is_some());
     let mut generation = 0;
     if let Some(feed) = &mut feed {
@@ -50,11 +50,11 @@ async fn only_postgres_has_a_feed(site: Site) {
         timeout(PATIENCE, feed.hinted()).await.unwrap();
     }
     for id in ["ended", "open"] {
-        store.insert_turn(&turn(id, None)).await.unwrap();
+        store.turns.insert_turn(&turn(id, None)).await.unwrap();
     }
-    store.publish(&[notice(1), notice(2)]).await.unwrap();
-    store.end_turn("ended", TurnOutcome::Completed, 5).await.unwrap();
-    assert_eq!(store.open_turns().await.unwrap(), ["open"]);
+    store.replicas.publish(&[notice(1), notice(2)]).await.unwrap();
+    store.turns.end_turn("ended", TurnOutcome::Completed, 5).await.unwrap();
+    assert_eq!(store.turns.open_turns().await.unwrap(), ["open"]);
     let Some(mut feed) = feed else { return assert_eq!(site.execute("SELECT * FROM notices").await, 0) };
 
     let (news, ended) =
@@ -63,19 +63,19 @@ async fn only_postgres_has_a_feed(site: Site) {
         (news.generation, news.missed, news.notices),
         (generation + 1, false, vec![notice(1), notice(2), ended])
     );
-    store.publish(&(0..=KEPT_NOTICES).map(notice).collect::<Vec<_>>()).await.unwrap();
-    store.publish(&[notice(0)]).await.unwrap();
+    store.replicas.publish(&(0..=KEPT_NOTICES).map(notice).collect::<Vec<_>>()).await.unwrap();
+    store.replicas.publish(&[notice(0)]).await.unwrap();
     assert!(feed.read().await.unwrap().missed);
     assert!(!feed.read().await.unwrap().missed);
 }
 
 async fn edits_take_turns(site: Site) {
     let replicas = site.replicas(2).await;
-    let first = replicas[0].lock_edits().await.unwrap();
+    let first = replicas[0].replicas.lock_edits().await.unwrap();
     // The holder can write, on either engine.
     replicas[0].set_setting("a", "b").await.unwrap();
     let other = replicas[1].clone();
-    let second = tokio::spawn(async move { other.lock_edits().await.map(drop) });
+    let second = tokio::spawn(async move { other.replicas.lock_edits().await.map(drop) });
     let waiters = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'";
     while site.url.is_some() && site.execute(waiters).await == 0 {
         assert!(!second.is_finished());
@@ -115,10 +115,10 @@ async fn a_copy_has_every_table_and_row_and_a_failed_one_leaves_nothing() {
 async fn compiled_code_is_handed_over_only_for_its_own_component(site: Site) {
     let store = site.open().await;
     for n in 0..5 {
-        store.put_compiled(&[n; 32], vec![n, 0]).await.unwrap();
+        store.plugins.put_compiled(&[n; 32], vec![n, 0]).await.unwrap();
     }
-    assert_eq!(store.compiled(&[0; 32]).await.unwrap(), None);
-    assert_eq!(store.compiled(&[1; 32]).await.unwrap(), Some(vec![1, 0]));
+    assert_eq!(store.plugins.compiled(&[0; 32]).await.unwrap(), None);
+    assert_eq!(store.plugins.compiled(&[1; 32]).await.unwrap(), Some(vec![1, 0]));
     site.execute("UPDATE compiled SET code = (SELECT code FROM compiled WHERE id = 5)").await;
-    assert_eq!(store.compiled(&[1; 32]).await.unwrap(), None);
+    assert_eq!(store.plugins.compiled(&[1; 32]).await.unwrap(), None);
 }

@@ -10,12 +10,12 @@ on_both_engines!(
 );
 
 async fn signed_in(store: &Store, agent: &str, content: &str) -> i64 {
-    store.put_sign_in("crm", agent, &content.into()).await.unwrap();
-    store.sign_in("crm", agent).await.unwrap().unwrap().version
+    store.sign_ins.put_sign_in("crm", agent, &content.into()).await.unwrap();
+    store.sign_ins.sign_in("crm", agent).await.unwrap().unwrap().version
 }
 
 async fn contents(store: &Store) -> Vec<String> {
-    let rows = store.sign_ins().await.unwrap();
+    let rows = store.sign_ins.sign_ins().await.unwrap();
     rows.into_iter().map(|row| format!("{}/{}: {}", row.server, row.agent, row.content.0)).collect()
 }
 
@@ -32,35 +32,35 @@ async fn one_replica_refreshes_each_version(site: Site) {
     let replicas = site.replicas(3).await;
     let store = &replicas[0];
     let version = signed_in(store, "", "first").await;
-    let claims = race(&replicas, |store, _| async move { store.claim_refresh(version, 10, 20).await }).await;
+    let claims = race(&replicas, |store, _| async move { store.sign_ins.claim_refresh(version, 10, 20).await }).await;
     assert_eq!(claims.into_iter().filter(|won| *won).count(), 1);
 
-    assert!(store.claim_refresh(version, 20, 30).await.unwrap(), "a claim runs out");
-    store.release_refresh(version, 20).await.unwrap();
-    assert!(!store.claim_refresh(version, 21, 31).await.unwrap(), "a late holder frees no later claim");
-    store.release_refresh(version, 30).await.unwrap();
-    assert!(store.claim_refresh(version, 21, 31).await.unwrap());
+    assert!(store.sign_ins.claim_refresh(version, 20, 30).await.unwrap(), "a claim runs out");
+    store.sign_ins.release_refresh(version, 20).await.unwrap();
+    assert!(!store.sign_ins.claim_refresh(version, 21, 31).await.unwrap(), "a late holder frees no later claim");
+    store.sign_ins.release_refresh(version, 30).await.unwrap();
+    assert!(store.sign_ins.claim_refresh(version, 21, 31).await.unwrap());
 
-    assert!(store.finish_refresh(version, &"second".into()).await.unwrap());
-    assert!(!store.claim_refresh(version, 99, 100).await.unwrap());
-    let next = store.sign_in("crm", "").await.unwrap().unwrap();
+    assert!(store.sign_ins.finish_refresh(version, &"second".into()).await.unwrap());
+    assert!(!store.sign_ins.claim_refresh(version, 99, 100).await.unwrap());
+    let next = store.sign_ins.sign_in("crm", "").await.unwrap().unwrap();
     assert_eq!((next.content.0.as_str(), next.version), ("second", store.generation().await.unwrap()));
-    assert!(store.claim_refresh(next.version, 22, 32).await.unwrap());
+    assert!(store.sign_ins.claim_refresh(next.version, 22, 32).await.unwrap());
 }
 
 async fn a_late_refresh_undoes_no_sign_in_or_out(site: Site) {
     let store = site.open().await;
     let first = signed_in(&store, "", "first").await;
-    store.put_sign_in_need(&need("")).await.unwrap();
-    assert_eq!(store.sign_in_need("crm", "").await.unwrap(), Some(need("")));
+    store.sign_ins.put_sign_in_need(&need("")).await.unwrap();
+    assert_eq!(store.sign_ins.sign_in_need("crm", "").await.unwrap(), Some(need("")));
     let second = signed_in(&store, "", "second").await;
-    assert_eq!(store.sign_in_needs().await.unwrap(), []);
-    assert!(!store.finish_refresh(first, &"late".into()).await.unwrap());
+    assert_eq!(store.sign_ins.sign_in_needs().await.unwrap(), []);
+    assert!(!store.sign_ins.finish_refresh(first, &"late".into()).await.unwrap());
 
-    assert_eq!(store.delete_sign_in("crm", "").await.unwrap().unwrap().content.0, "second");
-    assert_eq!(store.delete_sign_in("crm", "").await.unwrap(), None);
+    assert_eq!(store.sign_ins.delete_sign_in("crm", "").await.unwrap().unwrap().content.0, "second");
+    assert_eq!(store.sign_ins.delete_sign_in("crm", "").await.unwrap(), None);
     signed_in(&store, "", "third").await;
-    assert!(!store.finish_refresh(second, &"late".into()).await.unwrap());
+    assert!(!store.sign_ins.finish_refresh(second, &"late".into()).await.unwrap());
     assert_eq!(contents(&store).await, ["crm/: third"]);
 }
 
@@ -68,14 +68,14 @@ async fn a_state_is_taken_once_and_in_time(site: Site) {
     let replicas = site.replicas(3).await;
     let store = &replicas[0];
     for state in ["prompt", "late"] {
-        store.begin_sign_in(&pending(state, "", 10), 0).await.unwrap();
+        store.sign_ins.begin_sign_in(&pending(state, "", 10), 0).await.unwrap();
     }
-    let take = |store: Store, _| async move { store.take_pending_sign_in(&hash_token("prompt"), 9).await };
+    let take = |store: Store, _| async move { store.sign_ins.take_pending_sign_in(&hash_token("prompt"), 9).await };
     let taken: Vec<_> = race(&replicas, take).await.into_iter().flatten().collect();
     assert_eq!(taken, [pending("prompt", "", 10)]);
-    assert_eq!(store.take_pending_sign_in(&hash_token("late"), 10).await.unwrap(), None);
+    assert_eq!(store.sign_ins.take_pending_sign_in(&hash_token("late"), 10).await.unwrap(), None);
 
-    store.begin_sign_in(&pending("next", "", 20), 10).await.unwrap();
+    store.sign_ins.begin_sign_in(&pending("next", "", 20), 10).await.unwrap();
     assert_eq!(site.execute("SELECT 1 FROM pending_sign_ins").await, 1);
 }
 
@@ -89,8 +89,8 @@ async fn sign_ins_follow_their_server_and_go_with_their_agent(site: Site) {
             AgentRecord { name: name.into(), token_hash: None, config: "{}".into(), created_at: 1, updated_at: 1 };
         store.insert_agent(&agent).await.unwrap();
         signed_in(&store, name, "token").await;
-        store.begin_sign_in(&pending(name, name, 10), 0).await.unwrap();
-        store.put_sign_in_need(&need(name)).await.unwrap();
+        store.sign_ins.begin_sign_in(&pending(name, name, 10), 0).await.unwrap();
+        store.sign_ins.put_sign_in_need(&need(name)).await.unwrap();
     }
     let rows = "SELECT 1 FROM sign_ins UNION ALL SELECT 1 FROM pending_sign_ins UNION ALL SELECT 1 FROM sign_in_needs";
 

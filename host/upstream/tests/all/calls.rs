@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::{BoxFuture, join_all};
 use mews_config::Limits;
-use mews_upstream::{Caller, ErrorCode, Event, InProcess, Outgoing};
+use mews_upstream::{ErrorCode, Event, InProcess, Outgoing, Requester};
 use mews_wire::{Json, Object, Reply, Rules};
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ use crate::rig::*;
 
 const AWKWARD: &str = r#"{"id":9007199254740993, "priority":0.60,"big":1e400,"text":"\ud83d é\u00e9","content":[]}"#;
 
-async fn sent(rig: &Rig, caller: &Caller<'_>, params: String) -> Object {
+async fn sent(rig: &Rig, caller: &Requester<'_>, params: String) -> Object {
     let params = Object::parse(params, Rules::ANY).unwrap();
     let outgoing = Outgoing {
         method: "tools/call",
@@ -45,7 +45,7 @@ async fn owned_metadata_and_tasks_follow_the_eras() {
     let key = |name: &str| format!("io.modelcontextprotocol/{name}");
     let declared = json!({"roots": {}, "tasks": {}, "extensions": {key("tasks"): {}}});
     let text = declared.to_string();
-    let caller = Caller { capabilities: Json::parse(&text).unwrap(), log_level: Some("info"), ..agent("a") };
+    let caller = Requester { capabilities: Json::parse(&text).unwrap(), log_level: Some("info"), ..agent("a") };
     let legacy = json!({"task": {}, "_meta": {"progressToken": "theirs"}}).to_string();
     let modern =
         json!({"task": {}, "_meta": {key("protocolVersion"): "2026-07-28", key("clientInfo"): {}}}).to_string();

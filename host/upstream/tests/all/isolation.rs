@@ -2,7 +2,7 @@
 
 use http::HeaderMap;
 use mews_config::Limits;
-use mews_upstream::{Caller, ErrorCode, State};
+use mews_upstream::{ErrorCode, Requester, State};
 use serde_json::json;
 
 use crate::rig::*;
@@ -10,7 +10,7 @@ use crate::rig::*;
 #[tokio::test]
 async fn isolation_decides_who_shares_a_process() {
     let folder = std::env::temp_dir();
-    let inside = |caller| Caller { project: Some(&folder), ..caller };
+    let inside = |caller| Requester { project: Some(&folder), ..caller };
     let callers = [inside(session("s")), session("t"), inside(agent("b"))];
     for (isolation, expected) in
         [("shared", [true, true]), ("agent", [true, false]), ("project", [false, true]), ("session", [false, false])]
@@ -28,7 +28,7 @@ async fn each_project_gets_its_own_process_and_list() {
     assert_eq!(rig.call("echo", json!({})).await.unwrap_err().code, ErrorCode::ProjectRequired);
     for folder in [tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap()] {
         let path = folder.path().canonicalize().unwrap();
-        let caller = Caller { project: Some(&path), ..agent("a") };
+        let caller = Requester { project: Some(&path), ..agent("a") };
         let listing = rig.upstream.listing_for(&caller).await.unwrap();
         assert_eq!(value(&listing.resources[0])["name"], json!(path));
         assert_eq!(rig.echo(&caller).await["cwd"], json!(path));
@@ -45,7 +45,7 @@ async fn tenants_share_neither_a_session_nor_a_list() {
         let pairs = [("x-org", org), ("authorization", "Bearer mews"), ("x-other", "1")];
         let headers: HeaderMap =
             pairs.into_iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
-        let caller = Caller { headers: &headers, ..agent("a") };
+        let caller = Requester { headers: &headers, ..agent("a") };
         let mut listed = names(&rig.upstream.listing_for(&caller).await.unwrap());
         listed.retain(|name| !name.starts_with('t'));
         assert_eq!(listed, [org]);

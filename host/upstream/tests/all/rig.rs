@@ -10,7 +10,7 @@ use futures_util::future::BoxFuture;
 use http::HeaderMap;
 use mews_config::{Limits, ServerConfig, Variables};
 use mews_upstream::{
-    Caller, Error, Event, Exchange, Host, InProcess, Listing, Outgoing, Owner, Reaper, Shared, Upstream,
+    Error, Event, Exchange, Host, InProcess, Listing, Outgoing, Owner, Reaper, Requester, Shared, Upstream,
 };
 use mews_wire::{Json, Notification, Object, Reply};
 use parking_lot::Mutex;
@@ -31,13 +31,13 @@ pub fn every_way() -> impl Iterator<Item = &'static str> {
     STREAMING.into_iter().chain(["json legacy", "json modern"])
 }
 
-pub fn agent(agent: &str) -> Caller<'_> {
+pub fn agent(agent: &str) -> Requester<'_> {
     static NONE: LazyLock<HeaderMap> = LazyLock::new(HeaderMap::new);
-    Caller { agent, session: None, project: None, headers: &NONE, capabilities: Json::EMPTY_OBJECT, log_level: None }
+    Requester { agent, session: None, project: None, headers: &NONE, capabilities: Json::EMPTY_OBJECT, log_level: None }
 }
 
-pub fn session(session: &str) -> Caller<'_> {
-    Caller { session: Some(session), ..agent("a") }
+pub fn session(session: &str) -> Requester<'_> {
+    Requester { session: Some(session), ..agent("a") }
 }
 
 pub fn value(object: &Object) -> Value {
@@ -164,14 +164,14 @@ impl Rig {
         Self { upstream, heard, remote }
     }
 
-    pub async fn send(&self, caller: &Caller<'_>, tool: &str, arguments: Value) -> Result<Exchange, Error> {
+    pub async fn send(&self, caller: &Requester<'_>, tool: &str, arguments: Value) -> Result<Exchange, Error> {
         let params = Object::from_value(&json!({"name": tool, "arguments": arguments}));
         self.upstream
             .send(caller, Outgoing { method: "tools/call", params: &params, patch: &[], tool: None, trace: &[] })
             .await
     }
 
-    pub async fn call_as(&self, caller: &Caller<'_>, tool: &str, arguments: Value) -> Result<Value, Error> {
+    pub async fn call_as(&self, caller: &Requester<'_>, tool: &str, arguments: Value) -> Result<Value, Error> {
         finish(&mut self.send(caller, tool, arguments).await?).await.map(|result| value(&result))
     }
 
@@ -179,7 +179,7 @@ impl Rig {
         self.call_as(&agent("a"), tool, arguments).await
     }
 
-    pub async fn echo(&self, caller: &Caller<'_>) -> Value {
+    pub async fn echo(&self, caller: &Requester<'_>) -> Value {
         self.call_as(caller, "echo", json!({})).await.unwrap()
     }
 

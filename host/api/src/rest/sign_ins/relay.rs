@@ -6,7 +6,7 @@ use axum::Router;
 use axum::extract::RawQuery;
 use axum::response::{IntoResponse, Redirect};
 use http::{StatusCode, Uri};
-use mews_gateway::manage::sign_ins::TIME_TO_SIGN_IN;
+use mews_admin::sign_ins::TIME_TO_SIGN_IN;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 

@@ -247,6 +247,6 @@ fn tool_and_server(tool: &Value, server: Option<&Value>) -> Result<(Arc<ToolFact
     let server = server.map(|server| Server::deserialize(in_full(server))).transpose().context("in `server`")?;
     let (server, definition) = (server.unwrap_or_default().facts(), in_full(tool));
     let name = definition["name"].as_str().context("`tool` is a name, or a definition that has one.")?;
-    let id = mews_gateway::tool_id(&server.name, name, true);
+    let id = mews_routing::names::id(&server.name, name, true);
     Ok((Arc::new(ToolFacts { id, name: name.into(), definition: definition.to_string().into() }), server))
 }

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use mews_gateway::{Host, OwnTools};
+use mews_contract::{Host, OwnTools};
 use serde_json::{Value, json};
 use toml_edit::{DocumentMut, Item, TableLike};
 

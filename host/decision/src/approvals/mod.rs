@@ -1,0 +1,166 @@
+//! Closes approvals that have run out or been overtaken, and tells of each. The store holds the state machine.
+
+mod review;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use mews_contract::{Error, Result, RunInfo};
+use mews_http::outbound;
+use mews_replicas::Events;
+use mews_routing::Current;
+use mews_runtime::{Clock, Tasks, timestamp};
+use mews_store::{Approval, Store};
+use mews_wire::{Raw, Rules, method};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::sync::watch;
+use utoipa::ToSchema;
+
+use crate::stop::StopReason;
+
+/// Of an approval, and of a rejection.
+pub const LIFETIME: Duration = Duration::from_secs(72 * 3600);
+const WEBHOOK_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// What is stored as an approval's reason.
+#[derive(Serialize, Deserialize)]
+pub struct Details {
+    pub tool_id: Arc<str>,
+    /// `None` for a tool call.
+    pub method: Option<String>,
+    pub because: StopReason,
+}
+
+impl Details {
+    pub fn of(approval: &Approval) -> Result<Self> {
+        serde_json::from_str(&approval.reason).map_err(|_| damaged())
+    }
+}
+
+fn damaged() -> Error {
+    mews_store::Error::Damaged("approval").into()
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ApprovalInfo {
+    pub id: String,
+    /// `pending`, `approved`, `rejected`, `used`, `released`, `lapsed` or `expired`.
+    pub status: &'static str,
+    pub agent: String,
+    pub server: String,
+    /// `tools/call`, `prompts/get` or `resources/read`.
+    pub method: String,
+    /// The id of the tool or prompt, or the URI of the resource.
+    pub tool: String,
+    #[schema(value_type = Object)]
+    pub arguments: Raw,
+    pub reason: String,
+    pub code: String,
+    pub policy: Option<String>,
+    /// Whether it may be approved with a wider scope than `once`.
+    pub widenable: bool,
+    pub conversation_id: Option<String>,
+    pub turn_id: Option<String>,
+    pub run_id: Option<String>,
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
+    pub expires_at: Timestamp,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub decided_at: Option<Timestamp>,
+    pub decided_by: Option<String>,
+    pub rejection_reason: Option<String>,
+}
+
+impl ApprovalInfo {
+    pub fn new(approval: Approval, language: &str) -> Result<Self> {
+        let Details { tool_id, method, because } = Details::of(&approval)?;
+        let translated = because.translations.into_iter().find(|(of, _)| of == language).map(|(_, message)| message);
+        Ok(Self {
+            id: approval.id,
+            status: approval.status.as_str(),
+            agent: approval.agent,
+            server: approval.server,
+            method: method.unwrap_or_else(|| method::CALL_TOOL.into()),
+            tool: tool_id.to_string(),
+            arguments: Raw::parse(approval.arguments.0, Rules::ANY).map_err(|_| damaged())?,
+            reason: translated.unwrap_or(because.message),
+            code: because.code,
+            policy: approval.policy,
+            widenable: approval.widenable,
+            conversation_id: approval.conversation,
+            turn_id: approval.turn,
+            run_id: approval.run,
+            created_at: timestamp(approval.created_at),
+            expires_at: timestamp(approval.expires_at),
+            decided_at: approval.decided_at.map(timestamp),
+            decided_by: approval.decided_by,
+            rejection_reason: approval.rejection_reason,
+        })
+    }
+}
+
+pub struct Approvals {
+    pub store: Store,
+    pub clock: Clock,
+    pub tasks: Tasks,
+    pub snapshot: Arc<Current>,
+    pub events: Events,
+    /// Wakes the calls that are held.
+    pub decided: watch::Sender<()>,
+}
+
+impl Approvals {
+    pub async fn expire_approvals(&self) -> mews_store::Result<()> {
+        let expired = self.store.approvals.expire_approvals(self.clock.now()).await?;
+        self.announce_closed(&expired);
+        if expired.is_empty() { Ok(()) } else { self.settle_runs().await }
+    }
+
+    /// Tells operators, and wakes the calls that are held.
+    pub fn announce_closed(&self, closed: &[Approval]) {
+        for Approval { id, status, .. } in closed {
+            self.events.send("approval", json!({"id": id, "status": status}));
+            self.decided.send_replace(());
+        }
+    }
+
+    /// The arguments stay out of both the event and the webhook: they may be private, and are one request away.
+    pub fn announce_opened(&self, approval: &Approval) {
+        let Ok(info) = ApprovalInfo::new(approval.clone(), "en") else { return };
+        // A URI is as private as arguments are.
+        let tool = if info.method == method::READ_RESOURCE { &info.method } else { &info.tool };
+        let summary = json!({
+            "id": info.id, "status": info.status, "agent": info.agent, "tool": tool, "code": info.code,
+            "policy": info.policy, "runId": info.run_id, "expiresAt": info.expires_at,
+        });
+        if let Some(webhook) = self.snapshot.load().config.approvals.webhook.clone() {
+            let text = format!("{} asks to call {tool} (approval {})", info.agent, info.id);
+            let body = json!({"text": text, "approval": summary});
+            self.tasks.spawn(async move {
+                let sent = async {
+                    let client =
+                        outbound::client(&webhook, reqwest::Client::builder().timeout(WEBHOOK_TIMEOUT)).await?;
+                    client.post(webhook).json(&body).send().await?.error_for_status()
+                };
+                if let Err(error) = sent.await {
+                    tracing::warn!("the approvals webhook failed: {}", error.without_url());
+                }
+            });
+        }
+        self.events.send("approval", summary);
+    }
+
+    pub async fn settle_runs(&self) -> mews_store::Result<()> {
+        self.store
+            .turns
+            .settle_runs(self.clock.now())
+            .await?
+            .into_iter()
+            .for_each(|run| self.events.send("run", json!(RunInfo::from(run))));
+        Ok(())
+    }
+}

@@ -1,0 +1,25 @@
+//! Bringing MCP clients over: importing their servers, and writing Mews into their files.
+
+mod client_files;
+mod common;
+mod connect;
+mod differences;
+mod exposure;
+mod grouping;
+mod import;
+mod moving;
+pub mod offline;
+mod plan;
+mod provenance;
+mod snippets;
+mod sources;
+mod upgrade;
+
+pub use common::client_named;
+pub use connect::{Choices, ClientInfo, Connected, SwitchOff};
+pub use exposure::FileWithKeys;
+pub use import::{ImportInput, ServerImport};
+pub use moving::Moving;
+pub use snippets::{PastedServer, Snippet, TOKEN_PLACEHOLDER};
+pub use snippets::{parse_snippet, snippets};
+pub use upgrade::Outdated;

@@ -1,0 +1,234 @@
+//! Requests to addresses that a server has named, and so must not lead wherever it likes.
+
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use http::{Request, Response};
+use mews_config::OAuth;
+use mews_http::{is_loopback, is_public, outbound};
+use rmcp::transport::auth::{OAuthHttpClient, OAuthHttpClientFuture, OAuthHttpRequest};
+use url::{Host, Url};
+
+pub const TIMEOUT: Duration = Duration::from_secs(20);
+const MAX_BODY: usize = 1 << 20;
+
+/// Which addresses a URL's host may turn out to have.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Reach {
+    Anywhere,
+    Loopback,
+    Public,
+}
+
+impl Reach {
+    fn covers(self, address: IpAddr) -> bool {
+        match self {
+            Self::Anywhere => true,
+            Self::Loopback => address.is_loopback(),
+            Self::Public => is_public(address),
+        }
+    }
+}
+
+/// The web as one server's sign-in may see it.
+#[derive(Clone)]
+pub struct Web {
+    /// Without its query, which may hold a key.
+    pub server: Url,
+    pub oauth: OAuth,
+}
+
+fn address_of(url: &Url) -> Option<IpAddr> {
+    match url.host()? {
+        Host::Domain(_) => None,
+        Host::Ipv4(address) => Some(address.into()),
+        Host::Ipv6(address) => Some(address.into()),
+    }
+}
+
+fn distrust(url: &Url, fault: &str) -> String {
+    let origin = url.origin().ascii_serialization();
+    format!("the sign-in leads to {origin}, which {fault}; if you trust it, add it to `oauth.trusted_origins`")
+}
+
+/// An error with its causes, of which the last is often the one that says something.
+pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+impl Web {
+    pub fn new(server: &Url, oauth: &OAuth) -> Self {
+        let mut server = server.clone();
+        server.set_query(None);
+        server.set_fragment(None);
+        Self { server, oauth: oauth.clone() }
+    }
+
+    fn reach(&self, url: &Url) -> Result<Reach, String> {
+        match url.scheme() {
+            "http" | "https" => {}
+            _ => return Err("the sign-in leads to an address that is not https".into()),
+        }
+        if url.origin() == self.server.origin() || self.oauth.trusts(&url.origin()) {
+            Ok(Reach::Anywhere)
+        } else if is_loopback(url) && is_loopback(&self.server) {
+            Ok(Reach::Loopback)
+        } else if url.scheme() != "https" {
+            Err(distrust(url, "is not https"))
+        } else if is_loopback(url) || address_of(url).is_some_and(|address| !is_public(address)) {
+            Err(distrust(url, "is not a public address"))
+        } else {
+            Ok(Reach::Public)
+        }
+    }
+
+    /// The only addresses to connect to, unless any will do.
+    async fn addresses(&self, url: &Url) -> Result<Option<Vec<SocketAddr>>, String> {
+        let reach = self.reach(url)?;
+        let Some(name) = url.domain().filter(|_| reach != Reach::Anywhere) else { return Ok(None) };
+        // A name that does not resolve here may resolve at a proxy. Without one, there is nothing to connect to.
+        let found = tokio::net::lookup_host((name, 0)).await.into_iter().flatten();
+        covered(url, reach, found.collect()).map(Some)
+    }
+
+    /// For an endpoint that is used later, or by a browser.
+    pub async fn check(&self, endpoint: &str) -> Result<(), String> {
+        let url = Url::parse(endpoint).map_err(|_| "the authorization server names an endpoint that is not a URL")?;
+        self.addresses(&url).await.map(drop)
+    }
+
+    /// Follows no redirect.
+    pub async fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Vec<u8>>, String> {
+        let request = reqwest::Request::try_from(request).map_err(|error| with_causes(&error.without_url()))?;
+        let (url, origin) = (request.url().clone(), request.url().origin().ascii_serialization());
+        let failed =
+            |error: reqwest::Error| format!("{origin} cannot be reached: {}", with_causes(&error.without_url()));
+        let exchange = async {
+            let response = self.client(&url).await?.execute(request).await.map_err(failed)?;
+            let mut answer = Response::new(Vec::new());
+            (*answer.status_mut(), *answer.headers_mut()) = (response.status(), response.headers().clone());
+            // Discovery also asks the server itself, which may open a stream that never ends.
+            let kind = response.headers().get(http::header::CONTENT_TYPE);
+            if kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
+                return Ok(answer);
+            }
+            *answer.body_mut() = outbound::body(response, MAX_BODY).await.map_err(failed)?;
+            if answer.body().len() > MAX_BODY {
+                return Err(format!("{origin} answered with more than {MAX_BODY} bytes"));
+            }
+            Ok(answer)
+        };
+        tokio::time::timeout(TIMEOUT, exchange).await.map_err(|_| format!("{origin} did not answer in {TIMEOUT:?}"))?
+    }
+
+    /// Connects to the very addresses that were checked, so a name cannot change its answer in between.
+    async fn client(&self, url: &Url) -> Result<reqwest::Client, String> {
+        let mut builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        if let (Some(addresses), Some(name)) = (self.addresses(url).await?, url.domain()) {
+            builder = builder.resolve_to_addrs(name, &addresses);
+        }
+        if is_loopback(url) && url.scheme() == "http" {
+            builder = builder.tls_certs_only([]);
+        }
+        outbound::client(url, builder).await.map_err(|error| with_causes(&error))
+    }
+}
+
+fn covered(url: &Url, reach: Reach, mut found: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, String> {
+    let resolves = !found.is_empty();
+    found.retain(|address| reach.covers(address.ip()));
+    if resolves && found.is_empty() { Err(distrust(url, "has no public address")) } else { Ok(found) }
+}
+
+impl OAuthHttpClient for Web {
+    fn execute(&self, request: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
+        Box::pin(async { Ok(self.send(request.request).await?) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_leads_only_to_itself_and_to_public_https() {
+        const REMOTE: &str = "https://mcp.example/mcp";
+        const LOCAL: &str = "http://localhost:3000/mcp";
+        let oauth = OAuth { trusted_origins: vec!["http://sso.corp.example:8080/".into()], ..OAuth::default() };
+        for (server, url, expected) in [
+            (REMOTE, "https://MCP.example:443/token", Ok(Reach::Anywhere)),
+            (REMOTE, "https://login.example/token", Ok(Reach::Public)),
+            (REMOTE, "http://sso.corp.example:8080/token", Ok(Reach::Anywhere)),
+            (REMOTE, "http://sso.corp.example/token", Err("not https")),
+            (REMOTE, "http://mcp.example/token", Err("not https")),
+            (REMOTE, "javascript:void(0)", Err("not https")),
+            (REMOTE, "https://mcp.example:8443/token", Ok(Reach::Public)),
+            (REMOTE, "https://mcp.example@10.0.0.1/", Err("not a public")),
+            (REMOTE, "https://localhost/", Err("not a public")),
+            (REMOTE, "https://app.localhost/", Err("not a public")),
+            (REMOTE, "https://2130706433/", Err("not a public")),
+            (REMOTE, "https://169.254.1.1/", Err("not a public")),
+            (REMOTE, "https://[::ffff:192.168.0.1]/", Err("not a public")),
+            (REMOTE, "https://[fd00::1]/", Err("not a public")),
+            (LOCAL, "http://127.0.0.1:4000/token", Ok(Reach::Loopback)),
+            (LOCAL, "http://[::1]:4000/token", Ok(Reach::Loopback)),
+            (LOCAL, "https://login.example/token", Ok(Reach::Public)),
+            (LOCAL, "http://login.example/token", Err("not https")),
+            (LOCAL, "https://192.168.0.1/token", Err("not a public")),
+            ("http://10.0.0.5/mcp", "http://10.0.0.5/token", Ok(Reach::Anywhere)),
+            ("http://10.0.0.5/mcp", "http://127.0.0.1/token", Err("not https")),
+        ] {
+            let reach = Web::new(&server.parse().unwrap(), &oauth).reach(&url.parse().unwrap());
+            match expected {
+                Ok(expected) => assert_eq!(reach, Ok(expected), "{url}"),
+                Err(fault) => assert!(reach.is_err_and(|message| message.contains(fault)), "{url}"),
+            }
+        }
+    }
+
+    /// Asks a mock on loopback, which gives `answer`, on behalf of a remote server. Also says whether it was reached.
+    async fn ask_mock(origin: &str, is_trusted: bool, answer: String) -> (Result<Response<Vec<u8>>, String>, bool) {
+        use tokio::io::{AsyncReadExt, AsyncWriteExt};
+        mews_http::install_tls();
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("{origin}:{}/", listener.local_addr().unwrap().port());
+        let oauth =
+            OAuth { trusted_origins: is_trusted.then(|| url.clone()).into_iter().collect(), ..OAuth::default() };
+        let web = Web::new(&"https://mcp.example/mcp".parse().unwrap(), &oauth);
+        let mut was_reached = false;
+        let serve = async {
+            let (mut stream, _) = listener.accept().await.unwrap();
+            was_reached = stream.read(&mut [0; 4096]).await.is_ok();
+            let _ = stream.write_all(answer.as_bytes()).await;
+            std::future::pending().await
+        };
+        let outcome = tokio::select! {
+            outcome = web.send(Request::get(url).body(Vec::new()).unwrap()) => outcome,
+            never = serve => never,
+        };
+        (outcome, was_reached)
+    }
+
+    #[tokio::test]
+    async fn only_a_trusted_private_origin_is_reached_and_it_leads_nowhere_else() {
+        let moved = "HTTP/1.1 307 Moved\r\nlocation: /next\r\ncontent-length: 0\r\n\r\n";
+        for origin in ["http://127.0.0.1", "https://127.0.0.1", "https://localhost"] {
+            let (outcome, was_reached) = ask_mock(origin, false, moved.into()).await;
+            assert!(outcome.unwrap_err().contains("oauth.trusted_origins") && !was_reached, "{origin}");
+        }
+        let (outcome, was_reached) = ask_mock("http://127.0.0.1", true, moved.into()).await;
+        assert_eq!((outcome.unwrap().status().as_u16(), was_reached), (307, true));
+        let endless = format!("HTTP/1.1 200 OK\r\n\r\n{}", "x".repeat(MAX_BODY + 1));
+        assert!(ask_mock("http://127.0.0.1", true, endless).await.0.unwrap_err().contains("more than"));
+    }
+
+    #[test]
+    fn a_name_keeps_only_its_public_addresses() {
+        let url = "https://login.example".parse().unwrap();
+        let [public, private, loopback] = ["8.8.8.8:0", "10.1.2.3:0", "[::1]:0"].map(|text| text.parse().unwrap());
+        assert_eq!(covered(&url, Reach::Public, vec![private, public, loopback]), Ok(vec![public]));
+        assert_eq!(covered(&url, Reach::Loopback, vec![private, public, loopback]), Ok(vec![loopback]));
+        assert!(covered(&url, Reach::Public, vec![private, loopback]).unwrap_err().contains("no public address"));
+    }
+}

@@ -1,0 +1,163 @@
+//! What one server offers, prepared once for all the callers that see it.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use mews_plugins::{PluginSet, Refusal, ToolFacts};
+use mews_store::{Digest, Pin, digest, digest_parts};
+use mews_upstream::Listing;
+use mews_wire::headers::Param;
+use mews_wire::{Json, Object, Revision, Rules, quote};
+
+use crate::server::{Server, without_secrets};
+use crate::{facts, names};
+
+pub const RETURN_DIRECTLY: &str = "syntheticbrew.ai/return-directly";
+/// Comparing definitions costs depth × size.
+const MAX_DEFINITION_DEPTH: usize = 256;
+/// PostgreSQL refuses a key of about 2,700 bytes, and no snapshot is made while a pin cannot be stored.
+const MAX_PIN_NAME_BYTES: usize = 1024;
+
+/// Their results are always masked, whoever serves them.
+const MEMORY_TOOLS: [&str; 6] =
+    ["memory_search", "search_memory", "memory_expand", "search_knowledge", "get_page", "read_team_memory"];
+
+pub struct Offer {
+    pub server: Arc<Server>,
+    pub listing: Arc<Listing>,
+    /// Tells tenants and projects apart. Empty for the common listing.
+    pub variant: String,
+    capabilities: Object,
+    pub tools: Vec<Arc<Tool>>,
+    pub prompts: Vec<Object>,
+    pub resources: Vec<Object>,
+    pub templates: Vec<Object>,
+}
+
+#[derive(Clone)]
+pub struct Tool {
+    pub id: Arc<str>,
+    /// The server's name for it.
+    pub name: Arc<str>,
+    pub quoted_name: String,
+    pub definition: Object,
+    pub digest: Digest,
+    pub facts: Arc<ToolFacts>,
+    /// Why a policy would hide it.
+    pub flagged: Option<Refusal>,
+    pub read_only: bool,
+    /// Its definition says that its result is a final answer.
+    pub marked_terminal: bool,
+    /// Its definition says that it runs only as a task of the legacy design.
+    pub needs_task: bool,
+    /// Its results are always masked.
+    pub is_memory: bool,
+    pub mirrored: Vec<Param>,
+}
+
+impl Offer {
+    pub async fn new(server: Arc<Server>, listing: Arc<Listing>, variant: String, plugins: &PluginSet) -> Self {
+        let cleaned =
+            |items: &[Object]| items.iter().map(|item| server.secrets.remove_from(item.clone())).collect::<Vec<_>>();
+        let (mut tools, mut seen) = (Vec::new(), foldhash::HashSet::default());
+        for definition in cleaned(&listing.tools) {
+            if let Err(error) =
+                Json::parse_with(definition.as_str(), Rules { max_depth: MAX_DEFINITION_DEPTH, ..Rules::ANY })
+            {
+                tracing::warn!("a tool of the server `{}` is left out: {error}", server.name);
+                continue;
+            }
+            let Some(name) = definition.string("name").map(Arc::<str>::from).filter(|name| seen.insert(name.clone()))
+            else {
+                continue;
+            };
+            let id: Arc<str> = names::id(&server.name, &name, server.resolved.prefix).into();
+            let tool = Tool::new(id, name, definition);
+            let screened = plugins.screen_tool(&tool.facts, &server.facts).await;
+            let flagged = facts::concluded(screened, &format!("the tool `{}`", tool.id));
+            let flagged = flagged.map(|refusal| without_secrets(refusal, &server.secrets));
+            tools.push(Arc::new(Tool { flagged, ..tool }));
+        }
+        let (prompts, resources, templates) =
+            (cleaned(&listing.prompts), cleaned(&listing.resources), cleaned(&listing.templates));
+        let capabilities = server.secrets.remove_from(listing.capabilities.clone());
+        Self { server, listing, variant, capabilities, tools, prompts, resources, templates }
+    }
+
+    pub fn capability(&self, path: &[&str]) -> Option<Json<'_>> {
+        self.capabilities.json().at(path).filter(|value| !value.is_null() && value.as_bool() != Some(false))
+    }
+
+    pub fn advertises(&self, path: &[&str]) -> bool {
+        self.capability(path).is_some()
+    }
+
+    pub fn has_memory_tools(&self) -> bool {
+        self.tools.iter().any(|tool| tool.is_memory)
+    }
+
+    /// The first revision had completions, and no capability for them.
+    pub fn completes(&self) -> bool {
+        self.advertises(&["completions"]) || self.listing.revision == Revision::V2024_11_05
+    }
+
+    /// The name that this definition is kept under once it is accepted. In the common listing it replaces the tool's
+    /// earlier one; a tenant's or a project's stands beside it.
+    pub fn pin_name(&self, tool: &Tool) -> String {
+        if self.variant.is_empty() {
+            tool.pin_name()
+        } else {
+            format!("{}\n{}", tool.pin_name(), hex::encode(tool.digest))
+        }
+    }
+
+    /// What an approval is tied to: the tool as it is defined, on the server as it is launched.
+    pub fn definition_digest(&self, tool: &Tool) -> Digest {
+        digest_parts(&[&self.server.fingerprint, &tool.digest])
+    }
+
+    pub fn pin(&self, tool: &Tool, now: i64) -> Pin {
+        let (server, definition) = (self.server.name.to_string(), tool.definition.as_str().into());
+        Pin { server, tool: self.pin_name(tool), digest: tool.digest, definition, accepted_at: now }
+    }
+}
+
+impl Tool {
+    pub fn new(id: Arc<str>, name: Arc<str>, definition: Object) -> Self {
+        let is_true = |key, inner| definition.get(key).and_then(|value| value.get(inner)?.as_bool()) == Some(true);
+        Self {
+            quoted_name: quote(&name),
+            digest: digest(definition.json().canonical().as_bytes()),
+            facts: Arc::new(facts::tool_facts(&id, &name, &definition)),
+            flagged: None,
+            read_only: is_true("annotations", "readOnlyHint"),
+            marked_terminal: is_true("_meta", RETURN_DIRECTLY),
+            needs_task: definition.json().at(&["execution", "taskSupport"]).and_then(Json::as_str).as_deref()
+                == Some("required"),
+            is_memory: MEMORY_TOOLS.contains(&&*id),
+            mirrored: Param::of_tool(&definition).unwrap_or_default(),
+            id,
+            name,
+            definition,
+        }
+    }
+
+    /// The URI of its user interface.
+    pub fn app(&self) -> Option<Cow<'_, str>> {
+        let uri = self.definition.meta("ui").and_then(|ui| ui.get("resourceUri"));
+        uri.or_else(|| self.definition.meta("ui/resourceUri"))?.as_str()
+    }
+
+    /// The name that its first definition is kept under.
+    pub fn pin_name(&self) -> String {
+        let name = self.name.escape_debug().to_string();
+        // No escaped name holds a tab.
+        if name.len() <= MAX_PIN_NAME_BYTES { name } else { format!("\t{}", hex::encode(digest(name.as_bytes()))) }
+    }
+
+    /// The same tool under the id that it gets when its usual one is taken.
+    pub fn displaced(&self, server: &str) -> Self {
+        let id: Arc<str> = names::displaced_id(server, &self.name).into();
+        Self { facts: Arc::new(facts::tool_facts(&id, &self.name, &self.definition)), id, ..self.clone() }
+    }
+}

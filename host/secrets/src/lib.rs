@@ -1,0 +1,10 @@
+//! Removes the secrets that Mews holds from text that leaves it.
+
+mod hint;
+mod removal;
+mod tokens;
+
+pub use hint::Hint;
+pub use removal::MARKER;
+pub use removal::{Changing, Secrets, holds_marker};
+pub use tokens::Tokens;
