@@ -32,7 +32,7 @@ async fn secrets_grants_and_approvals_run_out() {
     let admin = Admin::start(options).await.unwrap();
     let gateway = admin.gateway.clone();
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let api = mews_api::Api::new(admin, listener.local_addr().unwrap(), program.into()).await;
+    let api = mews_endpoints::Api::new(admin, listener.local_addr().unwrap(), program.into()).await;
     let [operator, agent] = [ADMIN_TOKEN, &token_of(AGENT)].map(|token| Rest::new(&api.local_url, Some(token)));
     tokio::spawn(mews_api::serve(api, listener, std::future::pending()));
     let pass = async |minutes: u32| {

@@ -1,10 +1,10 @@
 //! What a change did: the values before and after it, less secrets.
 
 use mews_config::{AgentConfig, HIDDEN, OAuth, ServerConfig};
+use mews_contract::JsonObject;
 use mews_plugins::Manifest;
 use serde_json::{Map, Value, json};
 
-use crate::input::JsonObject;
 use crate::settings;
 
 /// A value, and the same as people may see it. What `shown` leaves out is a secret.

@@ -1,9 +1,6 @@
 //! What the operators' requests have in common.
 
-use mews_contract::{Error, ErrorKind, Result};
-use serde_json::{Map, Value};
-
-pub type JsonObject = Map<String, Value>;
+use mews_contract::{Error, ErrorKind, JsonObject, Result};
 
 /// Takes `name` out of the input, and drops the keys that only an answer has, so that one can be sent back.
 pub fn take_name(input: &mut JsonObject, output_only: &[&str]) -> Result<Option<String>> {

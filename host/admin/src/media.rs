@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use mews_callers::Operator;
-use mews_contract::{BalanceInfo, JobInfo, Result};
+use mews_contract::{BalanceInfo, EntryInfo, JobInfo, Result, ServerInfo};
 use mews_gateway::{Media, MediaProvider, Plugins, cap_setting, check_kind, default_setting};
 use mews_plugins::media::Mapping;
 use mews_routing::Agent;
@@ -15,12 +15,12 @@ use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
+use crate::catalog::Catalog;
 use crate::catalog::install::Installation;
-use crate::catalog::{Catalog, EntryInfo};
 use crate::changes::{Redacted, difference};
 use crate::edits::Edits;
 use crate::etag::{IfMatch, etag};
-use crate::servers::{ServerInfo, Servers};
+use crate::servers::Servers;
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use futures_util::{Stream, stream};
-use jiff::Timestamp;
 use mews_callers::Operator;
-use mews_contract::{Error, Result};
+use mews_contract::{Conflict, Error, ImportInfo, NoteInfo, Result};
 use mews_gateway::{EXCERPT_CHARS, draft, rounded, scope};
 use mews_notes::{EXPORTED, MAX_SOURCE_CHARS, NewNote, Reading, Skipped, title_or_start};
 use mews_runtime::{Clock, blocking, timestamp};
-use mews_store::{Draft, Import, ImportCounts, Note, NoteScope, Query, Sealer, Store};
+use mews_store::{Draft, ImportCounts, Note, NoteScope, Query, Sealer, Store};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
@@ -24,31 +23,6 @@ const EXPORT_PAGE: u32 = 200;
 /// The most notes that one transaction stores.
 const NOTES_AT_ONCE: usize = 1024;
 const SAMPLE_SIZE: usize = 5;
-
-#[derive(Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct NoteInfo {
-    pub id: String,
-    /// Its version, for `If-Match`.
-    pub etag: String,
-    pub title: String,
-    pub content: String,
-    pub source: String,
-    pub project_id: Option<String>,
-    pub project_type: Option<String>,
-    /// The import that brought it, unless it has been edited since.
-    pub import_id: Option<String>,
-    #[schema(value_type = String, format = DateTime)]
-    pub created_at: Timestamp,
-    #[schema(value_type = String, format = DateTime)]
-    pub updated_at: Timestamp,
-    /// In a search.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub score: Option<f64>,
-    /// In a search.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub excerpt: Option<String>,
-}
 
 #[derive(Serialize, ToSchema)]
 pub struct Notes {
@@ -135,20 +109,6 @@ impl Paths {
     }
 }
 
-/// A note that an import leaves out, since Mews has a version of it that it may not replace.
-#[derive(Serialize, Deserialize, ToSchema)]
-#[schema(as = NoteConflict)]
-pub struct Conflict {
-    pub source: String,
-    pub title: String,
-}
-
-impl From<(String, String)> for Conflict {
-    fn from((source, title): (String, String)) -> Self {
-        Self { source, title }
-    }
-}
-
 #[derive(Serialize, ToSchema)]
 pub struct Preview {
     pub added: i64,
@@ -158,20 +118,6 @@ pub struct Preview {
     /// The first few titles.
     pub sample: Vec<String>,
     pub skipped: Vec<Skipped>,
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct ImportInfo {
-    pub id: String,
-    pub name: String,
-    pub added: i64,
-    pub updated: i64,
-    pub unchanged: i64,
-    #[schema(value_type = String, format = DateTime)]
-    pub created_at: Timestamp,
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pub rolled_back_at: Option<Timestamp>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -190,43 +136,21 @@ pub struct RolledBack {
     pub removed: usize,
 }
 
-impl NoteInfo {
-    fn new(note: Note, sealer: &Sealer) -> Self {
-        let state = json!(["note", note.id, note.title, note.content, note.scope.project(), note.scope.project_type()]);
-        Self {
-            etag: etag(sealer, &state),
-            project_id: note.scope.project().map(String::from),
-            project_type: note.scope.project_type().map(String::from),
-            id: note.id,
-            title: note.title,
-            content: note.content,
-            source: note.source,
-            import_id: note.import,
-            created_at: timestamp(note.created_at),
-            updated_at: timestamp(note.updated_at),
-            score: None,
-            excerpt: None,
-        }
-    }
-}
-
-impl From<Import> for ImportInfo {
-    fn from(Import { id, name, added, updated, unchanged, created_at, rolled_back_at }: Import) -> Self {
-        Self {
-            id,
-            name,
-            added,
-            updated,
-            unchanged,
-            created_at: timestamp(created_at),
-            rolled_back_at: rolled_back_at.map(timestamp),
-        }
-    }
-}
-
-impl From<NoteInfo> for NewNote {
-    fn from(NoteInfo { title, content, source, project_id, project_type, .. }: NoteInfo) -> Self {
-        Self { title, content, source: Some(source), origin: None, project_id, project_type }
+fn note_info(note: Note, sealer: &Sealer) -> NoteInfo {
+    let state = json!(["note", note.id, note.title, note.content, note.scope.project(), note.scope.project_type()]);
+    NoteInfo {
+        etag: etag(sealer, &state),
+        project_id: note.scope.project().map(String::from),
+        project_type: note.scope.project_type().map(String::from),
+        id: note.id,
+        title: note.title,
+        content: note.content,
+        source: note.source,
+        import_id: note.import,
+        created_at: timestamp(note.created_at),
+        updated_at: timestamp(note.updated_at),
+        score: None,
+        excerpt: None,
     }
 }
 
@@ -288,7 +212,7 @@ impl Memory {
         let notes = self.store.notes.notes(filter.scopes()?.as_deref(), before, limit).await?;
         let next = next_page(&notes, limit, |last| last.seq);
         Ok(Notes {
-            notes: notes.into_iter().map(|note| NoteInfo::new(note, self.store.sealer())).collect(),
+            notes: notes.into_iter().map(|note| note_info(note, self.store.sealer())).collect(),
             next,
             more: None,
         })
@@ -301,21 +225,21 @@ impl Memory {
         let notes = found.hits.into_iter().map(|hit| NoteInfo {
             score: Some(rounded(hit.score)),
             excerpt: Some(query.excerpt(&hit.note.content, EXCERPT_CHARS)),
-            ..NoteInfo::new(hit.note, self.store.sealer())
+            ..note_info(hit.note, self.store.sealer())
         });
         Ok(Notes { notes: notes.collect(), next: None, more: Some(found.more) })
     }
 
     pub async fn note(&self, id: &str) -> Result<NoteInfo> {
         let note = self.store.notes.note(id, None).await?.ok_or_else(|| Error::not_found("note_not_found", id))?;
-        Ok(NoteInfo::new(note, self.store.sealer()))
+        Ok(note_info(note, self.store.sealer()))
     }
 
     pub async fn add_note(&self, operator: &Operator, note: NewNote) -> Result<NoteInfo> {
         let draft = draft(NewNote { origin: None, ..note }, "operator")?;
         let note = self.store.notes.add_note(&draft, self.clock.now()).await?;
         self.edits.record_change(operator, "note.add", &note.id, None).await?;
-        Ok(NoteInfo::new(note, self.store.sealer()))
+        Ok(note_info(note, self.store.sealer()))
     }
 
     pub async fn edit_note(
@@ -337,7 +261,7 @@ impl Memory {
         let note = self.store.notes.edit_note(id, &draft(note, "")?, self.clock.now()).await?;
         let note = note.ok_or_else(|| Error::not_found("note_not_found", id))?;
         self.edits.record_change(operator, "note.update", id, None).await?;
-        Ok(NoteInfo::new(note, self.store.sealer()))
+        Ok(note_info(note, self.store.sealer()))
     }
 
     pub async fn delete_note(&self, operator: &Operator, id: &str, if_match: &IfMatch) -> Result<()> {
@@ -357,7 +281,7 @@ impl Memory {
             let Some(last) = page.last().map(|last| last.seq) else { return Ok(None) };
             let section = |note: Note| {
                 let origin = note.provenance().map(|provenance| format!("{EXPORTED}{provenance}"));
-                mews_notes::to_markdown(NewNote { origin, ..NoteInfo::new(note, store.sealer()).into() })
+                mews_notes::to_markdown(NewNote { origin, ..note_info(note, store.sealer()).into() })
             };
             let text: String = page.into_iter().map(section).collect();
             Ok(Some((text, (store, scopes, Some(last)))))

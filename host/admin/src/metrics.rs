@@ -150,7 +150,7 @@ impl Monitoring {
         for server in
             snapshot.listed_entries().map(|entry| server_info(entry, &snapshot, &[], self.store.sealer(), LANGUAGES[0]))
         {
-            statuses.of([("server", &server.name), ("status", server.status)]).inc();
+            statuses.of([("server", &server.name), ("status", &server.status)]).inc();
             tools.of([("server", &server.name)]).inc_by(server.tool_count as i64);
         }
         all.register("server_status", "1 for the status that a server has", statuses.family);

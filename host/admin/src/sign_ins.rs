@@ -5,9 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use jiff::Timestamp;
 use mews_callers::Operator;
-use mews_contract::{Error, ErrorKind, Result};
+use mews_contract::{Error, ErrorKind, Result, ServerInfo, SignInInfo};
 use mews_gateway::{Probes, Reconciler};
 use mews_http::is_loopback;
 use mews_oauth::{
@@ -25,27 +24,9 @@ use url::{Url, form_urlencoded};
 use utoipa::ToSchema;
 
 use crate::edits::Edits;
-use crate::servers::ServerInfo;
 
 /// How long a person has to sign in.
 pub const TIME_TO_SIGN_IN: Duration = Duration::from_secs(600);
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct SignInInfo {
-    /// Null for the sign-in that serves all agents.
-    pub agent: Option<String>,
-    pub signed_in: bool,
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pub signed_in_at: Option<Timestamp>,
-    /// A person should sign in: nobody has, the token is no longer taken, or it lacks scopes.
-    pub needed: bool,
-    pub scopes: Vec<String>,
-    /// What refused calls lacked. The next sign-in asks for these too.
-    pub needed_scopes: Vec<String>,
-    /// Why the latest attempt failed.
-    pub error: Option<String>,
-}
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -255,7 +236,7 @@ impl SignInFlows {
                 server.sign_ins = self.sign_ins_of(snapshot, credentials, server, &needs, language);
             }
             if !server.sign_ins.is_empty() || entry.declared.config.oauth.is_some() {
-                server.auth_type = "oauth";
+                server.auth_type = "oauth".into();
             }
         }
         Ok(())

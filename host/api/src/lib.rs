@@ -1,76 +1,115 @@
-//! The HTTP side of Mews: the MCP endpoint, the bridge and the REST API, as thin entrances to the gateway.
+//! The REST API. Each route is declared once, for the router and for the OpenAPI document.
 
-mod body;
+mod activity;
+mod agents;
+mod approvals;
+mod clients;
 mod connections;
-mod cookies;
-mod credentials;
-mod error;
-mod front;
-mod guard;
-mod mcp;
-mod pages;
-mod plain;
-mod relay;
-mod rest;
-mod server;
-mod stall;
-mod upload;
+mod export;
+mod grants;
+mod input;
+mod login;
+mod mask;
+mod media;
+mod memory;
+mod monitoring;
+mod plugins;
+mod registry;
+mod replicas;
+mod restore;
+mod servers;
+mod sign_ins;
+mod status;
+mod turns;
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use mews_admin::Admin;
-use mews_gateway::Gateway;
-use mews_moving::Moving;
+use axum::extract::State;
+use mews_contract::{Error, ErrorKind};
+use mews_endpoints::error::{ErrorBody, Refused, translate};
+use mews_endpoints::{Api, plain};
+use mews_gateway::LostRows;
+use serde::Serialize;
+use tokio::net::TcpListener;
+use utoipa::openapi::security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, SecurityScheme};
+use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
+use utoipa::{OpenApi, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
 
-pub use rest::openapi;
-pub use server::serve;
+type Routes = OpenApiRouter<Arc<Api>>;
+type App = State<Arc<Api>>;
 
-/// The bridge's two routes lie under this path.
-pub const BRIDGE_PATH: &str = "/api/v1/internal/cli-mcp";
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Mews", description = "The REST API of the Mews gateway."),
+    security(("operator" = [])),
+    components(schemas(ErrorBody))
+)]
+struct Document;
 
-pub struct Api {
-    pub gateway: Arc<Gateway>,
-    pub admin: Admin,
-    moving: Moving,
-    /// Where a process on this machine reaches Mews, such as `http://127.0.0.1:7411`.
-    pub local_url: String,
-    /// The running binary, whose `stdio` command is the helper.
-    pub helper: PathBuf,
-    /// The outcome of the bridge's self-test, once it has run.
-    pub bridge_test: OnceLock<Result<(), String>>,
-    connections: Arc<connections::Connections>,
+#[derive(Serialize, ToSchema)]
+struct Deleted {
+    deleted: bool,
 }
 
-impl Api {
-    pub async fn new(admin: Admin, address: SocketAddr, helper: PathBuf) -> Arc<Self> {
-        Arc::new(Self {
-            gateway: admin.gateway.clone(),
-            moving: Moving::start(&admin).await,
-            admin,
-            local_url: local_url(address),
-            helper,
-            bridge_test: OnceLock::new(),
-            connections: Arc::default(),
-        })
-    }
+const DELETED: axum::Json<Deleted> = axum::Json(Deleted { deleted: true });
 
-    /// Where people and their clients reach Mews: `public_url`, or else the local address.
-    pub fn url(&self) -> String {
-        self.gateway.snapshot.config().public_url.as_ref().unwrap_or(&self.local_url).clone()
-    }
-
-    /// Where a person chooses the password with this token.
-    pub fn set_up_url(&self, token: &str) -> String {
-        format!("{}/setup?token={token}", self.url())
-    }
+/// Serves until `stop` ends, then lets calls finish and closes the gateway.
+pub async fn serve(
+    api: Arc<Api>,
+    listener: TcpListener,
+    stop: impl Future<Output = ()> + Send,
+) -> Result<(), LostRows> {
+    let router = router().split_for_parts().0.with_state(api.clone());
+    mews_endpoints::serve(api, router, listener, Box::pin(stop)).await
 }
 
-/// Where a process on this machine reaches a Mews that listens on `address`.
-pub fn local_url(mut address: SocketAddr) -> String {
-    if address.ip().is_unspecified() {
-        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+fn router() -> Routes {
+    OpenApiRouter::with_openapi(Document::openapi())
+        .merge(status::router())
+        .merge(monitoring::router())
+        .merge(login::router())
+        .merge(replicas::router())
+        .merge(restore::router())
+        .merge(export::router())
+        .merge(servers::router())
+        .merge(sign_ins::router())
+        .merge(registry::router())
+        .merge(plugins::router())
+        .merge(connections::router())
+        .merge(media::router())
+        .merge(agents::router())
+        .merge(clients::router())
+        .merge(approvals::router())
+        .merge(grants::router())
+        .merge(turns::router())
+        .merge(memory::router())
+        .merge(activity::router())
+        .merge(mask::router())
+        .merge(plain::router())
+        .fallback(async || Refused::from(Error::new(ErrorKind::NotFound, "route_not_found")))
+        .layer(axum::middleware::map_response(translate))
+}
+
+pub fn openapi() -> utoipa::openapi::OpenApi {
+    let mut document = router().into_openapi();
+    let bearer = || SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    let secret = SecurityScheme::ApiKey(ApiKey::Header(ApiKeyValue::new(mews_wire::headers::BRIDGE_SECRET)));
+    document.components.get_or_insert_default().add_security_schemes_from_iter([
+        ("operator", bearer()),
+        ("agent", bearer()),
+        ("turn", secret),
+    ]);
+
+    let content = ContentBuilder::new().schema(Some(Ref::from_schema_name("ErrorBody"))).build();
+    let refusal = ResponseBuilder::new().description("A refusal").content("application/json", content).build();
+    let operations = document
+        .paths
+        .paths
+        .values_mut()
+        .flat_map(|path| [&mut path.get, &mut path.post, &mut path.put, &mut path.delete]);
+    for operation in operations.flatten() {
+        operation.responses.responses.insert("default".into(), refusal.clone().into());
     }
-    format!("http://{address}")
+    document
 }

@@ -3,9 +3,12 @@
 use anyhow::{Context, Result};
 use clap::Args;
 use futures_util::StreamExt;
-use jiff::{Span, Timestamp, ZonedDateTime, civil::DateTime, tz::TimeZone};
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp, ZonedDateTime};
+use mews_contract::{CallInfo, ChangeInfo};
 use mews_wire::{Object, Raw};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::client::{Answer, Client, decode};
 use crate::output::{self, Output, brief, local_time, one_line, table};
@@ -76,28 +79,6 @@ struct Page<'a> {
     filter: &'a Filter,
     before: Option<i64>,
     limit: usize,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Call {
-    at: Timestamp,
-    agent: String,
-    tool: String,
-    outcome: String,
-    duration_ms: f64,
-    arguments: Option<Raw>,
-    policy: Option<String>,
-    reason: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Change {
-    at: Timestamp,
-    actor: String,
-    action: String,
-    subject: String,
-    summary: Vec<String>,
 }
 
 impl Activity {
@@ -186,19 +167,19 @@ fn line(cells: &[String]) -> String {
 }
 
 fn call_cells(row: &Object) -> Result<[String; 6]> {
-    let call: Call = decode(row.as_str())?;
+    let call: CallInfo = decode(row.as_str())?;
     let arguments = brief(call.arguments.as_ref().map_or("", Raw::as_str), 60);
-    let detail = match call.reason.filter(|_| call.outcome != "ran") {
+    let detail = match call.reason.filter(|_| &*call.outcome != "ran") {
         Some(reason) => format!("{arguments} {}: {}", call.policy.as_deref().unwrap_or("Mews"), brief(&reason, 100)),
         None => arguments,
     };
     let took = format!("{:.1} ms", call.duration_ms);
-    Ok([local_time(call.at), call.agent, brief(&call.tool, 60), call.outcome, took, detail])
+    Ok([local_time(call.at), call.agent.to_string(), brief(&call.tool, 60), call.outcome.to_string(), took, detail])
 }
 
 /// One for each line of its summary.
 fn change_rows(row: &Object) -> Result<Vec<[String; 5]>> {
-    let Change { at, actor, action, subject, summary } = decode(row.as_str())?;
+    let ChangeInfo { at, actor, action, subject, summary, .. } = decode(row.as_str())?;
     let mut lines = summary.iter().map(|line| brief(line, 200));
     let first = [local_time(at), actor, action, subject, lines.next().unwrap_or_default()];
     let further = lines.map(|line| [String::new(), String::new(), String::new(), String::new(), line]);

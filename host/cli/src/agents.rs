@@ -2,14 +2,14 @@
 
 use anyhow::{Context, Result, ensure};
 use clap::{ArgGroup, Subcommand};
-use indexmap::IndexMap;
+use mews_config::Permission;
+use mews_contract::{AgentInfo, AgentTool};
 use mews_wire::Object;
 use reqwest::Method;
-use serde::Deserialize;
 use serde_json::json;
 
 use crate::client::{Answer, Client, segment};
-use crate::output::{self, Output, brief, table};
+use crate::output::{self, Output, brief, table, word};
 
 const AGENTS: &str = "agents";
 
@@ -69,28 +69,6 @@ pub enum Command {
     Remove { name: String },
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Agent {
-    pub name: String,
-    pub enabled: bool,
-    etag: String,
-    attended: bool,
-    tools: Vec<String>,
-    permissions: IndexMap<String, String>,
-    read_only: bool,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct AgentTool {
-    id: String,
-    permission: String,
-    in_scope: bool,
-    listed: bool,
-    changed: bool,
-}
-
 impl Command {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
         match self {
@@ -114,7 +92,7 @@ impl Command {
                     change["attended"] = json!(attended);
                 }
                 if tools != agent.tools {
-                    agent.confirm_list(out, &tools, !add_tools.is_empty())?;
+                    confirm_list(&agent, out, &tools, !add_tools.is_empty())?;
                     change["tools"] = json!(tools);
                 }
                 update(client, out, &agent, &change).await
@@ -125,66 +103,62 @@ impl Command {
             Self::Token { name } => {
                 let question = format!("Replace the token of {name}? Clients with the old one stop working at once.");
                 let (agent, path) = (one(client, &name).await?, format!("{}/token", path(&name)));
-                agent.confirm(out, &question)?;
+                confirm(&agent, out, &question)?;
                 show_token(client, out, &client.edit(Method::POST, &path, &agent.etag, &Object::EMPTY).await?)
             }
             Self::Remove { name } => {
                 let question = format!("Remove {name}, with its token and its permissions?");
                 let agent = one(client, &name).await?;
-                agent.confirm(out, &question)?;
+                confirm(&agent, out, &question)?;
                 out.show(&client.delete_if(&path(&name), &agent.etag).await?, || Ok(format!("Removed {name}.")))
             }
         }
     }
 }
 
-impl Agent {
-    /// Asks nothing about an agent of the config file: Mews refuses that change, and says why.
-    fn confirm(&self, out: Output, question: &str) -> Result<()> {
-        if self.read_only { Ok(()) } else { out.confirm(question) }
-    }
+/// Asks nothing about an agent of the config file: Mews refuses that change, and says why.
+fn confirm(agent: &AgentInfo, out: Output, question: &str) -> Result<()> {
+    if agent.read_only { Ok(()) } else { out.confirm(question) }
+}
 
-    /// An empty list means all, so removing the last entry widens it, and adding the first narrows it.
-    fn confirm_list(&self, out: Output, tools: &[String], is_adding: bool) -> Result<()> {
-        let name = &self.name;
-        if tools.is_empty() {
-            self.confirm(out, &format!("An empty tool list gives {name} every tool, now and later. Empty it?"))
-        } else if self.tools.is_empty() && is_adding {
-            self.confirm(out, &format!("{name} has every tool. Limit it to {}?", tools.join(", ")))
-        } else {
-            Ok(())
-        }
-    }
-
-    fn kind(&self) -> &'static str {
-        if self.attended { "attended" } else { "autonomous" }
-    }
-
-    fn tool_list(&self) -> String {
-        if self.tools.is_empty() { "all".into() } else { self.tools.join(", ") }
-    }
-
-    fn remarks(&self) -> String {
-        let remarks = [(self.read_only, "in the config file"), (!self.enabled, "disabled: no token")];
-        remarks.iter().filter(|(applies, _)| *applies).map(|(_, remark)| *remark).collect::<Vec<_>>().join(", ")
-    }
-
-    fn summary(&self) -> String {
-        let remarks = Some(self.remarks()).filter(|remarks| !remarks.is_empty()).map(|remarks| format!(", {remarks}"));
-        let permissions = self.permissions.iter().map(|(tool, permission)| format!("\n{tool}: {permission}"));
-        let heading = format!("{} ({}{})", self.name, self.kind(), remarks.unwrap_or_default());
-        format!("{heading}\nTools: {}{}", self.tool_list(), permissions.collect::<String>())
+/// An empty list means all, so removing the last entry widens it, and adding the first narrows it.
+fn confirm_list(agent: &AgentInfo, out: Output, tools: &[String], is_adding: bool) -> Result<()> {
+    let name = &agent.name;
+    if tools.is_empty() {
+        confirm(agent, out, &format!("An empty tool list gives {name} every tool, now and later. Empty it?"))
+    } else if agent.tools.is_empty() && is_adding {
+        confirm(agent, out, &format!("{name} has every tool. Limit it to {}?", tools.join(", ")))
+    } else {
+        Ok(())
     }
 }
 
-impl AgentTool {
-    fn remark(&self) -> &'static str {
-        match self {
-            Self { in_scope: false, .. } => "not on the agent's tool list",
-            Self { listed: false, permission, .. } if permission != "never" => "hidden by a policy",
-            Self { changed: true, listed: true, .. } => "changed: asks until it is accepted",
-            _ => "",
-        }
+fn kind(agent: &AgentInfo) -> &'static str {
+    if agent.attended { "attended" } else { "autonomous" }
+}
+
+fn tool_list(agent: &AgentInfo) -> String {
+    if agent.tools.is_empty() { "all".into() } else { agent.tools.join(", ") }
+}
+
+fn remarks(agent: &AgentInfo) -> String {
+    let remarks = [(agent.read_only, "in the config file"), (!agent.enabled, "disabled: no token")];
+    remarks.iter().filter(|(applies, _)| *applies).map(|(_, remark)| *remark).collect::<Vec<_>>().join(", ")
+}
+
+fn summary(agent: &AgentInfo) -> String {
+    let remarks = Some(remarks(agent)).filter(|remarks| !remarks.is_empty()).map(|remarks| format!(", {remarks}"));
+    let permissions = agent.permissions.iter().map(|(tool, permission)| format!("\n{tool}: {}", word(permission)));
+    let heading = format!("{} ({}{})", agent.name, kind(agent), remarks.unwrap_or_default());
+    format!("{heading}\nTools: {}{}", tool_list(agent), permissions.collect::<String>())
+}
+
+fn remark(tool: &AgentTool) -> &'static str {
+    match tool {
+        AgentTool { in_scope: false, .. } => "not on the agent's tool list",
+        AgentTool { listed: false, permission, .. } if *permission != Permission::Never => "hidden by a policy",
+        AgentTool { changed: true, listed: true, .. } => "changed: asks until it is accepted",
+        _ => "",
     }
 }
 
@@ -192,11 +166,11 @@ pub fn path(name: &str) -> String {
     format!("{AGENTS}/{}", segment(name))
 }
 
-pub async fn all(client: &Client) -> Result<Vec<Agent>> {
+pub async fn all(client: &Client) -> Result<Vec<AgentInfo>> {
     client.get(AGENTS).await?.part("agents")
 }
 
-async fn one(client: &Client, name: &str) -> Result<Agent> {
+async fn one(client: &Client, name: &str) -> Result<AgentInfo> {
     client.get(&path(name)).await?.part("agent")
 }
 
@@ -234,9 +208,9 @@ fn edited(tools: Vec<String>, add: &[String], remove: &[String]) -> Result<Vec<S
 async fn list(client: &Client, out: Output) -> Result<()> {
     let answer = client.get(AGENTS).await?;
     out.show(&answer, || {
-        let rows = answer.part::<Vec<Agent>>("agents")?.into_iter();
+        let rows = answer.part::<Vec<AgentInfo>>("agents")?.into_iter();
         let rows =
-            rows.map(|agent| [agent.name.clone(), agent.kind().into(), brief(&agent.tool_list(), 60), agent.remarks()]);
+            rows.map(|agent| [agent.name.clone(), kind(&agent).into(), brief(&tool_list(&agent), 60), remarks(&agent)]);
         Ok(table(["NAME", "KIND", "TOOLS", ""], rows))
     })
 }
@@ -246,14 +220,14 @@ async fn show(client: &Client, out: Output, name: &str) -> Result<()> {
     let answer = Answer(agent.0.patched(&[("tools", tools.0.get("tools").map(|tools| tools.text()))]));
     out.show(&answer, || {
         let tools = answer.part::<Vec<AgentTool>>("tools")?.into_iter().filter(|tool| tool.in_scope);
-        let rows = tools.map(|tool| [tool.id.clone(), tool.permission.clone(), tool.remark().into()]);
-        Ok(format!("{}\n\n{}", answer.part::<Agent>("agent")?.summary(), table(["TOOL", "PERMISSION", ""], rows)))
+        let rows = tools.map(|tool| [tool.id.clone(), word(tool.permission), remark(&tool).into()]);
+        Ok(format!("{}\n\n{}", summary(&answer.part::<AgentInfo>("agent")?), table(["TOOL", "PERMISSION", ""], rows)))
     })
 }
 
-async fn update(client: &Client, out: Output, agent: &Agent, change: &serde_json::Value) -> Result<()> {
+async fn update(client: &Client, out: Output, agent: &AgentInfo, change: &serde_json::Value) -> Result<()> {
     let answer = client.edit(Method::PUT, &path(&agent.name), &agent.etag, change).await?;
-    out.show(&answer, || Ok(answer.part::<Agent>("agent")?.summary()))
+    out.show(&answer, || Ok(summary(&answer.part::<AgentInfo>("agent")?)))
 }
 
 /// A pattern becomes part of the agent. One tool's permission is kept on top of it, so it works for any agent.
@@ -265,15 +239,15 @@ async fn permit(client: &Client, out: Output, name: &str, tool: &str, permission
     let answer = client.put(&path, &json!({"permission": permission})).await?;
     out.show(&answer, || {
         let tool: AgentTool = answer.part("tool")?;
-        let remark = if tool.remark().is_empty() { String::new() } else { format!(" ({})", tool.remark()) };
-        Ok(format!("{} is `{}` for {name}{remark}.", tool.id, tool.permission))
+        let remark = if remark(&tool).is_empty() { String::new() } else { format!(" ({})", remark(&tool)) };
+        Ok(format!("{} is `{}` for {name}{remark}.", tool.id, word(tool.permission)))
     })
 }
 
 /// The token alone is the output, so that a script can capture it.
 fn show_token(client: &Client, out: Output, answer: &Answer) -> Result<()> {
     if !out.json {
-        let (Agent { name, .. }, url) = (answer.part("agent")?, client.url());
+        let (AgentInfo { name, .. }, url) = (answer.part("agent")?, client.url());
         output::note(format_args!("The bearer token of {name} for {url}/mcp. It is shown only now:"));
     }
     out.show(answer, || answer.part("token"))

@@ -5,9 +5,7 @@ use std::collections::HashSet;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 use futures_util::stream::{BoxStream, StreamExt};
-use jiff::Timestamp;
-use mews_wire::Raw;
-use serde::Deserialize;
+use mews_contract::ApprovalInfo;
 use serde_json::json;
 use tokio::sync::mpsc;
 
@@ -55,20 +53,6 @@ enum Action {
     },
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Approval {
-    pub id: String,
-    pub tool: String,
-    pub arguments: Raw,
-    pub reason: String,
-    pub conversation_id: Option<String>,
-    status: String,
-    agent: String,
-    widenable: bool,
-    created_at: Timestamp,
-}
-
 impl Approvals {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
         let agent = self.agent.as_deref();
@@ -78,7 +62,7 @@ impl Approvals {
             None | Some(Action::List) => return list(client, out, agent, self.status.as_deref()).await,
             Some(Action::Show { id }) => {
                 let answer = client.get(&path(id)).await?;
-                return out.show(&answer, || Ok(answer.part::<Approval>("approval")?.in_full()));
+                return out.show(&answer, || Ok(in_full(&answer.part::<ApprovalInfo>("approval")?)));
             }
             Some(Action::Approve { id, scope }) => (id, Decision::Approve(scope)),
             Some(Action::Reject { id, reason }) => (id, Decision::Reject(reason.as_deref())),
@@ -87,17 +71,12 @@ impl Approvals {
     }
 }
 
-impl Approval {
-    /// The tool and the reason stand after the arguments, which may be long enough to scroll the start away.
-    fn in_full(&self) -> String {
-        let Self { id, status, agent, .. } = self;
-        let (arguments, at) = (pretty(self.arguments.json()), local_time(self.created_at));
-        let (tool, reason) = (one_line(&self.tool), one_line(&self.reason));
-        format!(
-            "{id} ({status}, {at})\n{}\n{agent} asks to call {tool} with the above.\n{reason}",
-            indented(&arguments)
-        )
-    }
+/// The tool and the reason stand after the arguments, which may be long enough to scroll the start away.
+fn in_full(approval: &ApprovalInfo) -> String {
+    let ApprovalInfo { id, status, agent, .. } = approval;
+    let (arguments, at) = (pretty(approval.arguments.json()), local_time(approval.created_at));
+    let (tool, reason) = (one_line(&approval.tool), one_line(&approval.reason));
+    format!("{id} ({status}, {at})\n{}\n{agent} asks to call {tool} with the above.\n{reason}", indented(&arguments))
 }
 
 fn path(id: &str) -> String {
@@ -110,14 +89,14 @@ async fn page(client: &Client, agent: Option<&str>, status: Option<&str>) -> Res
 }
 
 /// Newest first.
-pub async fn pending(client: &Client, agent: Option<&str>) -> Result<Vec<Approval>> {
+pub async fn pending(client: &Client, agent: Option<&str>) -> Result<Vec<ApprovalInfo>> {
     page(client, agent, Some("pending")).await?.part("approvals")
 }
 
 async fn list(client: &Client, out: Output, agent: Option<&str>, status: Option<&str>) -> Result<()> {
     let answer = page(client, agent, Some(status.unwrap_or("pending")).filter(|status| *status != "all")).await?;
     out.show(&answer, || {
-        let approvals: Vec<Approval> = answer.part("approvals")?;
+        let approvals: Vec<ApprovalInfo> = answer.part("approvals")?;
         if approvals.is_empty() {
             return Ok(if status.is_none() { "Nothing waits for approval." } else { "No such approvals." }.into());
         }
@@ -145,7 +124,7 @@ async fn decide(client: &Client, out: Output, id: &str, decision: Decision<'_>) 
         Decision::Reject(reason) => client.post(&format!("{}/reject", path(id)), &json!({"reason": reason})).await?,
     };
     out.show(&answer, || {
-        let Approval { agent, tool, .. } = answer.part("approval")?;
+        let ApprovalInfo { agent, tool, .. } = answer.part("approval")?;
         let tool = one_line(&tool);
         Ok(match decision {
             Decision::Reject(_) => format!("Rejected {tool} for {agent}."),
@@ -212,8 +191,8 @@ impl Watch<'_> {
         }
     }
 
-    async fn ask(&mut self, approval: &Approval) -> Result<Step> {
-        output::note(format_args!("\n{}", approval.in_full()));
+    async fn ask(&mut self, approval: &ApprovalInfo) -> Result<Step> {
+        output::note(format_args!("\n{}", in_full(approval)));
         let wider = if approval.widenable { "[c]onversation, [a]lways, " } else { "" };
         let decision = loop {
             // Before the question shows, or a quick answer would be dropped too.
@@ -224,7 +203,8 @@ impl Watch<'_> {
                     Input::Line(line) => break line.trim().to_lowercase(),
                     Input::End => return Ok(Step::Quit),
                     Input::Change => {
-                        let Approval { status, .. } = self.client.get(&path(&approval.id)).await?.part("approval")?;
+                        let ApprovalInfo { status, .. } =
+                            self.client.get(&path(&approval.id)).await?.part("approval")?;
                         if status != "pending" {
                             output::note(format_args!("\nNo longer pending: it is {status}."));
                             return Ok(Step::Next);

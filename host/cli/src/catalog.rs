@@ -5,12 +5,11 @@ use std::io;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Subcommand};
 use mews_config::literal;
-use serde::Deserialize;
+use mews_contract::{EntryInfo, InputInfo, ServerInfo};
 use serde_json::json;
 
 use crate::client::{Client, segment};
 use crate::output::{self, Output, brief, can_ask, indented, one_line, table};
-use crate::servers::Server;
 use crate::servers::add::{added, env_entry, unique};
 
 const REGISTRY: &str = "mcp/registry";
@@ -60,36 +59,6 @@ pub struct Install {
     permission: Option<String>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Entry {
-    id: String,
-    name: String,
-    description: String,
-    author: String,
-    repository: Option<String>,
-    category: String,
-    setup_guide: String,
-    licence: String,
-    section: String,
-    inputs: Vec<Input>,
-    memory_store: bool,
-    installed: bool,
-    target: Option<String>,
-    missing_runtime: Option<String>,
-    source: Option<String>,
-    catalog: String,
-    third_party: bool,
-}
-
-#[derive(Deserialize)]
-struct Input {
-    name: String,
-    description: String,
-    required: bool,
-    secret: bool,
-}
-
 fn path(id: &str) -> String {
     format!("{REGISTRY}/{}", segment(id))
 }
@@ -103,79 +72,77 @@ impl Catalog {
             }
             Command::Show { id } => {
                 let answer = client.get(&path(&id)).await?;
-                return out.show(&answer, || Ok(answer.part::<Entry>("server")?.details()));
+                return out.show(&answer, || Ok(details(&answer.part::<EntryInfo>("server")?)));
             }
         };
         for warning in answer.part::<Vec<String>>("warnings")? {
             output::note(format_args!("warning: {}", one_line(&warning)));
         }
-        out.show(&answer, || Ok(listing(&answer.part::<Vec<Entry>>("servers")?)))
+        out.show(&answer, || Ok(listing(&answer.part::<Vec<EntryInfo>>("servers")?)))
     }
 }
 
-fn listing(entries: &[Entry]) -> String {
+fn listing(entries: &[EntryInfo]) -> String {
     if entries.is_empty() {
         return "No entry matches. `mews add` takes any command or URL.".into();
     }
-    let row = |entry: &Entry| {
-        [entry.id.clone(), entry.state().to_owned(), entry.category.clone(), brief(&entry.description, 70)]
+    let row = |entry: &EntryInfo| {
+        [entry.id.clone(), state(entry).to_owned(), entry.category.clone(), brief(&entry.description, 70)]
     };
     let table = table(["ID", "STATE", "CATEGORY", "DESCRIPTION"], entries.iter().map(row));
     format!("{table}\n\n`mews catalog show ID` says more, and `mews install ID` adds one.")
 }
 
-impl Entry {
-    fn state(&self) -> &'static str {
-        match self.section.as_str() {
-            _ if self.installed => "installed",
-            "not_available" => "not available",
-            _ if self.missing_runtime.is_some() => "needs a program",
-            "ready" => "ready",
-            "with_key" => "needs a key",
-            _ => "needs set-up",
-        }
+fn state(entry: &EntryInfo) -> &'static str {
+    match entry.section.as_str() {
+        _ if entry.installed => "installed",
+        "not_available" => "not available",
+        _ if entry.missing_runtime.is_some() => "needs a program",
+        "ready" => "ready",
+        "with_key" => "needs a key",
+        _ => "needs set-up",
     }
+}
 
-    fn details(&self) -> String {
-        let facts = [
-            ("State", Some(self.state())),
-            ("Category", Some(self.category.as_str())),
-            ("Author", Some(self.author.as_str())),
-            ("Licence", Some(self.licence.as_str())),
-            ("Code", self.repository.as_deref()),
-            ("Found in", self.source.as_deref()),
-            ("Runs", self.target.as_deref()),
-        ];
-        let line = |(label, value): (&str, Option<&str>)| {
-            Some(format!("{label:10}{}", one_line(value.filter(|value| !value.is_empty())?)))
-        };
-        let input = |Input { name, description, required, .. }: &Input| {
-            let need = if *required { "required" } else { "optional" };
-            one_line(&format!("{name} ({need}): {description}"))
-        };
-        let inputs = self.inputs.iter().map(input).collect::<Vec<_>>().join("\n");
-        let paragraphs = [
-            one_line(&format!("{}: {}", self.name, self.description)),
-            facts.into_iter().filter_map(line).collect::<Vec<_>>().join("\n"),
-            if inputs.is_empty() { inputs } else { format!("Inputs:\n{}", indented(&inputs)) },
-            self.setup_guide.clone(),
-            self.missing_runtime.clone().unwrap_or_default(),
-        ];
-        paragraphs.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
-    }
+fn details(entry: &EntryInfo) -> String {
+    let facts = [
+        ("State", Some(state(entry))),
+        ("Category", Some(entry.category.as_str())),
+        ("Author", Some(entry.author.as_str())),
+        ("Licence", Some(entry.licence.as_str())),
+        ("Code", entry.repository.as_deref()),
+        ("Found in", entry.source.as_deref()),
+        ("Runs", entry.target.as_deref()),
+    ];
+    let line = |(label, value): (&str, Option<&str>)| {
+        Some(format!("{label:10}{}", one_line(value.filter(|value| !value.is_empty())?)))
+    };
+    let input = |InputInfo { name, description, required, .. }: &InputInfo| {
+        let need = if *required { "required" } else { "optional" };
+        one_line(&format!("{name} ({need}): {description}"))
+    };
+    let inputs = entry.inputs.iter().map(input).collect::<Vec<_>>().join("\n");
+    let paragraphs = [
+        one_line(&format!("{}: {}", entry.name, entry.description)),
+        facts.into_iter().filter_map(line).collect::<Vec<_>>().join("\n"),
+        if inputs.is_empty() { inputs } else { format!("Inputs:\n{}", indented(&inputs)) },
+        entry.setup_guide.clone(),
+        entry.missing_runtime.clone().unwrap_or_default(),
+    ];
+    paragraphs.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
 impl Install {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
         let mut env = unique("--env", self.env.iter().map(|entry| env_entry(entry)))?;
-        let entry: Entry = client.get(&path(&self.id)).await?.part("server")?;
+        let entry: EntryInfo = client.get(&path(&self.id)).await?.part("server")?;
         // Before any key is asked for. With --json, the API's own refusal is the answer.
         if entry.installed && self.name.is_none() && !out.json {
             bail!("{} is already installed. `--name NAME` installs a second copy.", one_line(&entry.id));
         }
         let (id, source) =
             (one_line(&entry.id), entry.source.clone().unwrap_or(format!("the plugin {}", entry.catalog)));
-        let is_missing = |input: &&Input| input.required && !env.contains_key(&input.name);
+        let is_missing = |input: &&InputInfo| input.required && !env.contains_key(&input.name);
         let missing: Vec<_> = entry.inputs.iter().filter(is_missing).collect();
         // Without a terminal, Mews refuses and names them.
         if !missing.is_empty() && !entry.memory_store && can_ask() {
@@ -186,7 +153,7 @@ impl Install {
             }
             output::note(format_args!("{}\n", entry.setup_guide));
             for input in missing {
-                env.insert(input.name.clone(), literal(&input.ask()?).into());
+                env.insert(input.name.clone(), literal(&ask(input)?).into());
             }
         }
         let mut installation = json!({"env": env, "name": self.name, "permission": self.permission});
@@ -198,7 +165,7 @@ impl Install {
         }
         let answer = output::while_starting(client.post(&format!("{}/install", path(&self.id)), &installation)).await?;
         out.show(&answer, || {
-            let server: Server = answer.part("server")?;
+            let server: ServerInfo = answer.part("server")?;
             let name = &server.name;
             Ok(match (&entry.missing_runtime, server.error.is_some()) {
                 (Some(steps), true) => {
@@ -210,19 +177,17 @@ impl Install {
     }
 }
 
-impl Input {
-    fn ask(&self) -> Result<String> {
-        let name = one_line(&self.name);
-        let question = format!("{name} ({}):", one_line(self.description.trim_end_matches('.')));
-        let answer = match self.secret {
-            true => rpassword::prompt_password(question + " "),
-            false => {
-                output::prompt(question);
-                io::stdin().lines().next().transpose().map(Option::unwrap_or_default)
-            }
-        };
-        let answer = answer.with_context(|| format!("cannot read {name}"))?;
-        ensure!(!answer.trim().is_empty(), "{name} is needed, so nothing was installed.");
-        Ok(answer)
-    }
+fn ask(input: &InputInfo) -> Result<String> {
+    let name = one_line(&input.name);
+    let question = format!("{name} ({}):", one_line(input.description.trim_end_matches('.')));
+    let answer = match input.secret {
+        true => rpassword::prompt_password(question + " "),
+        false => {
+            output::prompt(question);
+            io::stdin().lines().next().transpose().map(Option::unwrap_or_default)
+        }
+    };
+    let answer = answer.with_context(|| format!("cannot read {name}"))?;
+    ensure!(!answer.trim().is_empty(), "{name} is needed, so nothing was installed.");
+    Ok(answer)
 }

@@ -263,7 +263,7 @@ fn text(object: &Object, key: &str) -> Option<String> {
 /// `address` is what `serve` listens on, or the URL of a proxy in front of it.
 fn base_url(address: &str) -> Option<Url> {
     let url = match address.parse::<SocketAddr>() {
-        Ok(address) => mews_api::local_url(address),
+        Ok(address) => mews_endpoints::local_url(address),
         Err(_) if address.contains("://") => address.to_owned(),
         Err(_) => address.rsplit_once(':').map(|_| format!("http://{address}"))?,
     };

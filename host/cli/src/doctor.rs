@@ -6,16 +6,16 @@ use std::time::Duration;
 
 use anyhow::Result;
 use mews_admin::config_file::check::Findings;
-use mews_gateway::Unready;
+use mews_contract::{LeftOut, Outdated, PluginInfo, ServerInfo, Status, Unready};
 use mews_upstream::sandbox::Sandbox;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::json;
 
 use crate::client::Client;
-use crate::clients::leftovers::{FileWithKeys, Outdated};
+use crate::clients::leftovers::{describe_keys, files_with_keys, find_outdated, mend};
 use crate::output::{self, Output, count, exit_code, indented, one_line};
-use crate::plugin::operator::Plugin;
-use crate::servers::{self, Server, runtime_of};
+use crate::plugin::operator::{plugin_remedy, trouble};
+use crate::servers::{self, remedy, review_hint, runtime_of};
 use crate::{Embedded, Place, agents, check};
 
 /// A Mews that has just started is given this long to finish its self-test, which has a deadline of its own.
@@ -36,30 +36,6 @@ struct Check {
     status: Level,
     detail: String,
     remedy: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Status {
-    version: String,
-    config_error: Option<String>,
-    left_out_servers: Vec<LeftOut>,
-    bridge: Option<BridgeTest>,
-    unready: Option<Unready>,
-    storage_error: Option<String>,
-    #[serde(default)]
-    unmatched: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct LeftOut {
-    name: String,
-    error: String,
-}
-
-#[derive(Deserialize)]
-struct BridgeTest {
-    error: Option<String>,
 }
 
 impl Check {
@@ -85,7 +61,7 @@ impl Check {
 pub async fn run(place: &Place, out: Output, fix: bool, embedded: &'static [Embedded]) -> Result<ExitCode> {
     if fix {
         let client = Client::find(place)?;
-        Outdated::find(&client).await?.mend(&client, out).await?;
+        mend(find_outdated(&client).await?, &client, out).await?;
     }
     let mut checks = match running_mews(place).await {
         Ok(checks) => checks,
@@ -108,7 +84,7 @@ pub async fn run(place: &Place, out: Output, fix: bool, embedded: &'static [Embe
 
 async fn running_mews(place: &Place) -> Result<Vec<Check>> {
     let client = Client::find(place)?;
-    let Status { version, config_error, left_out_servers, bridge, unready, storage_error, unmatched } =
+    let Status { version, config_error, left_out_servers, bridge, unready, storage_error, unmatched, .. } =
         settled_status(&client).await?;
     let (own_version, detail) = (env!("CARGO_PKG_VERSION"), format!("Mews {version} at {}", client.url()));
     let gateway = match version == own_version {
@@ -147,8 +123,11 @@ async fn running_mews(place: &Place) -> Result<Vec<Check>> {
 
 async fn parts(client: &Client) -> Result<Vec<Check>> {
     let mut checks = Vec::new();
-    checks.extend(client.get("plugins").await?.part::<Vec<Plugin>>("plugins")?.iter().filter_map(|plugin| {
-        Some(Check::new(Level::Failed, &format!("plugin {}", plugin.name), plugin.trouble()?).remedy(plugin.remedy()))
+    checks.extend(client.get("plugins").await?.part::<Vec<PluginInfo>>("plugins")?.iter().filter_map(|plugin| {
+        Some(
+            Check::new(Level::Failed, &format!("plugin {}", plugin.name), trouble(plugin)?)
+                .remedy(plugin_remedy(plugin)),
+        )
     }));
     checks.extend(servers::all(client).await?.iter().map(server));
     checks.extend(agents::all(client).await?.iter().filter(|agent| !agent.enabled).map(|agent| {
@@ -159,9 +138,9 @@ async fn parts(client: &Client) -> Result<Vec<Check>> {
 }
 
 async fn clients(client: &Client) -> Result<Vec<Check>> {
-    let mut checks = outdated(Outdated::find(client).await?);
-    checks.extend(FileWithKeys::all(client).await?.iter().map(|file| {
-        Check::new(Level::Warning, "keys", file.describe())
+    let mut checks = outdated(find_outdated(client).await?);
+    checks.extend(files_with_keys(client).await?.iter().map(|file| {
+        Check::new(Level::Warning, "keys", describe_keys(file))
             .remedy("`mews connect` takes them out of a client's own file. Edit or remove any other file yourself.")
     }));
     Ok(checks)
@@ -226,11 +205,11 @@ fn readiness(reason: Unready) -> Check {
     Check::new(Level::Failed, "ready", detail).remedy(remedy)
 }
 
-fn server(server: &Server) -> Check {
+fn server(server: &ServerInfo) -> Check {
     let name = format!("server {}", server.name);
     let detail = format!("{}, {}", server.status, count(server.tool_count, "tool"));
-    match (&server.error, server.review_hint()) {
-        (Some(error), _) => Check::new(Level::Failed, &name, error).remedy(server.remedy()),
+    match (&server.error, review_hint(server)) {
+        (Some(error), _) => Check::new(Level::Failed, &name, error).remedy(remedy(server)),
         (None, Some(hint)) => Check::new(Level::Warning, &name, detail).remedy(hint),
         (None, None) if server.status == "connecting" => Check::new(Level::Warning, &name, "still connecting"),
         (None, None) => Check::new(Level::Ok, &name, detail),

@@ -1,9 +1,7 @@
 //! `mews export`.
 
 use anyhow::Result;
-use mews_admin::export::Export;
-use mews_admin::export::permissions::Exception;
-use mews_admin::export::secrets::Variable;
+use mews_contract::{Exception, Export, Variable};
 use serde_json::Value;
 
 use crate::client::Client;

@@ -2,8 +2,7 @@
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use jiff::Timestamp;
-use serde::Deserialize;
+use mews_contract::GrantInfo;
 
 use crate::client::{Client, segment};
 use crate::output::{Output, local_time, one_line, table};
@@ -25,26 +24,12 @@ enum Action {
     Withdraw { id: String },
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Grant {
-    id: String,
-    kind: String,
-    permission: String,
-    agent: String,
-    tool: String,
-    within: Option<String>,
-    expires_at: Option<Timestamp>,
-}
-
-impl Grant {
-    fn extent(&self) -> String {
-        match &self.within {
-            Some(within) if within == "no session" => "calls with no session".into(),
-            Some(within) => one_line(within),
-            None if self.kind == "once" => "one call".into(),
-            None => self.permission.clone(),
-        }
+fn extent(grant: &GrantInfo) -> String {
+    match &grant.within {
+        Some(within) if within == "no session" => "calls with no session".into(),
+        Some(within) => one_line(within),
+        None if grant.kind == "once" => "one call".into(),
+        None => grant.permission.clone(),
     }
 }
 
@@ -53,19 +38,19 @@ impl Grants {
         if let Some(Action::Withdraw { id }) = &self.action {
             let answer = client.delete(&format!("grants/{}", segment(id))).await?;
             return out.show(&answer, || {
-                let grant: Grant = answer.part("grant")?;
-                Ok(format!("Withdrew the grant of {} to {} ({}).", one_line(&grant.tool), grant.agent, grant.extent()))
+                let grant: GrantInfo = answer.part("grant")?;
+                Ok(format!("Withdrew the grant of {} to {} ({}).", one_line(&grant.tool), grant.agent, extent(&grant)))
             });
         }
         let answer = client.query("grants", &[("agent", self.agent)]).await?;
         out.show(&answer, || {
-            let grants: Vec<Grant> = answer.part("grants")?;
+            let grants: Vec<GrantInfo> = answer.part("grants")?;
             if grants.is_empty() {
                 return Ok("There are no grants.".into());
             }
             let rows = grants.into_iter().rev().map(|grant| {
                 let (extent, until) =
-                    (grant.extent(), grant.expires_at.map_or_else(|| "you withdraw it".into(), local_time));
+                    (extent(&grant), grant.expires_at.map_or_else(|| "you withdraw it".into(), local_time));
                 [grant.id, grant.agent, grant.tool, extent, until]
             });
             Ok(table(["ID", "AGENT", "TOOL", "GRANT", "UNTIL"], rows) + "\n\n`mews grants withdraw ID` takes one back.")

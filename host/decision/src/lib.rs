@@ -11,7 +11,8 @@ mod record;
 mod roots;
 mod stop;
 
-pub use approvals::{ApprovalInfo, Approvals, Details};
+pub use approvals::approval_info;
+pub use approvals::{Approvals, Details};
 pub use attempt::{Attempt, Target};
 pub use consent::{Asking, Consents};
 pub use folders::check_cli;

@@ -3,23 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use mews_contract::Unready;
 use mews_replicas::Replicas;
 use mews_routing::Current;
 use mews_store::AuditLog;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Unready {
-    Draining,
-    /// It has not heard from PostgreSQL for 5 s, and refuses calls.
-    Database,
-    /// Rows cannot be written, and calls are refused once the queue is full.
-    Audit,
-    /// Every call is refused: an enforced policy has no version that loads, or `gate` is not enforced.
-    Policy,
-}
 
 pub struct Readiness {
     pub(crate) snapshot: Arc<Current>,

@@ -9,61 +9,21 @@ use mews_admin::agents::{Agents, TOKEN_PREFIX};
 use mews_admin::client_records::{NO_NAME, ONE_AT_A_TIME, Record};
 use mews_admin::edits::Edits;
 use mews_admin::etag::IfMatch;
-use mews_admin::input::JsonObject;
 use mews_callers::Operator;
 use mews_clients::{Client, Gate, Places, file, free_name};
 use mews_config::{Permission, Variables};
-use mews_contract::{Error, ErrorKind, Result};
+use mews_contract::{ClientInfo, Connected, Error, ErrorKind, JsonObject, Result};
 use mews_gateway::{Authenticator, Plugins, Reconciler};
 use mews_oauth::SignIns;
 use mews_routing::Current;
 use mews_runtime::blocking;
 use mews_store::{Store, new_token};
-use serde::Serialize;
 use serde_json::{Value, json};
-use utoipa::ToSchema;
 
 use crate::client_files::first_file;
 use crate::common::client_places;
-use crate::differences::{Difference, differences};
+use crate::differences::differences;
 use crate::plan::{Fate, Health, Plan};
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct ClientInfo {
-    pub id: Client,
-    pub name: &'static str,
-    /// It has its file or its folder on Mews's machine.
-    pub installed: bool,
-    /// The file that Mews is written into.
-    pub file: String,
-    pub connected: bool,
-    /// It is connected, but its file holds no token that Mews takes. Connecting again mends that.
-    pub locked_out: bool,
-    /// The agent that `connect` made for it.
-    pub agent: Option<String>,
-    /// Its entries that bypass Mews although Mews has them too. `switchOff` switches off those that are not `failing`.
-    pub imported: Vec<String>,
-    /// Those of `imported` and `switchedOff` that do not work in Mews at present.
-    pub failing: Vec<String>,
-    /// Those of `imported` that stay in the client in any case. `differences` says why.
-    pub staying: Vec<String>,
-    /// Its other entries that are on.
-    pub others: Vec<String>,
-    /// The entries that `disconnect` brings back.
-    pub switched_off: Vec<String>,
-    /// What is not as it was without Mews, once it is connected.
-    pub differences: Vec<Difference>,
-    /// Why its file cannot be used.
-    pub error: Option<String>,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct Connected {
-    pub client: ClientInfo,
-    /// Other users of the machine can read its file, which now holds a token.
-    pub exposed: bool,
-}
 
 /// Which of a client's imported entries `connect` switches off.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -103,47 +63,45 @@ fn permission_changes(held: &Permissions, given: &Permissions, wanted: &Permissi
     stale.chain(wanted.iter().filter(is_due).map(|(tool, permission)| (tool.clone(), json!(permission)))).collect()
 }
 
-impl ClientInfo {
-    fn new(
-        client: Client,
-        places: &Places,
-        record: &Option<Record>,
-        plan: Result<&Plan, &Error>,
-        language: &str,
-    ) -> Self {
-        let mut info = Self {
-            id: client,
-            name: client.name(),
-            installed: client.is_installed(places),
-            file: first_file(client, places, record).display().to_string(),
-            connected: record.is_some(),
-            locked_out: false,
-            agent: record.as_ref().map(|record| record.agent.clone()).filter(|agent| agent != NO_NAME),
-            imported: Vec::new(),
-            failing: Vec::new(),
-            staying: Vec::new(),
-            others: Vec::new(),
-            switched_off: Vec::new(),
-            differences: plan.map(|plan| differences(plan, language)).unwrap_or_default(),
-            error: plan.err().map(|error| error.message(language)),
-        };
-        for one in plan.iter().flat_map(|plan| &plan.entries).filter(|one| one.entry.is_on) {
-            let name = &one.entry.found.name;
-            if matches!(one.health, Some(Health::Failing | Health::WantsSignIn)) {
-                info.failing.push(name.clone());
-            }
-            match one.health {
-                _ if one.entry.was_moved => info.switched_off.push(name.clone()),
-                Some(_) => {
-                    info.imported.push(name.clone());
-                    info.staying.extend(matches!(one.fate, Fate::Held(_) | Fate::InProjectFile).then(|| name.clone()));
-                }
-                None if one.entry.is_own => info.others.push(name.clone()),
-                None => {}
-            }
+fn described(
+    client: Client,
+    places: &Places,
+    record: &Option<Record>,
+    plan: Result<&Plan, &Error>,
+    language: &str,
+) -> ClientInfo {
+    let mut info = ClientInfo {
+        id: client,
+        name: client.name().into(),
+        installed: client.is_installed(places),
+        file: first_file(client, places, record).display().to_string(),
+        connected: record.is_some(),
+        locked_out: false,
+        agent: record.as_ref().map(|record| record.agent.clone()).filter(|agent| agent != NO_NAME),
+        imported: Vec::new(),
+        failing: Vec::new(),
+        staying: Vec::new(),
+        others: Vec::new(),
+        switched_off: Vec::new(),
+        differences: plan.map(|plan| differences(plan, language)).unwrap_or_default(),
+        error: plan.err().map(|error| error.message(language)),
+    };
+    for one in plan.iter().flat_map(|plan| &plan.entries).filter(|one| one.entry.is_on) {
+        let name = &one.entry.found.name;
+        if matches!(one.health, Some(Health::Failing | Health::WantsSignIn)) {
+            info.failing.push(name.clone());
         }
-        info
+        match one.health {
+            _ if one.entry.was_moved => info.switched_off.push(name.clone()),
+            Some(_) => {
+                info.imported.push(name.clone());
+                info.staying.extend(matches!(one.fate, Fate::Held(_) | Fate::InProjectFile).then(|| name.clone()));
+            }
+            None if one.entry.is_own => info.others.push(name.clone()),
+            None => {}
+        }
     }
+    info
 }
 
 pub struct Connector {
@@ -186,7 +144,7 @@ impl Connector {
     ) -> Result<ClientInfo> {
         let record = Record::load(&self.store, client, places).await?;
         let plan = Plan::new(self, client, places, &record, choices, waits).await;
-        let info = ClientInfo::new(client, places, &record, plan.as_ref(), language);
+        let info = described(client, places, &record, plan.as_ref(), language);
         let path = PathBuf::from(&info.file);
         let text = blocking(move || file::read(&path)).await.ok().flatten().unwrap_or_default();
         let mut words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');

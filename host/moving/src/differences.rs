@@ -2,18 +2,9 @@
 
 use indexmap::IndexSet;
 use mews_clients::{Client, Way};
-use mews_contract::{Error, ErrorKind};
-use serde::Serialize;
-use utoipa::ToSchema;
+use mews_contract::{Difference, Error, ErrorKind};
 
 use crate::plan::{Fate, Health, Plan, Planned};
-
-#[derive(Serialize, ToSchema)]
-pub struct Difference {
-    /// Such as `connect_denied`.
-    pub code: String,
-    pub message: String,
-}
 
 fn note(code: &'static str) -> Error {
     Error::new(ErrorKind::Conflict, code)

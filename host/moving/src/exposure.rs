@@ -6,22 +6,13 @@ use std::path::{Path, PathBuf};
 use mews_admin::client_records::backup_places;
 use mews_clients::{Client, Places, file};
 use mews_config::{ServerConfig, Variables};
-use mews_contract::Result;
+use mews_contract::{FileWithKeys, Result};
 use mews_runtime::blocking;
-use serde::Serialize;
 use serde_json::json;
-use utoipa::ToSchema;
 
 use crate::common::{client_places, declared_servers};
 use crate::import::Importer;
 use crate::provenance::Provenance;
-
-#[derive(Serialize, ToSchema)]
-pub struct FileWithKeys {
-    pub path: String,
-    /// The imported servers whose keys it holds.
-    pub servers: Vec<String>,
-}
 
 /// The copies that a client, an editor or a person has left beside a file, such as `mcp.json.bak`.
 fn copies_of(file: &Path) -> Vec<PathBuf> {

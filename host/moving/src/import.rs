@@ -9,13 +9,14 @@ use mews_admin::agents::Agents;
 use mews_admin::client_records::unusable_file;
 use mews_admin::edits::Edits;
 use mews_admin::etag::IfMatch;
-use mews_admin::input::JsonObject;
 use mews_admin::references::References;
 use mews_admin::servers::Servers;
 use mews_callers::Operator;
-use mews_clients::{Client, Origin, Places, Source, Values};
-use mews_config::{Permission, ServerConfig, Transport, Variables};
-use mews_contract::{Error, ErrorKind, Result};
+use mews_clients::{Origin, Places, Source, Values};
+use mews_config::{Permission, ServerConfig, Variables};
+use mews_contract::{
+    ClientFile, Error, ErrorKind, FoundIn, ImportStatus, ImportedServer, JsonObject, Result, ServerImport, UsedVariable,
+};
 use mews_gateway::Launcher;
 use mews_routing::{Current, Declared, Snapshot, names};
 use mews_runtime::blocking;
@@ -70,79 +71,6 @@ pub enum ImportLevel {
     Client,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum ImportStatus {
-    /// It can be imported.
-    New,
-    Added,
-    /// Mews has it already, under `name`.
-    Present,
-    /// Mews has it, and an import adds a client or a project to it, or changes its level or its scope.
-    Outdated,
-    Updated,
-    /// A policy refuses it, or Mews cannot run it. `error` says which.
-    Refused,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct ServerImport {
-    pub servers: Vec<ImportedServer>,
-    pub files: Vec<ClientFile>,
-}
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct ImportedServer {
-    /// Its name in Mews.
-    pub name: String,
-    pub status: ImportStatus,
-    pub transport: Option<Transport>,
-    /// The command line or URL, with no secret in it.
-    pub target: String,
-    /// False if its clients have it switched off.
-    pub enabled: bool,
-    /// The only clients that see it. Empty: all.
-    pub clients: Vec<String>,
-    /// The only projects in which it is seen. Empty: all.
-    pub projects: Vec<String>,
-    /// What its clients call it, if `name` was taken.
-    pub alias: Option<String>,
-    /// Duplicates are merged, so there may be several.
-    pub found_in: Vec<FoundIn>,
-    pub variables: Vec<UsedVariable>,
-    /// The files that its values are taken from.
-    pub reads: Vec<String>,
-    /// Once added, its status as a server, such as `connected`.
-    pub server_status: Option<&'static str>,
-    pub error: Option<String>,
-    pub code: Option<String>,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct FoundIn {
-    pub client: Option<Client>,
-    pub file: Option<String>,
-    /// What it is called there.
-    pub name: String,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct UsedVariable {
-    pub name: String,
-    /// The server cannot start until this has a value, in `values` or in the environment of Mews.
-    pub missing: bool,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct ClientFile {
-    pub client: Option<Client>,
-    pub path: Option<String>,
-    pub servers: usize,
-    /// Why it cannot be read.
-    pub error: Option<String>,
-}
-
 pub struct Candidate {
     pub shown: ImportedServer,
     pub plan: Plan,
@@ -165,46 +93,44 @@ impl ImportLevel {
     }
 }
 
-impl ImportedServer {
-    fn refuse(&mut self, error: &Error, language: &str) {
-        self.status = ImportStatus::Refused;
-        (self.error, self.code) = (Some(error.message(language)), Some(error.code().to_owned()));
-    }
+fn refuse(server: &mut ImportedServer, error: &Error, language: &str) {
+    server.status = ImportStatus::Refused;
+    (server.error, server.code) = (Some(error.message(language)), Some(error.code().to_owned()));
+}
 
-    fn of(plan: &Plan, values: &Values) -> Self {
-        let place = |PlannedEntry { found, .. }: &PlannedEntry| FoundIn {
-            client: found.origin.client,
-            file: shown(&found.origin.file),
-            name: found.name.clone(),
-        };
-        let written = plan.entries[0].written.as_ref();
-        let has_value = |name: &str| values.contains_key(name) || std::env::var(name).is_ok();
-        let variables = written.iter().flat_map(|written| &written.variables).map(|variable| UsedVariable {
-            name: variable.name.clone(),
-            missing: !variable.is_optional && !has_value(&variable.name),
-        });
-        let is_as_planned =
-            |server: &Declared| server.config == plan.config && plan.entries.iter().all(|entry| entry.link.is_none());
-        Self {
-            name: plan.name.clone(),
-            status: match &plan.present {
-                None => ImportStatus::New,
-                Some(server) if is_as_planned(server) => ImportStatus::Present,
-                Some(_) => ImportStatus::Outdated,
-            },
-            transport: written.map(|written| written.config.transport()),
-            target: written.map(|written| written.config.shown_target()).unwrap_or_default(),
-            enabled: written.is_some() && plan.config.enabled,
-            clients: plan.config.clients.clone(),
-            projects: plan.config.projects.clone(),
-            alias: plan.config.alias.clone(),
-            found_in: plan.entries.iter().map(place).collect(),
-            variables: variables.collect(),
-            reads: written.iter().flat_map(|written| &written.files).map(|file| file.display().to_string()).collect(),
-            server_status: None,
-            error: None,
-            code: None,
-        }
+fn imported_server(plan: &Plan, values: &Values) -> ImportedServer {
+    let place = |PlannedEntry { found, .. }: &PlannedEntry| FoundIn {
+        client: found.origin.client,
+        file: shown(&found.origin.file),
+        name: found.name.clone(),
+    };
+    let written = plan.entries[0].written.as_ref();
+    let has_value = |name: &str| values.contains_key(name) || std::env::var(name).is_ok();
+    let variables = written.iter().flat_map(|written| &written.variables).map(|variable| UsedVariable {
+        name: variable.name.clone(),
+        missing: !variable.is_optional && !has_value(&variable.name),
+    });
+    let is_as_planned =
+        |server: &Declared| server.config == plan.config && plan.entries.iter().all(|entry| entry.link.is_none());
+    ImportedServer {
+        name: plan.name.clone(),
+        status: match &plan.present {
+            None => ImportStatus::New,
+            Some(server) if is_as_planned(server) => ImportStatus::Present,
+            Some(_) => ImportStatus::Outdated,
+        },
+        transport: written.map(|written| written.config.transport()),
+        target: written.map(|written| written.config.shown_target()).unwrap_or_default(),
+        enabled: written.is_some() && plan.config.enabled,
+        clients: plan.config.clients.clone(),
+        projects: plan.config.projects.clone(),
+        alias: plan.config.alias.clone(),
+        found_in: plan.entries.iter().map(place).collect(),
+        variables: variables.collect(),
+        reads: written.iter().flat_map(|written| &written.files).map(|file| file.display().to_string()).collect(),
+        server_status: None,
+        error: None,
+        code: None,
     }
 }
 
@@ -290,7 +216,7 @@ impl Importer {
             if matches!(shown.status, ImportStatus::New | ImportStatus::Outdated) && is_chosen(plan) {
                 savings.push(async move {
                     if let Err(error) = self.save_imported(operator, plan, shown, language).await {
-                        shown.refuse(&error, language);
+                        refuse(shown, &error, language);
                     }
                 });
             }
@@ -406,7 +332,7 @@ impl Importer {
             let plans = planner.plan(sources.into_iter().flat_map(|file| file.entries.unwrap_or_default()).collect());
             let complete = |mut plan: Plan| {
                 let guessed = input.complete(&mut plan, &imported);
-                (ImportedServer::of(&plan, &input.values_for(&plan.name)), plan, guessed)
+                (imported_server(&plan, &input.values_for(&plan.name)), plan, guessed)
             };
             plans.into_iter().map(complete).collect::<Vec<_>>()
         });
@@ -420,7 +346,7 @@ impl Importer {
                 Ok(_) if plan.present.is_some() => None,
                 Ok(guessed) => self.objection(&snapshot, &plan.name, &plan.config, guessed).await,
             };
-            objection.iter().for_each(|error| shown.refuse(error, language));
+            objection.iter().for_each(|error| refuse(&mut shown, error, language));
             candidates.push(Candidate { shown, plan });
         }
         Ok(Preview { candidates, files, provenance })

@@ -16,10 +16,7 @@ mod sources;
 mod upgrade;
 
 pub use common::client_named;
-pub use connect::{Choices, ClientInfo, Connected, SwitchOff};
-pub use exposure::FileWithKeys;
-pub use import::{ImportInput, ServerImport};
+pub use connect::{Choices, SwitchOff};
+pub use import::ImportInput;
 pub use moving::Moving;
-pub use snippets::{PastedServer, Snippet, TOKEN_PLACEHOLDER};
-pub use snippets::{parse_snippet, snippets};
-pub use upgrade::Outdated;
+pub use snippets::{PastedServer, TOKEN_PLACEHOLDER, parse_snippet, snippets};

@@ -1,8 +1,8 @@
 //! What people paste: Mews into a client's file, and a README's server into Mews.
 
-use mews_clients::{Client, Found, Gate, Origin, Places, Values, Way, usable_name, with_entry};
+use mews_clients::{Client, Found, Gate, Origin, Places, Values, usable_name, with_entry};
 use mews_config::{ServerConfig, Transport};
-use mews_contract::{Error, ErrorKind, Result};
+use mews_contract::{Error, ErrorKind, Result, Snippet};
 use mews_runtime::blocking;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -11,22 +11,6 @@ use crate::common::unreadable_text;
 
 /// Stands where an agent's token goes in a snippet.
 pub const TOKEN_PLACEHOLDER: &str = "YOUR_AGENT_TOKEN";
-
-/// What to paste into one client's file.
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Snippet {
-    pub client: Client,
-    pub name: &'static str,
-    /// The usual place of its file, such as `~/.cursor/mcp.json`.
-    pub file: String,
-    pub way: Way,
-    /// The way that `connect` takes. Each client has one such snippet.
-    pub preferred: bool,
-    /// `json` or `toml`.
-    pub language: &'static str,
-    pub text: String,
-}
 
 /// One server of a pasted text.
 #[derive(Serialize, ToSchema)]
@@ -43,11 +27,11 @@ pub fn snippets(gate: &Gate) -> Vec<Snippet> {
     let places = Places { home: Some("~".into()), ..Places::default() };
     let snippet = |client: Client, way| Snippet {
         client,
-        name: client.name(),
+        name: client.name().into(),
         file: client.user_files(&places)[0].display().to_string(),
         way,
         preferred: way == client.ways()[0],
-        language: if client == Client::Codex { "toml" } else { "json" },
+        language: if client == Client::Codex { "toml".into() } else { "json".into() },
         text: with_entry(client, "", &client.entry(way, gate)).expect("an empty file can be edited"),
     };
     Client::ALL.into_iter().flat_map(|client| client.ways().iter().map(move |way| snippet(client, *way))).collect()

@@ -6,33 +6,15 @@ use std::path::{Path, PathBuf};
 use mews_admin::client_records::{ONE_AT_A_TIME, Record, unusable_file};
 use mews_callers::Operator;
 use mews_clients::{Client, Places, file};
-use mews_contract::Result;
+use mews_contract::{Outdated, Result, ServerImport};
 use mews_runtime::blocking;
 use mews_store::new_id;
-use serde::Serialize;
 use serde_json::json;
-use utoipa::ToSchema;
 
 use crate::common::{client_places, declared_servers};
-use crate::import::{ImportInput, Importer, Preview, ServerImport};
+use crate::import::{ImportInput, Importer, Preview};
 
 const BACKUPS: &str = "client-backup:";
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Outdated {
-    /// Every client sees them in every project, although their entries were for one.
-    pub servers: Vec<String>,
-    /// The same may be true of these, whose entries are in no client's own file.
-    pub servers_from_elsewhere: Vec<String>,
-    /// They were connected without their rules. Connecting them again mends that.
-    pub clients: Vec<Client>,
-    /// Copilot CLI's servers were taken out, and Mews was not put in.
-    pub copilot_is_empty: bool,
-    /// Copies of clients' files, in the clear.
-    #[schema(value_type = Vec<String>)]
-    pub backups: Vec<PathBuf>,
-}
 
 impl Importer {
     async fn own_entries(&self, places: &Places, own_url: &str, language: &str) -> Result<Preview> {
@@ -70,7 +52,7 @@ impl Importer {
                     record.files().any(|path| path.ends_with(".copilot/mcp-config.json")) && client == Client::Vscode;
             }
         }
-        let backups = self.clear_backups(&places).await?;
+        let backups = self.clear_backups(&places).await?.iter().map(|path| path.display().to_string()).collect();
         Ok(Outdated { servers, servers_from_elsewhere, clients, copilot_is_empty, backups })
     }
 

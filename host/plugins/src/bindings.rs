@@ -14,5 +14,5 @@ wasmtime::component::bindgen!({
     world: "mews:host/every",
     imports: { default: trappable },
     exports: { default: async },
-    additional_derives: [PartialEq, Eq, serde::Serialize, serde::Deserialize],
+    additional_derives: [PartialEq, Eq, serde::Serialize, serde::Deserialize, serde::Deserialize],
 });

@@ -61,7 +61,7 @@ impl fmt::Display for World {
 macro_rules! hooks {
     ($($hook:ident, $interface:ident, $name:literal, $world:ident;)*) => {
         /// An optional interface of the contract.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
         pub enum Hook {
             $(#[serde(rename = $name)] $hook,)*
         }
@@ -126,7 +126,7 @@ hooks! {
 }
 
 /// What a component says of itself.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Manifest {
     pub name: String,

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     CallFacts, Digest, Hook, Judgement, LoadError, Mode, Plugin, Refusal, RequestFacts, ServerFacts, ToolFacts,
@@ -13,7 +13,7 @@ use crate::{
 const GATE: &str = "gate";
 
 /// Where a component came from. A later origin replaces an earlier one of the same name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Origin {
     Embedded,

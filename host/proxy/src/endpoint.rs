@@ -1,19 +1,14 @@
 //! Where Mews is, how the helper signs in, and what to say when either is wrong.
 
-use std::{
-    path::Path,
-    sync::atomic::{AtomicBool, Ordering},
-    time::Duration,
-};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use anyhow::{Context, bail};
 use bytes::Bytes;
-use mews_api::BRIDGE_PATH;
-use mews_wire::headers;
-use reqwest::{
-    Client, Method, Response, StatusCode, Url,
-    header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
-};
+use mews_wire::headers::{self, BRIDGE_PATH};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Client, Method, Response, StatusCode, Url};
 use tokio::time::{Instant, sleep};
 
 use crate::connection::project_header;

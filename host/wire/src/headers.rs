@@ -16,6 +16,8 @@ pub const PARAM_PREFIX: &str = "mcp-param-";
 
 /// A turn's secret.
 pub const BRIDGE_SECRET: &str = "x-mews-bridge-secret";
+/// The bridge's two routes lie under this path.
+pub const BRIDGE_PATH: &str = "/api/v1/internal/cli-mcp";
 /// The caller's folder, percent-encoded.
 pub const PROJECT: &str = "x-mews-project";
 /// Set by `mews stdio`, which knows no schemas and so mirrors no arguments.

@@ -6,77 +6,27 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use mews_callers::Operator;
-use mews_config::{AgentConfig, Permission, ToolMode};
-use mews_contract::{Error, ErrorKind, Result};
+use mews_config::{AgentConfig, Permission};
+use mews_contract::{AgentInfo, AgentTool, Error, ErrorKind, JsonObject, Result};
 use mews_gateway::{Authenticator, Reconciler, Turns, Views};
 use mews_routing::built_in::Family;
 use mews_routing::{Access, Agent, Current, Route};
 use mews_runtime::Clock;
 use mews_secrets::Tokens;
 use mews_store::{AgentRecord, PermissionGrant, Sealer, Store, hash_token, new_token};
-use serde::Serialize;
 use serde_json::json;
-use utoipa::ToSchema;
 
 use crate::agents::tools::tokens_of;
 use crate::changes::{Redacted, difference};
 use crate::edits::{Editing, Edits};
 use crate::etag::{IfMatch, etag};
-use crate::input::{JsonObject, declared_in_file, name_taken, take_name};
+use crate::input::{declared_in_file, name_taken, take_name};
 use crate::references::References;
 use crate::sign_ins::SignInFlows;
 
 pub const TOKEN_PREFIX: &str = "mews_agent";
 const MIN_TOKEN_LENGTH: usize = 16;
 const OUTPUT_ONLY: [&str; 4] = ["id", "etag", "enabled", "readOnly"];
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct AgentInfo {
-    /// The same as `name`.
-    pub id: String,
-    /// Its version, for `If-Match`. It also covers the permissions that were set for single tools.
-    pub etag: String,
-    pub name: String,
-    /// The client that it was made for.
-    pub client: Option<String>,
-    pub attended: bool,
-    pub mask: bool,
-    pub tool_mode: ToolMode,
-    /// Ids or patterns. Empty means all.
-    pub tools: Vec<String>,
-    pub permissions: indexmap::IndexMap<String, Permission>,
-    pub limits: Option<mews_config::CallLimits>,
-    /// False while it has no token.
-    pub enabled: bool,
-    /// The config file declares it.
-    pub read_only: bool,
-}
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct AgentTool {
-    pub id: String,
-    /// The version of its permission, for `If-Match`.
-    pub etag: String,
-    pub server: String,
-    pub name: String,
-    pub description: Option<String>,
-    /// What applies to this agent.
-    pub permission: Permission,
-    /// Whether the agent's tool list takes it in.
-    pub in_scope: bool,
-    /// It is in scope for a turn, but not for a client that has only the agent's token.
-    pub turns_only: bool,
-    /// Whether the agent sees it.
-    pub listed: bool,
-    /// The agent's configuration says `never`, which nothing else can lift.
-    pub fixed: bool,
-    /// It asks until its new definition is accepted.
-    pub changed: bool,
-    /// About how many tokens of a model's context its definition takes.
-    pub tokens: usize,
-}
 
 /// By server, and by the server's name for the tool.
 fn sorted_grants(agent: &Agent) -> BTreeMap<&String, BTreeMap<&String, &Permission>> {
@@ -92,52 +42,48 @@ fn redacted_agent(agent: &Agent) -> Option<Redacted> {
     Some(Redacted::agent(&AgentConfig { token, ..agent.config.clone() }).with("grants", json!(sorted_grants(agent))))
 }
 
-impl AgentInfo {
-    fn new(agent: &Agent, sealer: &Sealer) -> Self {
-        Self {
-            id: agent.name.to_string(),
-            etag: agent_etag(agent, sealer),
-            name: agent.name.to_string(),
-            client: agent.config.client.clone(),
-            attended: agent.config.attended,
-            mask: agent.config.mask,
-            tool_mode: agent.config.tool_mode,
-            tools: agent.config.tools.iter().map(ToString::to_string).collect(),
-            permissions: agent
-                .config
-                .permissions
-                .iter()
-                .map(|(pattern, permission)| (pattern.to_string(), *permission))
-                .collect(),
-            limits: agent.config.limits,
-            enabled: agent.token_hash.is_some(),
-            read_only: agent.in_config_file,
-        }
+fn agent_info(agent: &Agent, sealer: &Sealer) -> AgentInfo {
+    AgentInfo {
+        id: agent.name.to_string(),
+        etag: agent_etag(agent, sealer),
+        name: agent.name.to_string(),
+        client: agent.config.client.clone(),
+        attended: agent.config.attended,
+        mask: agent.config.mask,
+        tool_mode: agent.config.tool_mode,
+        tools: agent.config.tools.iter().map(ToString::to_string).collect(),
+        permissions: agent
+            .config
+            .permissions
+            .iter()
+            .map(|(pattern, permission)| (pattern.to_string(), *permission))
+            .collect(),
+        limits: agent.config.limits,
+        enabled: agent.token_hash.is_some(),
+        read_only: agent.in_config_file,
     }
 }
 
-impl AgentTool {
-    pub fn new(agent: &Agent, route: &Route, sealer: &Sealer) -> Self {
-        let state = json!(["permission", agent.name, route.server_name(), route.tool.name, route.permission]);
-        Self {
-            id: route.tool.id.to_string(),
-            etag: etag(sealer, &state),
-            server: route.server_name().to_string(),
-            name: route.tool.name.to_string(),
-            description: route.tool.definition.string("description").map(String::from),
-            permission: route.permission,
-            in_scope: route.access != Access::OutOfScope,
-            turns_only: route.access != Access::OutOfScope
-                && match route.family() {
-                    Some(Family::Files) => true,
-                    Some(Family::Search) => false,
-                    _ => !agent.config.may_use(route.named()),
-                },
-            listed: route.access == Access::Listed,
-            fixed: agent.config.permission_for(route.named()) == Some(Permission::Never),
-            changed: route.changed,
-            tokens: tokens_of(route),
-        }
+pub fn agent_tool(agent: &Agent, route: &Route, sealer: &Sealer) -> AgentTool {
+    let state = json!(["permission", agent.name, route.server_name(), route.tool.name, route.permission]);
+    AgentTool {
+        id: route.tool.id.to_string(),
+        etag: etag(sealer, &state),
+        server: route.server_name().to_string(),
+        name: route.tool.name.to_string(),
+        description: route.tool.definition.string("description").map(String::from),
+        permission: route.permission,
+        in_scope: route.access != Access::OutOfScope,
+        turns_only: route.access != Access::OutOfScope
+            && match route.family() {
+                Some(Family::Files) => true,
+                Some(Family::Search) => false,
+                _ => !agent.config.may_use(route.named()),
+            },
+        listed: route.access == Access::Listed,
+        fixed: agent.config.permission_for(route.named()) == Some(Permission::Never),
+        changed: route.changed,
+        tokens: tokens_of(route),
     }
 }
 
@@ -157,11 +103,11 @@ pub struct Agents {
 
 impl Agents {
     pub fn agents(&self) -> Vec<AgentInfo> {
-        self.snapshot.load().agents.values().map(|agent| AgentInfo::new(agent, self.store.sealer())).collect()
+        self.snapshot.load().agents.values().map(|agent| agent_info(agent, self.store.sealer())).collect()
     }
 
     pub fn agent(&self, name: &str) -> Result<AgentInfo> {
-        Ok(AgentInfo::new(self.snapshot.load().agent(name)?, self.store.sealer()))
+        Ok(agent_info(self.snapshot.load().agent(name)?, self.store.sealer()))
     }
 
     /// Returns its token too, which cannot be read again.
@@ -328,7 +274,7 @@ impl Agents {
         let agent = snapshot.agent(name)?;
         let view = snapshot.widest_view(agent);
         let route = view.tool(tool_id).ok_or_else(not_found)?;
-        if_match.check(&AgentTool::new(agent, route, sealer).etag, tool_id)?;
+        if_match.check(&agent_tool(agent, route, sealer).etag, tool_id)?;
         let (server, tool) = (&**route.server_name(), &route.tool);
         let granted = match permission {
             Some(Permission::Never) => Some(mews_store::Permission::Never),
@@ -357,7 +303,7 @@ impl Agents {
         let now = reconciled.and_then(|()| {
             let agent = snapshot.agent(name)?;
             let view = snapshot.widest_view(agent);
-            view.tool(tool_id).map(|route| AgentTool::new(agent, route, sealer)).ok_or_else(not_found)
+            view.tool(tool_id).map(|route| agent_tool(agent, route, sealer)).ok_or_else(not_found)
         });
         let after = now.as_ref().map_or(permission, |tool| Some(tool.permission));
         let detail = json!({"tool": tool_id, "permission": permission,

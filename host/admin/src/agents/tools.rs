@@ -3,13 +3,13 @@
 use indexmap::IndexMap;
 use mews_callers::Client;
 use mews_config::Permission;
-use mews_contract::{Error, Result};
+use mews_contract::{AgentTool, Error, Result};
 use mews_routing::{Access, Route};
 use mews_wire::{Era, Object};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::agents::{AgentTool, Agents};
+use crate::agents::{Agents, agent_tool};
 
 /// Of real servers' definitions, in the `o200k_base` encoding.
 const BYTES_PER_TOKEN: f64 = 4.5;
@@ -106,7 +106,7 @@ impl Agents {
         }
         servers.sort_by(|_, one, _, other| other.tokens.cmp(&one.tokens));
         Ok(AgentTools {
-            tools: page.map(|route| AgentTool::new(agent, route, self.store.sealer())).collect(),
+            tools: page.map(|route| agent_tool(agent, route, self.store.sealer())).collect(),
             total: matching.len(),
             cost: total,
             servers: servers.into_iter().map(|(name, cost)| ServerCost { name: name.into(), cost }).collect(),

@@ -1,39 +1,14 @@
 //! Everything that an operator has allowed or forbidden on top of the configuration, in one list.
 
-use jiff::Timestamp;
 use mews_callers::Operator;
-use mews_contract::{Error, Result};
+use mews_contract::{Error, GrantInfo, Result};
 use mews_decision::Details;
 use mews_routing::{BUILT_IN, Snapshot, names};
 use mews_runtime::timestamp;
 use mews_store::{Approval, ApprovalFilter, ApprovalStatus, Permission, PermissionGrant, WideGrant, digest_parts};
-use serde::Serialize;
 use serde_json::json;
-use utoipa::ToSchema;
 
 use crate::approvals::ApprovalQueue;
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct GrantInfo {
-    /// A grant that is made again gets another.
-    pub id: String,
-    /// `once` for an approval that no call has used, `conversation`, or `permission`.
-    pub kind: &'static str,
-    /// `always`, and for the kind `permission` also `ask` or `never`.
-    pub permission: &'static str,
-    pub agent: String,
-    pub server: String,
-    /// The tool's id.
-    pub tool: String,
-    /// Where a `conversation` grant holds: `conversation`, `turn` or `session` with its id, or `no session`.
-    pub within: Option<String>,
-    pub approval_id: Option<String>,
-    #[schema(value_type = String, format = DateTime)]
-    pub granted_at: Timestamp,
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pub expires_at: Option<Timestamp>,
-}
 
 enum Grant {
     Once(Box<Approval>),
@@ -58,8 +33,8 @@ impl Grant {
             let id = digest_parts(&[kind, permission, agent, server, made_by, &time].map(str::as_bytes));
             GrantInfo {
                 id: format!("grant_{}", hex::encode(&id[..10])),
-                kind,
-                permission,
+                kind: kind.into(),
+                permission: permission.into(),
                 agent: agent.clone(),
                 server: server.clone(),
                 tool,

@@ -5,8 +5,8 @@ pub mod grants;
 use std::sync::Arc;
 
 use mews_callers::Operator;
-use mews_contract::{Error, ErrorKind, Result};
-use mews_decision::{ApprovalInfo, Approvals};
+use mews_contract::{ApprovalInfo, Error, ErrorKind, Result};
+use mews_decision::{Approvals, approval_info};
 use mews_gateway::Reconciler;
 use mews_routing::Current;
 use mews_runtime::Clock;
@@ -50,7 +50,7 @@ impl ApprovalQueue {
             .approvals(filter, limit)
             .await?
             .into_iter()
-            .map(|approval| ApprovalInfo::new(approval, language))
+            .map(|approval| approval_info(approval, language))
             .collect()
     }
 
@@ -59,7 +59,7 @@ impl ApprovalQueue {
     }
 
     pub async fn approval(&self, id: &str, language: &str) -> Result<ApprovalInfo> {
-        ApprovalInfo::new(self.stored_approval(id).await?, language)
+        approval_info(self.stored_approval(id).await?, language)
     }
 
     pub async fn approve(&self, operator: &Operator, id: &str, scope: Scope, language: &str) -> Result<ApprovalInfo> {
@@ -112,7 +112,7 @@ impl ApprovalQueue {
         self.approvals.announce_closed(&closed);
         self.approvals.settle_runs().await?;
         in_force?;
-        ApprovalInfo::new(decided, language)
+        approval_info(decided, language)
     }
 
     async fn stored_approval(&self, id: &str) -> Result<Approval> {

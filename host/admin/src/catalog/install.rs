@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use mews_callers::Operator;
 use mews_config::Permission;
-use mews_contract::{Error, ErrorKind, Result};
+use mews_contract::{Error, ErrorKind, JsonObject, Result, ServerInfo};
 use mews_plugins::{Launch, ServerFacts, Target};
 use mews_routing::{facts, without_secrets};
 use mews_secrets::Secrets;
@@ -16,8 +16,6 @@ use utoipa::ToSchema;
 use super::third_party;
 use crate::catalog::Catalog;
 use crate::etag::etag;
-use crate::input::JsonObject;
-use crate::servers::ServerInfo;
 
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use mews_config::{Reach, ServerConfig, Variables};
-use mews_contract::{Error, ErrorKind, Result};
+use mews_contract::{EntryInfo, Error, ErrorKind, InputInfo, Result};
 use mews_gateway::Plugins;
 use mews_plugins::{CatalogEntry, Entry, LicenceClass, Section};
 use mews_routing::{Current, Declared};
@@ -25,48 +25,6 @@ pub struct Entries {
     pub servers: Vec<EntryInfo>,
     /// Which sources could not be read, or have more matches.
     pub warnings: Vec<String>,
-}
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct EntryInfo {
-    /// Also the name of the installed server, except for a registry's, whose id is its whole name there.
-    pub id: String,
-    pub name: String,
-    pub description: String,
-    pub author: String,
-    pub repository: Option<String>,
-    pub category: String,
-    /// Markdown.
-    pub setup_guide: String,
-    pub licence: String,
-    /// `mit_compatible`, `copyleft`, `proprietary` or `unknown`.
-    pub licence_class: &'static str,
-    /// `ready`, `with_key`, `manual` or `not_available`.
-    pub section: &'static str,
-    pub inputs: Vec<InputInfo>,
-    pub packages: Vec<String>,
-    pub memory_store: bool,
-    /// The plugin that offers it.
-    pub catalog: String,
-    /// A server has been installed from it, or has its name.
-    pub installed: bool,
-    /// The command line, URL or component that it is launched with, with `<NAME>` for a required input.
-    pub target: Option<String>,
-    /// The program that it needs is not on this machine: how to get it.
-    pub missing_runtime: Option<String>,
-    /// The file or registry that it was found in. Nobody at Mews has checked such an entry.
-    pub source: Option<String>,
-    /// It does not ship with Mews, so a person should see its preview before it is installed.
-    pub third_party: bool,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct InputInfo {
-    pub name: String,
-    pub description: String,
-    pub required: bool,
-    pub secret: bool,
 }
 
 /// An entry, and where it was found if no plugin lists it.
@@ -190,16 +148,16 @@ impl Catalog {
                 variables.map(|(name, value)| format!("{name}={value:?} ")).chain([config.shown_target()]).collect()
             }),
             licence_class: match offer.entry.licence_class {
-                LicenceClass::MitCompatible => "mit_compatible",
-                LicenceClass::Copyleft => "copyleft",
-                LicenceClass::Proprietary => "proprietary",
-                LicenceClass::Unknown => "unknown",
+                LicenceClass::MitCompatible => "mit_compatible".into(),
+                LicenceClass::Copyleft => "copyleft".into(),
+                LicenceClass::Proprietary => "proprietary".into(),
+                LicenceClass::Unknown => "unknown".into(),
             },
             section: match offer.entry.section {
-                Section::Ready => "ready",
-                Section::WithKey => "with_key",
-                Section::Manual => "manual",
-                Section::NotAvailable => "not_available",
+                Section::Ready => "ready".into(),
+                Section::WithKey => "with_key".into(),
+                Section::Manual => "manual".into(),
+                Section::NotAvailable => "not_available".into(),
             },
             inputs: inputs.into_iter().map(input).collect(),
             memory_store: offer.entry.memory_store,

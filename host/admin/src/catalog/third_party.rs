@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use mews_contract::{Error, ErrorKind, Result};
+use mews_contract::{Error, ErrorKind, JsonObject, Result};
 use serde_json::Value;
-
-use crate::input::JsonObject;
 
 /// The keys that say what runs, or only confine it. The others, such as `permission`, are the operator's alone.
 const ITS_OWN: &str = "name type transport command args env secretEnv cwd git ref url apiKey api_key headers oauth \

@@ -7,43 +7,20 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 use mews_config::{AgentConfig, PluginConfig, ServerConfig, literal};
-use mews_contract::Result;
+use mews_contract::{Export, JsonObject, Result};
 use mews_gateway::Plugins;
 use mews_oauth::SignIns;
 use mews_plugins::{Origin, World};
 use mews_routing::{Agent, Current, Snapshot};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
-use utoipa::ToSchema;
 
 use crate::config_file::ConfigFollower;
 use crate::config_file::version::Version;
 use crate::edits::Edits;
-use crate::export::permissions::Exception;
-use crate::export::secrets::{Variable, Variables};
-use crate::input::JsonObject;
+use crate::export::secrets::Variables;
 use crate::plugins::PluginManager;
 use crate::settings;
-
-#[derive(Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Export {
-    /// The content of a config file.
-    #[schema(value_type = Object)]
-    pub config: JsonObject,
-    /// What stands in it for secrets.
-    pub variables: Vec<Variable>,
-    /// Plugins whose code was uploaded or dropped in, which the file does not hold.
-    pub components: Vec<String>,
-    /// The `.wasm` files that servers name.
-    pub component_files: Vec<String>,
-    /// Servers with a sign-in, which it does not hold.
-    pub sign_ins: Vec<String>,
-    /// Media providers, which it leaves out.
-    pub media_providers: Vec<String>,
-    /// What clients' agents may call although the server is set to `never`. With the file alone, they may not.
-    pub exceptions: Vec<Exception>,
-}
 
 fn without_defaults<T: Default + Serialize>(mut keys: Value) -> Value {
     let defaults = json!(T::default());

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use mews_config::{Permission, ToolName, ToolPattern};
+use mews_contract::Exception;
 use mews_routing::{Agent, BUILT_IN, Route, Snapshot, View, names};
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 pub fn with_grants(agent: &Agent, snapshot: &Snapshot) -> IndexMap<ToolPattern, Permission> {
     // An agent's own view lacks the servers of other clients.
@@ -24,14 +23,6 @@ pub fn with_grants(agent: &Agent, snapshot: &Snapshot) -> IndexMap<ToolPattern, 
         }
     }
     permissions
-}
-
-/// A permission for one tool that a config file cannot give.
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct Exception {
-    pub agent: String,
-    pub tool: String,
-    pub permission: Permission,
 }
 
 /// For a client's agent, a grant lifts a server's `never` and an entry of `permissions` does not.

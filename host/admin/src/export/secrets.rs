@@ -1,25 +1,14 @@
 //! Puts variables in the place of secrets.
 
 use mews_config::{HIDDEN, OWN_SECRET_VARIABLES, ServerConfig, is_secret, is_secret_name, is_variable_name, literal};
-use serde::{Deserialize, Serialize};
+use mews_contract::Variable;
 use serde_json::Value;
 use url::Url;
-use utoipa::ToSchema;
 
 /// A shorter secret would also be found in ordinary text.
 const MIN_REPEATED_LENGTH: usize = 8;
 const MIN_OPAQUE_LENGTH: usize = 16;
 const SCHEMES: [&str; 3] = ["bearer", "basic", "token"];
-
-#[derive(Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Variable {
-    pub name: String,
-    /// Where it first stands, such as `mcp_servers.crm.api_key`.
-    pub place: String,
-    /// False for a plugin's setting that is a number or a boolean.
-    pub is_text: bool,
-}
 
 pub struct Variables {
     /// Text that holds every variable that is already in use.

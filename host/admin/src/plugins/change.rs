@@ -7,11 +7,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use mews_callers::Operator;
 use mews_config::PluginMode;
-use mews_contract::{Error, ErrorKind, Result};
+use mews_contract::{Candidate, Error, ErrorKind, JsonObject, PluginInfo, Result};
 use mews_gateway::{Loader, folder_error};
-use mews_plugins::{Component, Digest, LoadError, Manifest, Origin, Plugin};
+use mews_plugins::{Component, Digest, LoadError, Origin, Plugin};
 use mews_secrets::Secrets;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::MutexGuard;
 use utoipa::ToSchema;
@@ -19,8 +19,8 @@ use utoipa::ToSchema;
 use crate::changes::{Redacted, difference};
 use crate::edits::Editing;
 use crate::etag::IfMatch;
-use crate::input::{JsonObject, check_name, declared_in_file};
-use crate::plugins::{PluginInfo, PluginManager, load_error};
+use crate::input::{check_name, declared_in_file};
+use crate::plugins::{PluginManager, load_error};
 use crate::settings;
 
 /// What is left out stays as it is.
@@ -40,19 +40,6 @@ pub struct Upload {
     /// What the component must hash to, in hex.
     pub sha256: Option<String>,
     pub change: PluginChange,
-}
-
-/// A component that would load under its name.
-#[derive(Serialize, ToSchema)]
-pub struct Candidate {
-    pub name: String,
-    pub sha256: String,
-    #[schema(value_type = Object)]
-    pub manifest: Manifest,
-    /// The SHA-256 of the version that it would replace.
-    pub replaces: Option<String>,
-    /// For the `If-Match` of its upload: the version of the plugin of that name, or of its absence.
-    pub etag: String,
 }
 
 impl PluginChange {

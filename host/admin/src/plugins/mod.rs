@@ -5,74 +5,19 @@ pub mod replay;
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
-use mews_contract::{Error, ErrorKind, Result};
+use mews_contract::{Error, ErrorKind, PluginInfo, Result, VersionInfo};
 use mews_gateway::{Loaded, Plugins, Reconciler};
-use mews_plugins::{Digest, LoadError, MAX_COMPONENT_BYTES, Manifest, Mode, Origin, Refusal, Slot, Stats, World};
+use mews_plugins::{Digest, LoadError, MAX_COMPONENT_BYTES, Manifest, Origin, Refusal, Slot, Stats, World};
 use mews_routing::{Current, without_secrets};
 use mews_runtime::{Clock, timestamp};
 use mews_secrets::Secrets;
 use mews_store::{AuditLog, Store};
-use serde::Serialize;
-use serde_json::{Value, json};
-use utoipa::ToSchema;
+use serde_json::json;
 
 use crate::changes::Redacted;
 use crate::edits::Edits;
 use crate::etag::etag;
 use crate::settings;
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct PluginInfo {
-    pub name: String,
-    /// The version of its component, mode and settings together, for `If-Match`.
-    pub etag: String,
-    /// `policy`, `mask`, `catalog` or `server`.
-    #[schema(value_type = Option<String>)]
-    pub world: Option<World>,
-    /// `embedded`, `file` or `database`; null if only settings have this name.
-    #[schema(value_type = Option<String>)]
-    pub origin: Option<Origin>,
-    /// Of the version in use.
-    pub sha256: Option<String>,
-    /// `name`, `version`, `description`, `world`, `settingsSchema`, `hooks` and `capabilities`. In a list it is null for
-    /// a built-in server that nothing runs, which is not compiled until it is asked for by name.
-    #[schema(value_type = Option<Object>)]
-    pub manifest: Option<Manifest>,
-    #[schema(value_type = mews_config::PluginMode)]
-    pub mode: Mode,
-    /// With `***` for each secret.
-    #[schema(value_type = Object)]
-    pub settings: Value,
-    pub isolate: bool,
-    /// The config file declares its mode and settings.
-    pub read_only: bool,
-    /// Why its newest version or settings are not in use.
-    pub error: Option<String>,
-    pub error_code: Option<String>,
-    /// It has no good version, and refuses whatever it might have been asked about.
-    pub fails_closed: bool,
-    /// `calls`, `allowed`, `asked`, `denied`, `faults`, `totalNanos` and `slowestNanos`, on this replica since the
-    /// plugin was loaded.
-    #[schema(value_type = Object)]
-    pub stats: Stats,
-    /// The most recently used first.
-    pub versions: Vec<VersionInfo>,
-}
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct VersionInfo {
-    pub sha256: String,
-    /// As its manifest gives it, if that has been read.
-    pub version: Option<String>,
-    /// When it was last put in use.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pub since: Option<Timestamp>,
-    pub in_use: bool,
-    pub embedded: bool,
-}
 
 pub fn too_large() -> Error {
     Error::new(ErrorKind::TooLarge, "component_too_large").with("limit", MAX_COMPONENT_BYTES >> 20)

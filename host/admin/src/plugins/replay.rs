@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use futures_util::TryStreamExt;
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use mews_contract::{Error, ErrorKind, Result};
+use mews_contract::{ChangeGroup, ChangedCall, Error, ErrorKind, JsonObject, Replay, Result, VerdictChange};
 use mews_decision::request_readings;
 use mews_plugins::{
     CallFacts, CallerFacts, Component, Hook, Mode, Plugin, Reason, Refusal, RequestFacts, ServerFacts, Slot, ToolFacts,
@@ -17,10 +17,9 @@ use mews_routing::{BUILT_IN, ContentKind, Snapshot, built_in, names, unaliased};
 use mews_runtime::timestamp;
 use mews_store::{CallFilter, StoredCall};
 use mews_wire::method;
-use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use serde::Deserialize;
+use utoipa::IntoParams;
 
-use crate::input::JsonObject;
 use crate::plugins::PluginManager;
 use crate::plugins::change::{PluginChange, Upload};
 
@@ -40,64 +39,6 @@ pub struct ReplayScope {
     pub since: Option<Timestamp>,
     /// How many changed calls to list: 100 by default, and 100,000 at most. All are counted.
     pub limit: Option<usize>,
-}
-
-#[derive(Default, Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Replay {
-    pub name: String,
-    /// The SHA-256 of the policy that the candidate was compared with. Null if none of that name is enforced.
-    pub current: Option<String>,
-    pub replayed: u64,
-    pub changed: u64,
-    pub not_replayable: NotReplayable,
-    /// The replay ended before the last call, because a policy had failed ten times.
-    pub stopped_early: bool,
-    /// The changes by tool and verdict, the most frequent first.
-    pub groups: Vec<ChangeGroup>,
-    /// The oldest first.
-    pub changes: Vec<ChangedCall>,
-}
-
-#[derive(Default, Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct NotReplayable {
-    /// The arguments were too long to record whole.
-    pub cut: u64,
-    /// A secret was removed from the arguments.
-    pub altered: u64,
-    /// No running server offers the tool, so its definition is unknown.
-    pub unknown_tool: u64,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash, Serialize, ToSchema)]
-pub struct VerdictChange {
-    #[schema(value_type = String)]
-    pub tool: Arc<str>,
-    /// `allow`, `ask` or `deny`.
-    pub from: &'static str,
-    pub to: &'static str,
-    /// Of the candidate's refusal, or of the current one that it lifts.
-    pub code: String,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct ChangeGroup {
-    #[serde(flatten)]
-    pub change: VerdictChange,
-    pub calls: u64,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct ChangedCall {
-    /// Its id in the audit log.
-    pub id: i64,
-    #[schema(value_type = String, format = DateTime)]
-    pub at: Timestamp,
-    pub agent: String,
-    #[serde(flatten)]
-    pub change: VerdictChange,
-    pub reason: String,
 }
 
 /// By server and tool id.
@@ -142,7 +83,7 @@ struct Replayer {
     candidate: Plugin,
     limit: usize,
     language: &'static str,
-    groups: IndexMap<VerdictChange, u64>,
+    groups: IndexMap<VerdictChange, usize>,
     report: Replay,
 }
 
@@ -318,7 +259,12 @@ impl Replayer {
         report.replayed += 1;
         let Some(refusal) = after.refusal().or(before.refusal()).filter(|_| from != to) else { return };
         report.changed += 1;
-        let change = VerdictChange { tool: call.facts.tool.clone(), from, to, code: refusal.reason.code.clone() };
+        let change = VerdictChange {
+            tool: call.facts.tool.clone(),
+            from: from.into(),
+            to: to.into(),
+            code: refusal.reason.code.clone(),
+        };
         if report.changes.len() < self.limit {
             report.changes.push(ChangedCall {
                 id: call.id,

@@ -4,36 +4,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use mews_callers::Operator;
-use mews_contract::{Error, Result};
+use mews_contract::{Error, Result, ToolInfo};
 use mews_routing::{Agent, Offer, Tool};
 use mews_store::AcceptedScreening;
 use mews_wire::{Object, Raw, Rules};
-use serde::Serialize;
 use serde_json::json;
-use utoipa::ToSchema;
 
 use crate::servers::Servers;
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct ToolInfo {
-    /// What agents call it.
-    pub id: String,
-    /// What its server calls it.
-    pub name: String,
-    pub description: Option<String>,
-    #[schema(value_type = Object)]
-    pub definition: Raw,
-    /// Names this definition when it is accepted.
-    pub digest: String,
-    /// It asks before each call until its new definition is accepted.
-    pub changed: bool,
-    /// For a changed tool, the definition that was last accepted.
-    #[schema(value_type = Option<Object>)]
-    pub accepted_definition: Option<Raw>,
-    /// Why a policy hides it until it is accepted.
-    pub hidden: Option<String>,
-}
 
 impl Servers {
     /// The common listing's tools, then any of callers' own listings that wait to be accepted.

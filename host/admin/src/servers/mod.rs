@@ -5,17 +5,16 @@ mod starter;
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use mews_callers::Operator;
-use mews_config::{ServerConfig, Transport};
-use mews_contract::{Error, ErrorKind, Result};
+use mews_config::ServerConfig;
+use mews_contract::{Error, ErrorKind, JsonObject, LastTest, LeftOut, Result, ServerInfo, ToolInfo};
 use mews_decision::Approvals;
 use mews_gateway::{Launcher, Plugins, Probes, Reconciler};
 use mews_routing::{Current, Declared, Entry, EntryStatus, FIRST_CONNECTION, MEDIA_OWNER, Snapshot};
 use mews_runtime::{Clock, timestamp};
 use mews_store::{Sealer, ServerRecord, ServerTest, Store, new_id};
 use mews_upstream::State;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::json;
 use tokio::time::timeout;
 use utoipa::ToSchema;
@@ -24,10 +23,9 @@ use crate::changes::{Redacted, difference, shown_config};
 use crate::client_records::keep_client_rules;
 use crate::edits::Edits;
 use crate::etag::{IfMatch, etag};
-use crate::input::{JsonObject, declared_in_file, name_taken, take_name};
+use crate::input::{declared_in_file, name_taken, take_name};
 use crate::references::References;
-use crate::servers::definitions::ToolInfo;
-use crate::sign_ins::{SignInFlows, SignInInfo};
+use crate::sign_ins::SignInFlows;
 
 const OUTPUT_ONLY: [&str; 18] = [
     "id",
@@ -49,60 +47,6 @@ const OUTPUT_ONLY: [&str; 18] = [
     "lastTest",
     "needsReview",
 ];
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct ServerInfo {
-    pub id: String,
-    /// Its version, for `If-Match`.
-    pub etag: String,
-    pub name: String,
-    pub transport: Transport,
-    /// Its keys, with `***` for each secret and for every value of `env` and `headers`.
-    #[serde(flatten)]
-    #[schema(value_type = ServerConfig)]
-    pub config: JsonObject,
-    /// The command line, URL or component.
-    pub target: String,
-    /// `connected`, `connecting`, `disconnected`, `error`, `blocked`, `idle`, `awaiting_sign_in` or `disabled`.
-    pub status: &'static str,
-    pub error: Option<String>,
-    pub error_code: Option<String>,
-    /// Why a policy refuses it, such as `memory_store`.
-    pub blocked: Option<String>,
-    /// `none`, `bearer` or `oauth`.
-    pub auth_type: &'static str,
-    /// With OAuth: one for the server, or one for each agent.
-    pub sign_ins: Vec<SignInInfo>,
-    pub owned_by: Option<String>,
-    /// The config file declares it.
-    pub read_only: bool,
-    pub protocol_version: Option<&'static str>,
-    /// The end of what its process wrote to stderr.
-    pub stderr: String,
-    pub tool_count: usize,
-    pub resource_count: usize,
-    pub prompt_count: usize,
-    /// How many of its tools have changed, or are hidden by a policy, until they are accepted.
-    pub needs_review: usize,
-    pub last_test: Option<LastTest>,
-}
-
-/// A server of the config file that a policy refuses.
-#[derive(Serialize, ToSchema)]
-pub struct LeftOut {
-    pub name: String,
-    pub error: String,
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct LastTest {
-    pub ok: bool,
-    pub error: Option<String>,
-    pub code: Option<String>,
-    #[schema(value_type = String, format = DateTime)]
-    pub at: Timestamp,
-}
 
 #[derive(Serialize, ToSchema)]
 pub struct Tested {
@@ -169,14 +113,14 @@ pub fn server_info(
         config: shown_config(config),
         target: config.shown_target(),
         blocked: code.filter(|_| status == "blocked").map(|code| code.trim_end_matches("_blocked").to_owned()),
-        status,
+        status: status.into(),
         error: error.as_ref().map(|error| error.message(language)),
         error_code: code.map(String::from),
-        auth_type: if has_key { "bearer" } else { "none" },
+        auth_type: if has_key { "bearer".into() } else { "none".into() },
         sign_ins: Vec::new(),
         owned_by: record.as_ref().and_then(|record| record.owned_by.clone()),
         read_only: record.is_none(),
-        protocol_version: live.as_ref().and_then(|(_, status)| Some(status.revision?.as_str())),
+        protocol_version: live.as_ref().and_then(|(_, status)| Some(status.revision?.as_str().into())),
         stderr: live.as_ref().map(|(_, status)| status.stderr.clone()).unwrap_or_default(),
         tool_count: offer.map_or(0, |offer| offer.tools.len()),
         resource_count: offer.map_or(0, |offer| offer.resources.len()),

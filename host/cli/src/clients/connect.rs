@@ -5,13 +5,14 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::Args;
 use mews_clients::{Client as Editor, Places};
+use mews_contract::{ClientInfo, Connected, Snippet};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::leftovers::FileWithKeys;
 use super::{editors, service};
 use crate::Place;
 use crate::client::{Answer, Client, Refusal};
+use crate::clients::leftovers::{describe_keys, files_with_keys};
 use crate::output::{self, Output, one_line, table};
 
 #[derive(Args)]
@@ -42,58 +43,18 @@ pub struct Connect {
     print: bool,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Info {
-    id: Editor,
-    name: String,
-    installed: bool,
-    file: String,
-    connected: bool,
-    locked_out: bool,
-    agent: Option<String>,
-    imported: Vec<String>,
-    failing: Vec<String>,
-    staying: Vec<String>,
-    others: Vec<String>,
-    switched_off: Vec<String>,
-    differences: Vec<Difference>,
-    error: Option<String>,
+/// The imported entries that are still on and need not stay: those that work in Mews, and those that do not.
+fn still_on(info: &ClientInfo) -> (Vec<String>, Vec<String>) {
+    info.imported
+        .iter()
+        .filter(|name| !info.staying.contains(name))
+        .cloned()
+        .partition(|name| !info.failing.contains(name))
 }
 
-#[derive(Deserialize)]
-struct Difference {
-    message: String,
-}
-
-impl Info {
-    /// The imported entries that are still on and need not stay: those that work in Mews, and those that do not.
-    fn still_on(&self) -> (Vec<String>, Vec<String>) {
-        self.imported
-            .iter()
-            .filter(|name| !self.staying.contains(name))
-            .cloned()
-            .partition(|name| !self.failing.contains(name))
-    }
-
-    fn preview(&self) -> String {
-        let lines = self.error.iter().chain(self.differences.iter().map(|difference| &difference.message));
-        lines.fold(format!("{}:", self.name), |all, line| format!("{all}\n  {}", one_line(line)))
-    }
-}
-
-#[derive(Deserialize)]
-struct Connected {
-    client: Info,
-    exposed: bool,
-}
-
-#[derive(Deserialize)]
-struct Snippet {
-    client: Editor,
-    file: String,
-    preferred: bool,
-    text: String,
+fn preview(info: &ClientInfo) -> String {
+    let lines = info.error.iter().chain(info.differences.iter().map(|difference| &difference.message));
+    lines.fold(format!("{}:", info.name), |all, line| format!("{all}\n  {}", one_line(line)))
 }
 
 async fn listed(client: &Client) -> Result<Answer> {
@@ -102,8 +63,8 @@ async fn listed(client: &Client) -> Result<Answer> {
 }
 
 /// The clients that are named, or else those that `by_default` picks.
-async fn chosen(client: &Client, named: &[Editor], by_default: fn(&Info) -> bool) -> Result<Vec<Info>> {
-    let mut clients: Vec<Info> = listed(client).await?.part("clients")?;
+async fn chosen(client: &Client, named: &[Editor], by_default: fn(&ClientInfo) -> bool) -> Result<Vec<ClientInfo>> {
+    let mut clients: Vec<ClientInfo> = listed(client).await?.part("clients")?;
     clients.retain(|info| if named.is_empty() { by_default(info) } else { named.contains(&info.id) });
     Ok(clients)
 }
@@ -152,9 +113,9 @@ impl Connect {
         json!({"switchOff": switch_off, "switchOffAll": self.all_entries, "ask": self.ask, "places": Places::from_env()})
     }
 
-    async fn previews(&self, client: &Client, clients: &[Info]) -> Result<Vec<Value>> {
+    async fn previews(&self, client: &Client, clients: &[ClientInfo]) -> Result<Vec<Value>> {
         let (request, mut previews) = (self.request(!self.keep_entries), Vec::new());
-        for Info { id, .. } in clients {
+        for ClientInfo { id, .. } in clients {
             previews
                 .push(client.post(&format!("clients/{}/connect/preview", id.id()), &request).await?.part("client")?);
         }
@@ -171,9 +132,9 @@ impl Connect {
         let clients = chosen(&client, &self.clients, |info| info.installed).await?;
         ensure!(!clients.is_empty(), "no client was found on this machine. Name one, as in `mews connect cursor`.");
         let previews = self.previews(&client, &clients).await?;
-        let clients: Vec<Info> = previews.iter().map(Info::deserialize).collect::<Result<_, _>>()?;
+        let clients: Vec<ClientInfo> = previews.iter().map(ClientInfo::deserialize).collect::<Result<_, _>>()?;
         if !out.json {
-            clients.iter().try_for_each(|info| output::say(info.preview()))?;
+            clients.iter().try_for_each(|info| output::say(preview(info)))?;
         }
         if self.dry_run {
             out.json.then(|| output::payload(&json!({"clients": previews}).to_string())).transpose()?;
@@ -185,8 +146,8 @@ impl Connect {
         }
 
         let mut outcomes = Outcomes::default();
-        for info @ Info { id, name, .. } in &clients {
-            let (working, _) = info.still_on();
+        for info @ ClientInfo { id, name, .. } in &clients {
+            let (working, _) = still_on(info);
             let question = format!("{name} starts {} by itself, bypassing Mews. Switch off there?", names(&working));
             let is_open = !self.keep_entries && !self.all_entries && !working.is_empty();
             let switch_off = is_open && (out.yes || output::offer(question)?);
@@ -194,7 +155,7 @@ impl Connect {
             outcomes.note(out, answer, |answer| Ok(described(answer.read()?)))?;
         }
         if !outcomes.failed && !out.json {
-            FileWithKeys::all(&client).await?.iter().try_for_each(|file| output::say(file.describe()))?;
+            files_with_keys(&client).await?.iter().try_for_each(|file| output::say(describe_keys(file)))?;
             output::note("When Mews asks, answer it in `mews approvals --watch` or on the web UI's Approvals page.");
         }
         if !outcomes.failed || self.service {
@@ -208,12 +169,12 @@ impl Connect {
 pub async fn again(client: &Client, editor: Editor, switch_off: bool) -> Result<String> {
     let request = json!({"switchOff": switch_off, "ask": true, "places": Places::from_env()});
     let connected: Connected = client.post(&format!("clients/{}/connect", editor.id()), &request).await?.read()?;
-    Ok(format!("{}\n{}", connected.client.preview(), described(connected)))
+    Ok(format!("{}\n{}", preview(&connected.client), described(connected)))
 }
 
 fn described(Connected { client, exposed }: Connected) -> String {
-    let (working, left_on) = client.still_on();
-    let Info { id, name, file, agent, mut failing, others, switched_off, .. } = client;
+    let (working, left_on) = still_on(&client);
+    let ClientInfo { id, name, file, agent, mut failing, others, switched_off, .. } = client;
     failing.retain(|name| switched_off.contains(name));
     let agent = agent.unwrap_or_default();
     let mut lines = vec![format!("Connected {name} as the agent {agent}, in {file}. Restart it to pick that up.")];
@@ -241,18 +202,18 @@ fn described(Connected { client, exposed }: Connected) -> String {
 async fn list(client: &Client, out: Output) -> Result<()> {
     let answer = listed(client).await?;
     out.show(&answer, || {
-        let row = |info: Info| {
+        let row = |info: ClientInfo| {
             let status = match info {
-                Info { locked_out: true, .. } => "locked out: connect it again",
-                Info { connected: true, .. } => "connected",
-                Info { installed: true, .. } => "not connected",
+                ClientInfo { locked_out: true, .. } => "locked out: connect it again",
+                ClientInfo { connected: true, .. } => "connected",
+                ClientInfo { installed: true, .. } => "not connected",
                 _ => "not found",
             };
             [info.id.id().into(), status.into(), info.file, names(&[info.imported, info.others].concat())]
         };
         Ok(table(
             ["CLIENT", "STATUS", "FILE", "BYPASSING MEWS"],
-            answer.part::<Vec<Info>>("clients")?.into_iter().map(row),
+            answer.part::<Vec<ClientInfo>>("clients")?.into_iter().map(row),
         ))
     })
 }
@@ -281,7 +242,7 @@ pub async fn disconnect(client: &Client, out: Output, named: &[Editor]) -> Resul
         out.confirm(format_args!("Disconnect {}, and remove the agent of each?", names(&all)))?;
     }
     let mut outcomes = Outcomes::default();
-    for Info { id, name, file, switched_off, .. } in &clients {
+    for ClientInfo { id, name, file, switched_off, .. } in &clients {
         let answer =
             client.post(&format!("clients/{}/disconnect", id.id()), &json!({"places": Places::from_env()})).await;
         let back = if switched_off.is_empty() {

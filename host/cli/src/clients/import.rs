@@ -8,12 +8,12 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use mews_clients::{Client as Editor, Places, Values, file};
-use serde::Deserialize;
+use mews_contract::{ImportStatus, ImportedServer, ServerImport, UsedVariable};
 use serde_json::{Value, json};
 
-use super::leftovers::FileWithKeys;
 use crate::client::{Answer, Client};
-use crate::output::{self, Output, brief, count, one_line, table};
+use crate::clients::leftovers::{describe_keys, files_with_keys};
+use crate::output::{self, Output, brief, count, one_line, table, word};
 use crate::variable;
 
 const LEVELS: &str = "\
@@ -45,40 +45,6 @@ pub struct Import {
     dry_run: bool,
 }
 
-#[derive(Deserialize)]
-struct Report {
-    servers: Vec<Server>,
-    files: Vec<File>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Server {
-    name: String,
-    status: String,
-    target: String,
-    enabled: bool,
-    projects: Vec<String>,
-    alias: Option<String>,
-    found_in: Vec<File>,
-    variables: Vec<Variable>,
-    reads: Vec<String>,
-    server_status: Option<String>,
-    error: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct File {
-    client: Option<Editor>,
-    error: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Variable {
-    name: String,
-    missing: bool,
-}
-
 impl Import {
     pub async fn run(self, client: &Client, out: Output) -> Result<ExitCode> {
         let mut request = self.request(client)?;
@@ -89,7 +55,7 @@ impl Import {
         let mut values = Values::new();
         if !self.keep_variables {
             // The clients had them from this shell, and a service would not.
-            let report: Report = answer.read()?;
+            let report: ServerImport = answer.read()?;
             let names = self.chosen(&report).flat_map(|server| &server.variables).map(|used| &used.name);
             values.extend(names.filter_map(|name| Some((name.clone(), variable(name)?))));
         }
@@ -97,7 +63,7 @@ impl Import {
             request["values"] = json!(values);
             answer = client.post("clients/import/preview", &request).await?;
         }
-        let found: Report = answer.read()?;
+        let found: ServerImport = answer.read()?;
         let chosen: Vec<_> = self.chosen(&found).collect();
         if let Some(unknown) =
             self.only.iter().flatten().find(|name| found.servers.iter().all(|one| one.name != **name))
@@ -117,13 +83,13 @@ impl Import {
         }
         out.confirm(format_args!("Import {}?", count(chosen.len(), "server")))?;
         let may_ask = !out.yes && output::can_ask();
-        let new: Vec<_> = chosen.iter().filter(|server| server.status == "new").collect();
+        let new: Vec<_> = chosen.iter().filter(|server| server.status == ImportStatus::New).collect();
         if may_ask && self.level.is_none() && !new.is_empty() {
             request["level"] = json!(asked_level()?);
         }
         let mut typed = BTreeMap::<&str, Values>::new();
         for server in new.iter().filter(|_| may_ask && !self.keep_variables) {
-            for Variable { name, .. } in server.variables.iter().filter(|used| used.missing) {
+            for UsedVariable { name, .. } in server.variables.iter().filter(|used| used.missing) {
                 let question = one_line(&format!("{} needs {name}. Its value (Enter to skip):", server.name));
                 let value = rpassword::prompt_password(question + " ")?.trim().to_owned();
                 typed.entry(&server.name).or_default().insert(name.clone(), value);
@@ -136,9 +102,9 @@ impl Import {
         if !out.json {
             // `connect` takes the keys out of the clients' own files, and names what is left.
             let own: Vec<_> = Editor::ALL.iter().flat_map(|editor| editor.user_files(&Places::from_env())).collect();
-            let files = FileWithKeys::all(client).await?;
+            let files = files_with_keys(client).await?;
             let mut others = files.iter().filter(|file| !own.contains(&PathBuf::from(&file.path)));
-            others.try_for_each(|file| output::say(file.describe()))?;
+            others.try_for_each(|file| output::say(describe_keys(file)))?;
         }
         Ok(code)
     }
@@ -169,16 +135,19 @@ impl Import {
         Ok(request)
     }
 
-    fn chosen<'a>(&'a self, report: &'a Report) -> impl Iterator<Item = &'a Server> {
-        let is_wanted = |server: &Server| self.only.as_ref().is_none_or(|only| only.contains(&server.name));
-        report.servers.iter().filter(move |server| matches!(&*server.status, "new" | "outdated") && is_wanted(server))
+    fn chosen<'a>(&'a self, report: &'a ServerImport) -> impl Iterator<Item = &'a ImportedServer> {
+        let is_wanted = |server: &ImportedServer| self.only.as_ref().is_none_or(|only| only.contains(&server.name));
+        report.servers.iter().filter(move |server| {
+            matches!(server.status, ImportStatus::New | ImportStatus::Outdated) && is_wanted(server)
+        })
     }
 
-    fn overview(&self, report: &Report, values: &Values) -> String {
-        let row = |server: &Server| {
+    fn overview(&self, report: &ServerImport, values: &Values) -> String {
+        let row = |server: &ImportedServer| {
             let clients = server.found_in.iter().map(|place| place.client.map_or("the file", Editor::name));
             let clients = Vec::from_iter(clients.collect::<indexmap::IndexSet<_>>()).join(", ");
-            let status = match server.status.as_str() {
+            let word = word(server.status);
+            let status = match word.as_str() {
                 "present" => "already in Mews",
                 "outdated" => "in Mews, to update",
                 "new" if !server.enabled => "new, switched off",
@@ -191,15 +160,15 @@ impl Import {
             false => table(["NAME", "STATUS", "FROM", "COMMAND OR URL"], report.servers.iter().map(row)),
         }];
         let mut remarks: Vec<_> = report.files.iter().filter_map(|file| file.error.clone()).collect();
-        for Server { name, status, projects, alias, variables, reads, error, .. } in &report.servers {
+        for ImportedServer { name, status, projects, alias, variables, reads, error, .. } in &report.servers {
             remarks.extend(error.iter().map(|error| format!("{name} is refused: {error}")));
-            if status == "new" || status == "outdated" {
+            if matches!(status, ImportStatus::New | ImportStatus::Outdated) {
                 let only_in = (!projects.is_empty()).then(|| format!("is only for {}", projects.join(", ")));
                 let called = alias.as_ref().map(|alias| format!("is still called {alias} there"));
                 let facts = Vec::from_iter(only_in.into_iter().chain(called));
                 remarks.extend((!facts.is_empty()).then(|| format!("{name} {}.", facts.join(", and "))));
             }
-            if status != "new" {
+            if *status != ImportStatus::New {
                 continue;
             }
             remarks.extend(reads.iter().map(|file| format!("{name} takes values from {file}.")));
@@ -231,17 +200,21 @@ fn asked_level() -> Result<&'static str> {
     }
 }
 
-fn outcome(answer: &Answer, chosen: &[&Server]) -> Result<String> {
-    let mut servers = answer.read::<Report>()?.servers;
+fn outcome(answer: &Answer, chosen: &[&ImportedServer]) -> Result<String> {
+    let mut servers = answer.read::<ServerImport>()?.servers;
     servers.retain(|server| chosen.iter().any(|one| one.name == server.name));
     let with_status = |status| servers.iter().filter(|server| server.status == status).count();
-    let summary = match (with_status("added"), with_status("updated")) {
+    let summary = match (with_status(ImportStatus::Added), with_status(ImportStatus::Updated)) {
         (0, updated @ 1..) => format!("Updated {}", count(updated, "server")),
         (added, 0) => format!("Imported {}", count(added, "server")),
         (added, updated) => format!("Imported {}, and updated {updated}", count(added, "server")),
     };
     let rows = servers.into_iter().map(|server| {
-        [server.name, server.server_status.unwrap_or(server.status), brief(&server.error.unwrap_or_default(), 160)]
+        [
+            server.name,
+            server.server_status.unwrap_or_else(|| word(server.status)),
+            brief(&server.error.unwrap_or_default(), 160),
+        ]
     });
     let table = table(["NAME", "STATUS", ""], rows);
     Ok(format!("{table}\n\n{summary}. Next: `mews connect` points your clients at Mews, or brings them up to date."))

@@ -2,38 +2,12 @@
 
 use anyhow::Result;
 use mews_clients::{Client as Editor, Places};
-use serde::Deserialize;
+use mews_contract::{FileWithKeys, ImportStatus, ImportedServer, Outdated};
 use serde_json::json;
 
 use super::connect;
 use crate::client::{Client, Refusal};
 use crate::output::{self, Output, one_line};
-
-#[derive(Deserialize)]
-pub struct FileWithKeys {
-    pub path: String,
-    servers: Vec<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Outdated {
-    pub servers: Vec<String>,
-    pub servers_from_elsewhere: Vec<String>,
-    pub clients: Vec<Editor>,
-    pub copilot_is_empty: bool,
-    pub backups: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct Mended {
-    name: String,
-    status: String,
-    enabled: bool,
-    clients: Vec<String>,
-    projects: Vec<String>,
-    error: Option<String>,
-}
 
 /// Nothing, where Mews does not work with this machine's clients.
 async fn about_clients<T: Default + serde::de::DeserializeOwned>(
@@ -50,47 +24,45 @@ async fn about_clients<T: Default + serde::de::DeserializeOwned>(
     }
 }
 
-impl FileWithKeys {
-    pub async fn all(client: &Client) -> Result<Vec<Self>> {
-        about_clients(client, "clients/keys", "files").await
-    }
-
-    pub fn describe(&self) -> String {
-        one_line(&format!("{} still holds a key of {}.", self.path, self.servers.join(", ")))
-    }
+pub async fn files_with_keys(client: &Client) -> Result<Vec<FileWithKeys>> {
+    about_clients(client, "clients/keys", "files").await
 }
 
-impl Outdated {
-    pub async fn find(client: &Client) -> Result<Self> {
-        about_clients(client, "clients/outdated", "outdated").await
-    }
+pub fn describe_keys(file: &FileWithKeys) -> String {
+    one_line(&format!("{} still holds a key of {}.", file.path, file.servers.join(", ")))
+}
 
-    pub async fn mend(self, client: &Client, out: Output) -> Result<()> {
-        let say = |line: String| if out.json { Ok(()) } else { output::say(line) };
-        if !self.servers.is_empty() || !self.backups.is_empty() {
-            let request = json!({"places": Places::from_env()});
-            let answer = output::while_starting(client.post("clients/outdated/mend", &request)).await?;
-            self.backups.iter().try_for_each(|backup| say(one_line(&format!("Encrypted and removed {backup}."))))?;
-            for Mended { name, status, enabled, clients, projects, error } in answer.part::<Vec<Mended>>("servers")? {
-                let projects = if projects.is_empty() { "every project".into() } else { projects.join(", ") };
-                let scope = one_line(&format!("for {}, in {projects}", clients.join(", ")));
-                match &*status {
-                    "updated" => say(format!("{name} is now {scope}."))?,
-                    "added" if !enabled => say(format!(
-                        "Added {name} {scope}, switched off. Before you switch it on, add it to the rules that name \
-                         the server which it was merged with."
-                    ))?,
-                    "added" => say(format!("Added {name} {scope}. It was merged with an entry that differs."))?,
-                    _ => anyhow::bail!(one_line(&format!("{name} cannot be mended: {}", error.unwrap_or_default()))),
-                }
+pub async fn find_outdated(client: &Client) -> Result<Outdated> {
+    about_clients(client, "clients/outdated", "outdated").await
+}
+
+pub async fn mend(outdated: Outdated, client: &Client, out: Output) -> Result<()> {
+    let say = |line: String| if out.json { Ok(()) } else { output::say(line) };
+    if !outdated.servers.is_empty() || !outdated.backups.is_empty() {
+        let request = json!({"places": Places::from_env()});
+        let answer = output::while_starting(client.post("clients/outdated/mend", &request)).await?;
+        outdated.backups.iter().try_for_each(|backup| say(one_line(&format!("Encrypted and removed {backup}."))))?;
+        for ImportedServer { name, status, enabled, clients, projects, error, .. } in
+            answer.part::<Vec<ImportedServer>>("servers")?
+        {
+            let projects = if projects.is_empty() { "every project".into() } else { projects.join(", ") };
+            let scope = one_line(&format!("for {}, in {projects}", clients.join(", ")));
+            match status {
+                ImportStatus::Updated => say(format!("{name} is now {scope}."))?,
+                ImportStatus::Added if !enabled => say(format!(
+                    "Added {name} {scope}, switched off. Before you switch it on, add it to the rules that name \
+                     the server which it was merged with."
+                ))?,
+                ImportStatus::Added => say(format!("Added {name} {scope}. It was merged with an entry that differs."))?,
+                _ => anyhow::bail!(one_line(&format!("{name} cannot be mended: {}", error.unwrap_or_default()))),
             }
         }
-        for editor in self.clients {
-            say(connect::again(client, editor, false).await?)?;
-        }
-        if self.copilot_is_empty {
-            say(connect::again(client, Editor::Copilot, true).await?)?;
-        }
-        Ok(())
     }
+    for editor in outdated.clients {
+        say(connect::again(client, editor, false).await?)?;
+    }
+    if outdated.copilot_is_empty {
+        say(connect::again(client, Editor::Copilot, true).await?)?;
+    }
+    Ok(())
 }

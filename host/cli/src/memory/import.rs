@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use mews_admin::memory::{Conflict, ImportInfo};
+use mews_contract::{Conflict, ImportInfo};
 use mews_notes::{NewNote, Reading, Skipped, holds_notes, may_hold_notes};
 use serde::{Deserialize, Serialize};
 use serde_json::json;

@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
-use mews_admin::memory::{ImportInfo, NoteInfo};
+use mews_contract::{ImportInfo, NoteInfo};
 use serde::Serialize;
 use serde_json::{Value, json};
 

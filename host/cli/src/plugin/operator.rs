@@ -4,14 +4,15 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Subcommand;
+use mews_contract::{Candidate, PluginInfo};
+use mews_plugins::{Capability, Manifest, Mode, Stats, World};
 use reqwest::Method;
-use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::replay::Replay;
 use super::source::{self, Source};
 use crate::client::{Answer, Client, segment};
-use crate::output::{Output, indented, note, one_line, table};
+use crate::output::{Output, indented, note, one_line, table, word};
 
 const MODES: [&str; 3] = ["enforce", "monitor", "off"];
 
@@ -56,68 +57,6 @@ pub enum Command {
     Replay(Replay),
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Plugin {
-    pub name: String,
-    etag: String,
-    world: Option<String>,
-    origin: Option<String>,
-    sha256: Option<String>,
-    manifest: Option<Manifest>,
-    mode: String,
-    settings: Map<String, Value>,
-    error: Option<String>,
-    fails_closed: bool,
-    stats: Stats,
-    versions: Vec<Version>,
-}
-
-#[derive(Deserialize)]
-pub struct Manifest {
-    version: String,
-    description: String,
-    world: String,
-    hooks: Vec<String>,
-    capabilities: Vec<Capability>,
-}
-
-#[derive(Deserialize)]
-enum Capability {
-    ReadFolders,
-    WriteFolders,
-    Host(String),
-    Secret(String),
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Stats {
-    calls: u64,
-    asked: u64,
-    denied: u64,
-    faults: u64,
-    total_nanos: u64,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Version {
-    sha256: String,
-    version: Option<String>,
-    in_use: bool,
-    embedded: bool,
-}
-
-#[derive(Deserialize)]
-struct Candidate {
-    name: String,
-    sha256: String,
-    manifest: Manifest,
-    replaces: Option<String>,
-    etag: String,
-}
-
 impl Command {
     pub async fn run(self, client: &Client, out: Output) -> Result<ExitCode> {
         match self {
@@ -126,7 +65,7 @@ impl Command {
                 upload["mode"] = json!(mode);
                 let Candidate { name, sha256, manifest, replaces, etag } =
                     client.post("plugin-candidates/inspect", &upload).await?.read()?;
-                note(manifest.describe(&name, &sha256));
+                note(describe_manifest(&manifest, &name, &sha256));
                 out.confirm(match replaces {
                     Some(old) => format!("Replace the version {}?", short(&old)),
                     None => "Add it?".to_owned(),
@@ -135,17 +74,17 @@ impl Command {
             }
             Self::List { name: None } => {
                 let answer = client.get("plugins").await?;
-                out.show(&answer, || Ok(list(&answer.part::<Vec<Plugin>>("plugins")?)))?;
+                out.show(&answer, || Ok(list(&answer.part::<Vec<PluginInfo>>("plugins")?)))?;
             }
             Self::List { name: Some(name) } => {
                 let answer = client.get(&path(&name)).await?;
-                out.show(&answer, || Ok(answer.part::<Plugin>("plugin")?.details()))?;
+                out.show(&answer, || Ok(details(&answer.part::<PluginInfo>("plugin")?)))?;
             }
             Self::Set { name, changes, mode, settings } => {
                 let mut settings = settings.as_deref().map(source::settings).transpose()?;
                 let plugin = one(client, &name).await?;
                 if settings.is_none() && !changes.is_empty() {
-                    settings = Some(plugin.settings);
+                    settings = plugin.settings.as_object().cloned();
                 }
                 for change in &changes {
                     let settings = settings.get_or_insert_default();
@@ -182,7 +121,7 @@ fn path(name: &str) -> String {
     format!("plugins/{}", segment(name))
 }
 
-async fn one(client: &Client, name: &str) -> Result<Plugin> {
+async fn one(client: &Client, name: &str) -> Result<PluginInfo> {
     client.get(&path(name)).await?.part("plugin")
 }
 
@@ -191,23 +130,23 @@ fn short(sha256: &str) -> &str {
 }
 
 fn show_change(answer: &Answer, out: Output) -> Result<()> {
-    let plugin: Plugin = answer.part("plugin")?;
-    if plugin.name == "gate" && plugin.mode != "enforce" {
+    let plugin: PluginInfo = answer.part("plugin")?;
+    if plugin.name == "gate" && plugin.mode != Mode::Enforce {
         note("No call runs until `gate` is enforced again.");
     }
     let version = plugin.sha256.as_deref().map_or("none", short);
-    let state = format!("{}: version {version}, mode {}.", plugin.name, plugin.mode);
-    out.show(answer, || Ok([state].into_iter().chain(plugin.trouble()).collect::<Vec<_>>().join("\n")))
+    let state = format!("{}: version {version}, mode {}.", plugin.name, word(plugin.mode));
+    out.show(answer, || Ok([state].into_iter().chain(trouble(&plugin)).collect::<Vec<_>>().join("\n")))
 }
 
-fn list(plugins: &[Plugin]) -> String {
-    let row = |plugin: &Plugin| {
-        let Stats { calls, asked, denied, faults, total_nanos } = plugin.stats;
+fn list(plugins: &[PluginInfo]) -> String {
+    let row = |plugin: &PluginInfo| {
+        let Stats { calls, asked, denied, faults, total_nanos, .. } = plugin.stats;
         [
             plugin.name.clone(),
-            plugin.world.clone().unwrap_or_default(),
-            plugin.mode.clone(),
-            plugin.origin.clone().unwrap_or_default(),
+            word(plugin.world),
+            word(plugin.mode),
+            word(plugin.origin),
             plugin.sha256.as_deref().map_or("", short).to_owned(),
             calls.to_string(),
             asked.to_string(),
@@ -218,59 +157,58 @@ fn list(plugins: &[Plugin]) -> String {
     };
     let header = ["NAME", "WORLD", "MODE", "ORIGIN", "SHA-256", "CALLS", "ASKED", "DENIED", "FAULTS", "MEAN"];
     let troubles =
-        plugins.iter().filter_map(|plugin| Some(format!("{}\n{}", plugin.trouble()?, indented(&plugin.remedy()))));
+        plugins.iter().filter_map(|plugin| Some(format!("{}\n{}", trouble(plugin)?, indented(&plugin_remedy(plugin)))));
     [table(header, plugins.iter().map(row))].into_iter().chain(troubles).collect::<Vec<_>>().join("\n\n")
 }
 
-impl Plugin {
-    pub fn trouble(&self) -> Option<String> {
-        let effect = match &self.sha256 {
-            _ if self.fails_closed => "refuses everything until it is repaired, removed or switched off",
-            Some(_) => "keeps its last good version",
-            None => "is not loaded",
-        };
-        Some(format!("{} {effect}: {}", self.name, one_line(self.error.as_ref()?)))
-    }
-
-    pub fn remedy(&self) -> String {
-        let guards = self.mode == "enforce" && matches!(self.world.as_deref(), None | Some("policy" | "mask"));
-        let later = if guards && !self.fails_closed { " After a restart it would refuse everything." } else { "" };
-        format!("Replace it, or run `mews plugin remove {}`.{later}", self.name)
-    }
-
-    fn details(&self) -> String {
-        let about =
-            self.manifest.as_ref().zip(self.sha256.as_ref()).map(|(it, sha256)| it.describe(&self.name, sha256));
-        let versions = self.versions.iter().map(|version| {
-            let notes = [("in use", version.in_use), ("embedded", version.embedded)].into_iter();
-            let notes: Vec<_> = notes.filter_map(|(note, holds)| holds.then_some(note)).collect();
-            [short(&version.sha256).to_owned(), version.version.clone().unwrap_or_default(), notes.join(", ")]
-        });
-        let options = format!("Mode: {}\nSettings: {:#}", self.mode, json!(self.settings));
-        let parts = [about, self.trouble(), Some(options), Some(table(["SHA-256", "VERSION", ""], versions))];
-        parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
-    }
+pub fn trouble(plugin: &PluginInfo) -> Option<String> {
+    let effect = match &plugin.sha256 {
+        _ if plugin.fails_closed => "refuses everything until it is repaired, removed or switched off",
+        Some(_) => "keeps its last good version",
+        None => "is not loaded",
+    };
+    Some(format!("{} {effect}: {}", plugin.name, one_line(plugin.error.as_ref()?)))
 }
 
-impl Manifest {
-    pub fn describe(&self, name: &str, sha256: &str) -> String {
-        let wishes = self.capabilities.iter().map(|capability| match capability {
-            Capability::ReadFolders => "to read granted folders".to_owned(),
-            Capability::WriteFolders => "to read and write granted folders".to_owned(),
-            Capability::Host(host) if host == "*" => "to reach any granted host".to_owned(),
-            Capability::Host(host) => format!("to reach {host}"),
-            Capability::Secret(name) => format!("the secret {name}"),
-        });
-        let wishes = match wishes.collect::<Vec<_>>() {
-            none if none.is_empty() => "no folder, host or secret".to_owned(),
-            wishes => wishes.join("; "),
-        };
-        let lines = [
-            format!("{name} {} ({}): {}", self.version, self.world, self.description),
-            format!("SHA-256: {sha256}"),
-            format!("Hooks: {}", self.hooks.join(", ")),
-            format!("Asks for: {wishes}"),
-        ];
-        lines.map(|line| one_line(&line)).join("\n")
-    }
+pub fn plugin_remedy(plugin: &PluginInfo) -> String {
+    let guards = plugin.mode == Mode::Enforce && matches!(plugin.world, None | Some(World::Policy | World::Mask));
+    let later = if guards && !plugin.fails_closed { " After a restart it would refuse everything." } else { "" };
+    format!("Replace it, or run `mews plugin remove {}`.{later}", plugin.name)
+}
+
+fn details(plugin: &PluginInfo) -> String {
+    let about = plugin
+        .manifest
+        .as_ref()
+        .zip(plugin.sha256.as_ref())
+        .map(|(it, sha256)| describe_manifest(it, &plugin.name, sha256));
+    let versions = plugin.versions.iter().map(|version| {
+        let notes = [("in use", version.in_use), ("embedded", version.embedded)].into_iter();
+        let notes: Vec<_> = notes.filter_map(|(note, holds)| holds.then_some(note)).collect();
+        [short(&version.sha256).to_owned(), version.version.clone().unwrap_or_default(), notes.join(", ")]
+    });
+    let options = format!("Mode: {}\nSettings: {:#}", word(plugin.mode), plugin.settings);
+    let parts = [about, trouble(plugin), Some(options), Some(table(["SHA-256", "VERSION", ""], versions))];
+    parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
+}
+
+pub fn describe_manifest(manifest: &Manifest, name: &str, sha256: &str) -> String {
+    let wishes = manifest.capabilities.iter().map(|capability| match capability {
+        Capability::ReadFolders => "to read granted folders".to_owned(),
+        Capability::WriteFolders => "to read and write granted folders".to_owned(),
+        Capability::Host(host) if host == "*" => "to reach any granted host".to_owned(),
+        Capability::Host(host) => format!("to reach {host}"),
+        Capability::Secret(name) => format!("the secret {name}"),
+    });
+    let wishes = match wishes.collect::<Vec<_>>() {
+        none if none.is_empty() => "no folder, host or secret".to_owned(),
+        wishes => wishes.join("; "),
+    };
+    let lines = [
+        format!("{name} {} ({}): {}", manifest.version, manifest.world, manifest.description),
+        format!("SHA-256: {sha256}"),
+        format!("Hooks: {}", Vec::from_iter(manifest.hooks.iter().map(word)).join(", ")),
+        format!("Asks for: {wishes}"),
+    ];
+    lines.map(|line| one_line(&line)).join("\n")
 }

@@ -4,9 +4,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
-use jiff::Timestamp;
+use mews_contract::{ChangeGroup, ChangedCall, NotReplayable, Replay as Report, VerdictChange};
 use reqwest::Method;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::source::Source;
 use crate::client::Client;
@@ -28,86 +28,48 @@ pub struct Replay {
     limit: usize,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Report {
-    replayed: usize,
-    changed: usize,
-    not_replayable: NotReplayable,
-    stopped_early: bool,
-    groups: Vec<Group>,
-    changes: Vec<Change>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct NotReplayable {
-    cut: usize,
-    altered: usize,
-    unknown_tool: usize,
-}
-
-#[derive(Deserialize)]
-struct Group {
-    tool: String,
-    from: String,
-    to: String,
-    code: String,
-    calls: usize,
-}
-
-#[derive(Deserialize)]
-struct Change {
-    at: Timestamp,
-    agent: String,
-    tool: String,
-    from: String,
-    to: String,
-    reason: String,
-}
-
 impl Replay {
     pub async fn run(self, client: &Client, out: Output) -> Result<ExitCode> {
         let request = client.request(Method::POST, "plugin-candidates/replay").query(&self);
         let answer = client.answer(request.json(&self.source.upload().await?)).await?;
         let report: Report = answer.read()?;
         let finished = !report.stopped_early;
-        out.show(&answer, || Ok(report.describe()))?;
+        out.show(&answer, || Ok(describe_replay(report)))?;
         Ok(exit_code(finished))
     }
 }
 
-impl Report {
-    fn describe(self) -> String {
-        let mut parts = Vec::new();
-        if !self.changes.is_empty() {
-            let row = |it: Change| {
-                [local_time(it.at), it.agent, it.tool, format!("{} → {}", it.from, it.to), brief(&it.reason, 80)]
-            };
-            parts.push(table(["TIME", "AGENT", "TOOL", "VERDICT", "REASON"], self.changes.into_iter().map(row)));
-        }
-        if !self.groups.is_empty() {
-            let row = |it: Group| [it.calls.to_string(), it.tool, format!("{} → {}", it.from, it.to), it.code];
-            parts.push(table(["CALLS", "TOOL", "VERDICT", "CODE"], self.groups.into_iter().map(row)));
-        }
-        let mut summary = match self.replayed {
-            0 => "No call was replayed, so this says nothing of the policy.".to_owned(),
-            calls => format!("{} would change among {}.", count(self.changed, "verdict"), count(calls, "call")),
+fn describe_replay(report: Report) -> String {
+    let (mut parts, verdicts) = (Vec::new(), |change: &VerdictChange| format!("{} → {}", change.from, change.to));
+    if !report.changes.is_empty() {
+        let row = |ChangedCall { at, agent, change, reason, .. }| {
+            [local_time(at), agent, change.tool.to_string(), verdicts(&change), brief(&reason, 80)]
         };
-        let NotReplayable { cut, altered, unknown_tool } = self.not_replayable;
-        for (calls, why) in [
-            (cut, "the arguments were too long to record"),
-            (altered, "a secret was removed from the arguments"),
-            (unknown_tool, "no running server offers the tool"),
-        ] {
-            if calls > 0 {
-                summary += &format!("\n{} could not be replayed: {why}.", count(calls, "call"));
-            }
-        }
-        if self.stopped_early {
-            summary += "\nThe replay stopped early, because a policy kept failing.";
-        }
-        parts.push(summary);
-        parts.join("\n\n")
+        parts.push(table(["TIME", "AGENT", "TOOL", "VERDICT", "REASON"], report.changes.into_iter().map(row)));
     }
+    if !report.groups.is_empty() {
+        let row = |ChangeGroup { change, calls }| {
+            [calls.to_string(), change.tool.to_string(), verdicts(&change), change.code]
+        };
+        parts.push(table(["CALLS", "TOOL", "VERDICT", "CODE"], report.groups.into_iter().map(row)));
+    }
+    let mut summary = match report.replayed {
+        0 => "No call was replayed, so this says nothing of the policy.".to_owned(),
+        calls => format!("{} would change among {}.", count(report.changed, "verdict"), count(calls, "call")),
+    };
+    let NotReplayable { cut, altered, unknown_tool } = report.not_replayable;
+    for (calls, why) in [
+        (cut, "the arguments were too long to record"),
+        (altered, "a secret was removed from the arguments"),
+        (unknown_tool, "no running server offers the tool"),
+    ] {
+        if calls > 0 {
+            summary += &format!("\n{} could not be replayed: {why}.", count(calls, "call"));
+        }
+    }
+    if report.stopped_early {
+        summary += "\nThe replay stopped early, because a policy kept failing.";
+    }
+    parts.push(summary);
+    parts.join("\n\n")
 }

@@ -8,8 +8,8 @@ use std::process::{Child, Command, ExitCode, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use mews_api::BRIDGE_PATH;
 use mews_proxy::http_client;
+use mews_wire::headers::BRIDGE_PATH;
 use reqwest::header::HeaderMap;
 use serde::Deserialize;
 use serde_json::Value;

@@ -10,7 +10,7 @@ use std::os::unix::process::CommandExt;
 use anyhow::{Context, Result, anyhow};
 use futures_util::FutureExt;
 use mews_admin::{Admin, Options};
-use mews_api::Api;
+use mews_endpoints::Api;
 use mews_replicas::Address;
 use mews_runtime::Clock;
 use mews_upstream::Reaper;

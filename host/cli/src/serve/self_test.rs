@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use mews_api::{Api, BRIDGE_PATH};
+use mews_endpoints::Api;
+use mews_wire::headers::BRIDGE_PATH;
 use mews_wire::{Message, Reply, Response, Revision, Rules, method};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use mews_contract::ToolInfo;
 use serde_json::json;
 use similar::TextDiff;
 
-use super::{Tool, path, tools_of};
+use super::{path, tools_of};
 use crate::client::Client;
 use crate::output::{self, Output, count, indented, one_line, pretty};
 
@@ -14,7 +15,7 @@ use crate::output::{self, Output, count, indented, one_line, pretty};
 const DIFF_PATIENCE: Duration = Duration::from_secs(1);
 
 pub async fn run(client: &Client, out: Output, server: &str, only: Option<&str>) -> Result<()> {
-    let mut tools: Vec<Tool> = tools_of(client, server).await?.part("tools")?;
+    let mut tools: Vec<ToolInfo> = tools_of(client, server).await?.part("tools")?;
     tools.retain(|tool| tool.changed || tool.hidden.is_some());
     tools.retain(|tool| only.is_none_or(|only| tool.id == only || tool.name == only));
     for tool in &tools {
@@ -35,7 +36,7 @@ pub async fn run(client: &Client, out: Output, server: &str, only: Option<&str>)
     Ok(())
 }
 
-fn review(tool: &Tool) -> String {
+fn review(tool: &ToolInfo) -> String {
     let id = one_line(&tool.id);
     let now = pretty(tool.definition.json()) + "\n";
     let (heading, body) = match (&tool.hidden, &tool.accepted_definition) {

@@ -6,11 +6,13 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{ArgGroup, Args};
 use mews_config::literal;
+use mews_contract::ServerInfo;
 use serde_json::{Map, Value, json};
 
-use super::{SERVERS, Server};
+use super::SERVERS;
 use crate::client::Client;
 use crate::output::{Output, count, while_starting};
+use crate::servers::{attention, is_failing};
 use crate::variable;
 
 /// The one that clap derives puts the name last, and leaves out the `--`.
@@ -180,18 +182,18 @@ impl ApiKey {
 }
 
 /// What to say of a server that has just been added.
-pub fn added(server: &Server) -> String {
+pub fn added(server: &ServerInfo) -> String {
     let (name, tools) = (&server.name, count(server.tool_count, "tool"));
     let summary = match server.status.as_str() {
-        _ if server.is_failing() => format!("Added {name}, but it does not work yet."),
+        _ if is_failing(server) => format!("Added {name}, but it does not work yet."),
         "connecting" => format!("Added {name}. It is still starting: `mews list` shows how that goes."),
-        _ if server.permission == "ask" => format!(
+        _ if server.config["permission"] == "ask" => format!(
             "Added {name}, with {tools}: `mews list {name}` shows them.\nEach call waits for approval: see \
                      `mews approvals --watch`, or allow a tool with `mews agent permit`."
         ),
         _ => format!("Added {name}, with {tools}: `mews list {name}` shows them."),
     };
-    summary + &server.attention()
+    summary + &attention(server)
 }
 
 /// A path that starts with `~` or a variable is Mews's to expand.

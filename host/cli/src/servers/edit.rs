@@ -4,15 +4,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
+use mews_contract::ServerInfo;
 use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::add::{ApiKey, env_entry, header_entry, unique, whole_path};
 use super::draft::{self, Draft};
-use super::{Server, path};
+use super::path;
 use crate::client::{Answer, Client, Refusal};
 use crate::config_text::Keys;
 use crate::output::{self, Output, while_starting};
+use crate::servers::{attention, is_failing};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -63,14 +65,14 @@ pub struct Edit {
 struct Editing<'a> {
     client: &'a Client,
     id: String,
-    server: Server,
+    server: ServerInfo,
     shown: Keys,
 }
 
 impl Edit {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
         let answer = client.get(&path(&self.name)).await?;
-        let (server, shown): (Server, Keys) = (answer.part("server")?, answer.part("server")?);
+        let (server, shown): (ServerInfo, Keys) = (answer.part("server")?, answer.part("server")?);
         ensure!(!server.read_only, "{} is declared in the config file. Change it there.", server.name);
         let id = shown.get("id").and_then(Value::as_str).unwrap_or(&server.name).to_owned();
         let (patch, editing) = (self.patch(client.is_local(), &shown)?, Editing { client, id, server, shown });
@@ -83,9 +85,9 @@ impl Edit {
         let Some(saved) = saved else { return out.show(&answer, || Ok("Nothing was changed.".into())) };
         saved.print_warnings()?;
         out.show(&saved, || {
-            let server: Server = saved.part("server")?;
-            let state = if server.is_failing() { ", but it does not work" } else { "" };
-            Ok(format!("Changed {}{state}.{}", server.name, server.attention()))
+            let server: ServerInfo = saved.part("server")?;
+            let state = if is_failing(&server) { ", but it does not work" } else { "" };
+            Ok(format!("Changed {}{state}.{}", server.name, attention(&server)))
         })
     }
 

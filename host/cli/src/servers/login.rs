@@ -6,14 +6,15 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use mews_admin::sign_ins::TIME_TO_SIGN_IN;
+use mews_contract::{ServerInfo, SignInInfo};
 use reqwest::Method;
-use serde::Deserialize;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use super::{Server, path};
+use super::path;
 use crate::client::{Answer, Client, Refusal};
 use crate::output::{self, Output, count};
+use crate::servers::attention;
 use crate::variable;
 
 const POLL: Duration = Duration::from_millis(300);
@@ -38,35 +39,23 @@ pub struct Login {
     no_browser: bool,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct SignIn {
-    agent: Option<String>,
-    signed_in_at: Option<String>,
-    needed_scopes: Vec<String>,
-    error: Option<String>,
-}
-
-impl SignIn {
-    /// For a sign-in that works, but not for every call.
-    pub fn scope_hint(&self, server: &str) -> Option<String> {
-        let agent = self.agent.as_ref().map(|agent| format!(" --agent {agent}")).unwrap_or_default();
-        let scopes = output::brief(&self.needed_scopes.join(" "), 80);
-        (!scopes.is_empty())
-            .then(|| format!("\n`mews login {server}{agent}` asks for scopes that calls lacked: {scopes}"))
-    }
+/// For a sign-in that works, but not for every call.
+pub fn scope_hint(sign_in: &SignInInfo, server: &str) -> Option<String> {
+    let agent = sign_in.agent.as_ref().map(|agent| format!(" --agent {agent}")).unwrap_or_default();
+    let scopes = output::brief(&sign_in.needed_scopes.join(" "), 80);
+    (!scopes.is_empty()).then(|| format!("\n`mews login {server}{agent}` asks for scopes that calls lacked: {scopes}"))
 }
 
 impl Holder {
     /// `{server}`, and this sign-in as it shows there.
-    async fn look(&self, client: &Client) -> Result<(Answer, SignIn)> {
+    async fn look(&self, client: &Client) -> Result<(Answer, SignInInfo)> {
         let answer = client.get(&path(&self.name)).await?;
-        let sign_ins = answer.part::<Server>("server")?.sign_ins;
+        let sign_ins = answer.part::<ServerInfo>("server")?.sign_ins;
         Ok((answer, sign_ins.into_iter().find(|sign_in| sign_in.agent == self.agent).unwrap_or_default()))
     }
 
     /// Waits for the browser to come back to Mews.
-    async fn by_callback(&self, client: &Client, before: &SignIn) -> Result<Answer> {
+    async fn by_callback(&self, client: &Client, before: &SignInInfo) -> Result<Answer> {
         let mut signed_in = None;
         loop {
             tokio::time::sleep(POLL).await;
@@ -76,7 +65,7 @@ impl Holder {
             }
             if now.signed_in_at.is_some() && now.signed_in_at != before.signed_in_at {
                 let waited = signed_in.get_or_insert_with(tokio::time::Instant::now).elapsed();
-                if answer.part::<Server>("server")?.status == "connected" || waited > CONNECTING {
+                if answer.part::<ServerInfo>("server")?.status == "connected" || waited > CONNECTING {
                     return Ok(answer);
                 }
             }
@@ -110,9 +99,9 @@ impl Login {
             () = tokio::time::sleep(TIME_TO_SIGN_IN) => bail!("nobody signed in within {TIME_TO_SIGN_IN:?}"),
         }?;
         out.show(&answer, || {
-            let server: Server = answer.part("server")?;
+            let server: ServerInfo = answer.part("server")?;
             let tools = count(server.tool_count, "tool");
-            Ok(format!("Signed in to {}, which has {tools}.{}", server.name, server.attention()))
+            Ok(format!("Signed in to {}, which has {tools}.{}", server.name, attention(&server)))
         })
     }
 }

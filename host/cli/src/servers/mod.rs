@@ -11,12 +11,14 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Subcommand;
-use mews_wire::{Object, Raw};
-use serde::Deserialize;
+use mews_contract::{ServerInfo, ToolInfo};
+use mews_wire::Object;
+use serde_json::Value;
 
-use self::share::Scope;
+use self::share::{EVERYONE, scope};
 use crate::client::{Answer, Client, segment};
-use crate::output::{self, Output, brief, count, exit_code, indented, one_line, table};
+use crate::output::{self, Output, brief, count, exit_code, indented, one_line, table, word};
+use crate::servers::login::scope_hint;
 
 const SERVERS: &str = "mcp/servers";
 const STDERR_LINES: usize = 5;
@@ -57,39 +59,6 @@ pub enum Command {
     Remove { name: String },
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Server {
-    pub name: String,
-    pub status: String,
-    pub error: Option<String>,
-    pub tool_count: usize,
-    pub needs_review: usize,
-    etag: String,
-    command: Option<String>,
-    target: String,
-    permission: String,
-    error_code: Option<String>,
-    read_only: bool,
-    sign_ins: Vec<login::SignIn>,
-    stderr: String,
-    #[serde(flatten)]
-    scope: Scope,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Tool {
-    pub id: String,
-    pub definition: Object,
-    name: String,
-    digest: String,
-    description: Option<String>,
-    changed: bool,
-    accepted_definition: Option<Raw>,
-    hidden: Option<String>,
-}
-
 impl Command {
     pub async fn run(self, client: &Client, out: Output) -> Result<ExitCode> {
         match self {
@@ -110,57 +79,51 @@ impl Command {
     }
 }
 
-impl Server {
-    /// What to do about its error, with the end of what its process wrote.
-    pub fn remedy(&self) -> String {
-        let name = &self.name;
-        let correct = match self.read_only {
-            true => "Correct it in the config file".to_owned(),
-            false => format!("Correct it with `mews edit {name}`"),
-        };
-        let runtime = self.command.as_deref().and_then(runtime_of);
-        let advice = match (self.error_code.as_deref().unwrap_or_default(), runtime) {
-            ("command_not_found", Some(runtime)) => format!("Install {runtime}, and put it on the PATH of Mews."),
-            ("variable_unset", _) if self.read_only => "Restart Mews once the variable is set.".to_owned(),
-            ("variable_unset", _) => {
-                format!("Restart Mews once the variable is set, or put the value in with `mews edit {name}`.")
-            }
-            ("plugin_not_loaded", _) => "The server is not at fault: `mews plugin list` shows the plugin.".to_owned(),
-            ("sign_in_required" | "scope_required", _) if !self.sign_ins.is_empty() => {
-                format!("Run `mews login {name}`, or give it a key if that is what it takes.")
-            }
-            ("sign_in_required", _) => format!("It needs a valid key. {correct} to change the key."),
-            ("unreachable" | "timeout", _) => format!("Check that {} is up. Mews keeps trying.", self.target),
-            _ if self.status == "blocked" => format!("A policy refuses it. {correct}, or do without it."),
-            _ => format!("{correct} if it is set up wrongly; `mews test {name}` tries again."),
-        };
-        let lines: Vec<_> = self.stderr.trim_end().lines().collect();
-        match &lines[lines.len().saturating_sub(STDERR_LINES)..] {
-            [] => advice,
-            last => format!("{advice}\nIt wrote:\n{}", indented(&last.join("\n"))),
+/// What to do about its error, with the end of what its process wrote.
+pub fn remedy(server: &ServerInfo) -> String {
+    let name = &server.name;
+    let correct = match server.read_only {
+        true => "Correct it in the config file".to_owned(),
+        false => format!("Correct it with `mews edit {name}`"),
+    };
+    let runtime = server.config.get("command").and_then(Value::as_str).and_then(runtime_of);
+    let advice = match (server.error_code.as_deref().unwrap_or_default(), runtime) {
+        ("command_not_found", Some(runtime)) => format!("Install {runtime}, and put it on the PATH of Mews."),
+        ("variable_unset", _) if server.read_only => "Restart Mews once the variable is set.".to_owned(),
+        ("variable_unset", _) => {
+            format!("Restart Mews once the variable is set, or put the value in with `mews edit {name}`.")
         }
+        ("plugin_not_loaded", _) => "The server is not at fault: `mews plugin list` shows the plugin.".to_owned(),
+        ("sign_in_required" | "scope_required", _) if !server.sign_ins.is_empty() => {
+            format!("Run `mews login {name}`, or give it a key if that is what it takes.")
+        }
+        ("sign_in_required", _) => format!("It needs a valid key. {correct} to change the key."),
+        ("unreachable" | "timeout", _) => format!("Check that {} is up. Mews keeps trying.", server.target),
+        _ if server.status == "blocked" => format!("A policy refuses it. {correct}, or do without it."),
+        _ => format!("{correct} if it is set up wrongly; `mews test {name}` tries again."),
+    };
+    let lines: Vec<_> = server.stderr.trim_end().lines().collect();
+    match &lines[lines.len().saturating_sub(STDERR_LINES)..] {
+        [] => advice,
+        last => format!("{advice}\nIt wrote:\n{}", indented(&last.join("\n"))),
     }
+}
 
-    pub fn review_hint(&self) -> Option<String> {
-        let tools = count(self.needs_review, "tool");
-        (self.needs_review > 0).then(|| format!("`mews accept {}` shows {tools} to review.", self.name))
-    }
+pub fn review_hint(server: &ServerInfo) -> Option<String> {
+    let tools = count(server.needs_review, "tool");
+    (server.needs_review > 0).then(|| format!("`mews accept {}` shows {tools} to review.", server.name))
+}
 
-    fn is_failing(&self) -> bool {
-        self.error.is_some()
-    }
+pub fn is_failing(server: &ServerInfo) -> bool {
+    server.error.is_some()
+}
 
-    /// Lines on whatever needs a person.
-    fn attention(&self) -> String {
-        let error = self.error.as_ref().map(|error| format!("\n{}: {}", self.name, one_line(error)));
-        let remedy = self.is_failing().then(|| format!("\n{}", indented(&self.remedy())));
-        let scopes = self.sign_ins.iter().map(|sign_in| sign_in.scope_hint(&self.name));
-        [error, remedy, self.review_hint().map(|hint| format!("\n{hint}"))]
-            .into_iter()
-            .chain(scopes)
-            .flatten()
-            .collect()
-    }
+/// Lines on whatever needs a person.
+pub fn attention(server: &ServerInfo) -> String {
+    let error = server.error.as_ref().map(|error| format!("\n{}: {}", server.name, one_line(error)));
+    let remedy = is_failing(server).then(|| format!("\n{}", indented(&remedy(server))));
+    let scopes = server.sign_ins.iter().map(|sign_in| scope_hint(sign_in, &server.name));
+    [error, remedy, review_hint(server).map(|hint| format!("\n{hint}"))].into_iter().chain(scopes).flatten().collect()
 }
 
 /// What provides a launcher that servers are commonly started with.
@@ -178,11 +141,11 @@ fn path(name: &str) -> String {
     format!("{SERVERS}/{}", segment(name))
 }
 
-pub async fn all(client: &Client) -> Result<Vec<Server>> {
+pub async fn all(client: &Client) -> Result<Vec<ServerInfo>> {
     client.get(SERVERS).await?.part("servers")
 }
 
-async fn one(client: &Client, name: &str) -> Result<Server> {
+async fn one(client: &Client, name: &str) -> Result<ServerInfo> {
     client.get(&path(name)).await?.part("server")
 }
 
@@ -194,20 +157,20 @@ pub async fn tools_of(client: &Client, name: &str) -> Result<Answer> {
 async fn list(client: &Client, out: Output) -> Result<()> {
     let answer = client.get(SERVERS).await?;
     out.show(&answer, || {
-        let servers: Vec<Server> = answer.part("servers")?;
+        let servers: Vec<ServerInfo> = answer.part("servers")?;
         if servers.is_empty() {
             return Ok("No servers yet. Add one with `mews add NAME -- COMMAND…` or `mews add NAME URL`.".into());
         }
         let rows = servers.iter().map(|server| {
-            let Server { name, status, tool_count, permission, target, .. } = server;
-            [name.clone(), status.clone(), tool_count.to_string(), permission.clone(), brief(target, 80)]
+            let ServerInfo { name, status, tool_count, config, target, .. } = server;
+            [name.clone(), status.clone(), tool_count.to_string(), word(config.get("permission")), brief(target, 80)]
         });
-        let attention: String = servers.iter().map(Server::attention).collect();
-        let table = if servers.iter().all(|server| server.scope == Scope::default()) {
+        let attention: String = servers.iter().map(attention).collect();
+        let table = if servers.iter().all(|server| scope(server) == EVERYONE) {
             table(["NAME", "STATUS", "TOOLS", "PERMISSION", "TARGET"], rows)
         } else {
             let rows = rows.zip(&servers).map(|([name, status, tools, permission, target], server)| {
-                [name, status, tools, permission, server.scope.describe(), target]
+                [name, status, tools, permission, scope(server), target]
             });
             table(["NAME", "STATUS", "TOOLS", "PERMISSION", "SEEN BY", "TARGET"], rows)
         };
@@ -217,7 +180,7 @@ async fn list(client: &Client, out: Output) -> Result<()> {
 
 async fn list_tools_of(client: &Client, out: Output, name: &str) -> Result<()> {
     let (answer, server) = (tools_of(client, name).await?, one(client, name).await?);
-    out.show(&answer, || Ok(tool_table(answer.part("tools")?) + &server.attention()))
+    out.show(&answer, || Ok(tool_table(answer.part("tools")?) + &attention(&server)))
 }
 
 async fn list_all_tools(client: &Client, out: Output) -> Result<()> {
@@ -230,7 +193,7 @@ async fn list_all_tools(client: &Client, out: Output) -> Result<()> {
     out.show(&answer, || Ok(tool_table(answer.part("tools")?)))
 }
 
-fn tool_table(tools: Vec<Tool>) -> String {
+fn tool_table(tools: Vec<ToolInfo>) -> String {
     if tools.is_empty() {
         return "No tools.".into();
     }
@@ -257,11 +220,11 @@ async fn probe(
 ) -> Result<ExitCode> {
     let answer = client.post(&format!("{}/{action}", path(name)), &Object::EMPTY).await?;
     let (error, code) = (answer.part("error")?, answer.part("code")?);
-    let server = Server { error, error_code: code, ..one(client, name).await? };
-    if server.is_failing() && !out.json {
-        output::note(format_args!("error: {}", server.attention().trim_start()));
+    let server = ServerInfo { error, error_code: code, ..one(client, name).await? };
+    if is_failing(&server) && !out.json {
+        output::note(format_args!("error: {}", attention(&server).trim_start()));
     } else {
-        out.show(&answer, || Ok(format!("{} {}.{}", server.name, describe(&answer)?, server.attention())))?;
+        out.show(&answer, || Ok(format!("{} {}.{}", server.name, describe(&answer)?, attention(&server))))?;
     }
     Ok(exit_code(answer.part("ok")?))
 }

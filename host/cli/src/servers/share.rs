@@ -3,12 +3,15 @@
 use anyhow::{Result, anyhow};
 use clap::Args;
 use mews_clients::Client as KnownClient;
+use mews_contract::ServerInfo;
 use reqwest::Method;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::client::Client;
 use crate::output::{Output, one_line};
+
+pub const EVERYONE: &str = "all clients";
 
 #[derive(Args)]
 pub struct Share {
@@ -18,55 +21,42 @@ pub struct Share {
     clients: Vec<String>,
 }
 
-/// The keys of a server that say who sees it.
-#[derive(Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct Scope {
-    projects: Vec<String>,
-    clients: Vec<String>,
-    alias: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Server {
-    name: String,
-    etag: String,
-    #[serde(flatten)]
-    scope: Scope,
-}
-
 fn client_id(given: &str) -> Result<String> {
     let ids = KnownClient::ALL.map(KnownClient::id);
     let known = ids.iter().find(|id| id.eq_ignore_ascii_case(given));
     known.map(ToString::to_string).ok_or_else(|| anyhow!("the clients are {}", ids.join(", ")))
 }
 
-impl Scope {
-    /// Such as `codex, in /code/shop, as sqlite`.
-    pub fn describe(&self) -> String {
-        let clients = if self.clients.is_empty() { "all clients".into() } else { self.clients.join(", ") };
-        let projects = (!self.projects.is_empty()).then(|| format!(", in {}", self.projects.join(" and ")));
-        let alias = self.alias.as_ref().map(|alias| format!(", as {alias}"));
-        [Some(clients), projects, alias].into_iter().flatten().collect()
-    }
+/// Such as `codex, in /code/shop, as sqlite`.
+pub fn scope(server: &ServerInfo) -> String {
+    let (clients, projects) = (listed(server, "clients"), listed(server, "projects"));
+    let clients = if clients.is_empty() { EVERYONE.into() } else { clients.join(", ") };
+    let projects = (!projects.is_empty()).then(|| format!(", in {}", projects.join(" and ")));
+    let alias = server.config.get("alias").and_then(Value::as_str).map(|alias| format!(", as {alias}"));
+    [Some(clients), projects, alias].into_iter().flatten().collect()
+}
+
+fn listed(server: &ServerInfo, key: &str) -> Vec<String> {
+    server.config.get(key).and_then(|list| Deserialize::deserialize(list).ok()).unwrap_or_default()
 }
 
 impl Share {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
         let path = super::path(&self.server);
         let mut answer = client.get(&path).await?;
-        let Server { etag, scope, .. } = answer.part("server")?;
-        let mut clients = if self.clients.is_empty() { Vec::new() } else { scope.clients.clone() };
+        let server = answer.part("server")?;
+        let (before, etag) = (listed(&server, "clients"), server.etag);
+        let mut clients = if self.clients.is_empty() { Vec::new() } else { before.clone() };
         // An empty list already means every client.
-        for id in self.clients.into_iter().filter(|_| !scope.clients.is_empty()) {
+        for id in self.clients.into_iter().filter(|_| !before.is_empty()) {
             if !clients.iter().any(|listed| listed.eq_ignore_ascii_case(&id)) {
                 clients.push(id);
             }
         }
-        if clients != scope.clients {
+        if clients != before {
             answer = client.edit(Method::PUT, &path, &etag, &json!({"clients": clients})).await?;
         }
-        let Server { name, scope, .. } = answer.part("server")?;
-        out.show(&answer, || Ok(format!("{name} is seen by {}.", one_line(&scope.describe()))))
+        let server: ServerInfo = answer.part("server")?;
+        out.show(&answer, || Ok(format!("{} is seen by {}.", server.name, one_line(&scope(&server)))))
     }
 }

@@ -5,8 +5,7 @@ mod review;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
-use mews_contract::{Error, Result, RunInfo};
+use mews_contract::{ApprovalInfo, Error, Result, RunInfo};
 use mews_http::outbound;
 use mews_replicas::Events;
 use mews_routing::Current;
@@ -16,7 +15,6 @@ use mews_wire::{Raw, Rules, method};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::watch;
-use utoipa::ToSchema;
 
 use crate::stop::StopReason;
 
@@ -43,64 +41,30 @@ fn damaged() -> Error {
     mews_store::Error::Damaged("approval").into()
 }
 
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct ApprovalInfo {
-    pub id: String,
-    /// `pending`, `approved`, `rejected`, `used`, `released`, `lapsed` or `expired`.
-    pub status: &'static str,
-    pub agent: String,
-    pub server: String,
-    /// `tools/call`, `prompts/get` or `resources/read`.
-    pub method: String,
-    /// The id of the tool or prompt, or the URI of the resource.
-    pub tool: String,
-    #[schema(value_type = Object)]
-    pub arguments: Raw,
-    pub reason: String,
-    pub code: String,
-    pub policy: Option<String>,
-    /// Whether it may be approved with a wider scope than `once`.
-    pub widenable: bool,
-    pub conversation_id: Option<String>,
-    pub turn_id: Option<String>,
-    pub run_id: Option<String>,
-    #[schema(value_type = String, format = DateTime)]
-    pub created_at: Timestamp,
-    #[schema(value_type = String, format = DateTime)]
-    pub expires_at: Timestamp,
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pub decided_at: Option<Timestamp>,
-    pub decided_by: Option<String>,
-    pub rejection_reason: Option<String>,
-}
-
-impl ApprovalInfo {
-    pub fn new(approval: Approval, language: &str) -> Result<Self> {
-        let Details { tool_id, method, because } = Details::of(&approval)?;
-        let translated = because.translations.into_iter().find(|(of, _)| of == language).map(|(_, message)| message);
-        Ok(Self {
-            id: approval.id,
-            status: approval.status.as_str(),
-            agent: approval.agent,
-            server: approval.server,
-            method: method.unwrap_or_else(|| method::CALL_TOOL.into()),
-            tool: tool_id.to_string(),
-            arguments: Raw::parse(approval.arguments.0, Rules::ANY).map_err(|_| damaged())?,
-            reason: translated.unwrap_or(because.message),
-            code: because.code,
-            policy: approval.policy,
-            widenable: approval.widenable,
-            conversation_id: approval.conversation,
-            turn_id: approval.turn,
-            run_id: approval.run,
-            created_at: timestamp(approval.created_at),
-            expires_at: timestamp(approval.expires_at),
-            decided_at: approval.decided_at.map(timestamp),
-            decided_by: approval.decided_by,
-            rejection_reason: approval.rejection_reason,
-        })
-    }
+pub fn approval_info(approval: Approval, language: &str) -> Result<ApprovalInfo> {
+    let Details { tool_id, method, because } = Details::of(&approval)?;
+    let translated = because.translations.into_iter().find(|(of, _)| of == language).map(|(_, message)| message);
+    Ok(ApprovalInfo {
+        id: approval.id,
+        status: approval.status.as_str().into(),
+        agent: approval.agent,
+        server: approval.server,
+        method: method.unwrap_or_else(|| method::CALL_TOOL.into()),
+        tool: tool_id.to_string(),
+        arguments: Raw::parse(approval.arguments.0, Rules::ANY).map_err(|_| damaged())?,
+        reason: translated.unwrap_or(because.message),
+        code: because.code,
+        policy: approval.policy,
+        widenable: approval.widenable,
+        conversation_id: approval.conversation,
+        turn_id: approval.turn,
+        run_id: approval.run,
+        created_at: timestamp(approval.created_at),
+        expires_at: timestamp(approval.expires_at),
+        decided_at: approval.decided_at.map(timestamp),
+        decided_by: approval.decided_by,
+        rejection_reason: approval.rejection_reason,
+    })
 }
 
 pub struct Approvals {
@@ -130,7 +94,7 @@ impl Approvals {
 
     /// The arguments stay out of both the event and the webhook: they may be private, and are one request away.
     pub fn announce_opened(&self, approval: &Approval) {
-        let Ok(info) = ApprovalInfo::new(approval.clone(), "en") else { return };
+        let Ok(info) = approval_info(approval.clone(), "en") else { return };
         // A URI is as private as arguments are.
         let tool = if info.method == method::READ_RESOURCE { &info.method } else { &info.tool };
         let summary = json!({

@@ -7,14 +7,14 @@ use mews_plugins::Component;
 use serde_json::{Value, json};
 
 use crate::output::{Output, payload, say, table};
-use crate::plugin::operator::Manifest;
+use crate::plugin::operator::describe_manifest;
 
 pub fn run(component: &Component, out: Output) -> Result<ExitCode> {
     let (manifest, sha256) = (component.manifest(), component.digest().to_string());
     if out.json {
         payload(&json!({"sha256": sha256, "manifest": manifest}).to_string())?;
     } else {
-        say(serde_json::from_value::<Manifest>(json!(manifest))?.describe(&manifest.name, &sha256))?;
+        say(describe_manifest(manifest, &manifest.name, &sha256))?;
         say(settings(&manifest.settings_schema))?;
     }
     Ok(ExitCode::SUCCESS)

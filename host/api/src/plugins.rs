@@ -6,22 +6,21 @@ use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use axum::{Extension, Json};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{StatusCode, header};
-use mews_admin::input::JsonObject;
-use mews_admin::plugins::change::{Candidate, PluginChange, Upload};
-use mews_admin::plugins::replay::{Replay, ReplayScope};
-use mews_admin::plugins::{PluginInfo, too_large};
+use mews_admin::plugins::change::{PluginChange, Upload};
+use mews_admin::plugins::replay::ReplayScope;
+use mews_admin::plugins::too_large;
 use mews_callers::Operator;
 use mews_config::PluginMode;
-use mews_contract::{Error, ErrorKind};
+use mews_contract::{Candidate, Error, ErrorKind, JsonObject, PluginInfo, Replay};
 use mews_plugins::MAX_COMPONENT_BYTES;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::input::{Condition, Input, Params, Tagged};
-use super::{App, DELETED, Deleted, Routes};
-use crate::error::{Language, Refused, Result};
-use crate::{Api, body};
+use crate::input::{Condition, Input, Params, Tagged};
+use crate::{App, DELETED, Deleted, Routes};
+use mews_endpoints::error::{Language, Refused, Result};
+use mews_endpoints::{Api, body};
 
 /// Base64 takes a third more, and the settings need a little room.
 const MAX_UPLOAD_BYTES: usize = MAX_COMPONENT_BYTES / 3 * 4 + (1 << 20);

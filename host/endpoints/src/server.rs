@@ -9,7 +9,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
+use axum::Router;
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use http::{HeaderValue, Request, Response, header};
 use http_body::{Body, Frame, SizeHint};
 use hyper::body::Incoming;
@@ -36,8 +38,13 @@ const FULL: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconn
     every connection is in use (limits.connections)\n";
 
 /// Serves until `stop` ends, then lets calls finish and closes the gateway.
-pub async fn serve(api: Arc<Api>, listener: TcpListener, stop: impl Future<Output = ()>) -> Result<(), LostRows> {
-    let front = Arc::new(Front::new(api.clone()));
+pub async fn serve(
+    api: Arc<Api>,
+    router: Router,
+    listener: TcpListener,
+    stop: BoxFuture<'_, ()>,
+) -> Result<(), LostRows> {
+    let front = Arc::new(Front::new(api.clone(), router));
     let connections = GracefulShutdown::new();
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEADER_PATIENCE).max_header_size(MAX_HEADER_BYTES);

@@ -1,11 +1,11 @@
 //! `/api/v1/export`.
 
 use axum::Json;
-use mews_admin::export::Export;
+use mews_contract::Export;
 use utoipa_axum::routes;
 
-use super::{App, Routes};
-use crate::error::Result;
+use crate::{App, Routes};
+use mews_endpoints::error::Result;
 
 pub fn router() -> Routes {
     Routes::new().routes(routes!(export_config))

@@ -4,17 +4,15 @@ use axum::extract::Path;
 use axum::{Extension, Json};
 use mews_callers::Operator;
 use mews_clients::{Gate, Places};
-use mews_moving::{
-    Choices, ClientInfo, Connected, FileWithKeys, ImportInput, Outdated, PastedServer, ServerImport, Snippet,
-    SwitchOff, TOKEN_PLACEHOLDER,
-};
+use mews_contract::{ClientInfo, Connected, FileWithKeys, Outdated, ServerImport, Snippet};
+use mews_moving::{Choices, ImportInput, PastedServer, SwitchOff, TOKEN_PLACEHOLDER};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::input::{Input, Params, Which};
-use super::{App, Routes};
-use crate::error::{Language, Result};
+use crate::input::{Input, Params, Which};
+use crate::{App, Routes};
+use mews_endpoints::error::{Language, Result};
 
 pub fn router() -> Routes {
     Routes::new()

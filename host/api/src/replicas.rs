@@ -6,8 +6,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{App, Routes};
-use crate::error::Result;
+use crate::{App, Routes};
+use mews_endpoints::error::Result;
 
 pub fn router() -> Routes {
     Routes::new().routes(routes!(list_replicas))

@@ -3,17 +3,18 @@
 use axum::extract::Path;
 use axum::{Extension, Json};
 use http::StatusCode;
+use mews_admin::catalog::Entries;
 use mews_admin::catalog::install::{Installation, LaunchPreview};
-use mews_admin::catalog::{Entries, EntryInfo};
 use mews_callers::Operator;
+use mews_contract::EntryInfo;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::input::{Input, Params, Which};
-use super::servers::OneServer;
-use super::{App, Routes};
-use crate::error::{Language, Result};
+use crate::input::{Input, Params, Which};
+use crate::servers::OneServer;
+use crate::{App, Routes};
+use mews_endpoints::error::{Language, Result};
 
 pub fn router() -> Routes {
     Routes::new()

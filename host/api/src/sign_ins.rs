@@ -15,10 +15,10 @@ use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::input::{Input, Params, Which};
-use super::servers::OneServer;
-use super::{App, Routes};
-use crate::error::{Language, Result};
+use crate::input::{Input, Params, Which};
+use crate::servers::OneServer;
+use crate::{App, Routes};
+use mews_endpoints::error::{Language, Result};
 
 const SERVERS_PAGE: &str = "/mcp-settings";
 const MEDIA_PAGE: &str = "/media";

@@ -14,9 +14,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::input::{Condition, Input, Params, Tagged, Which, page_size};
-use super::{App, DELETED, Deleted, Routes};
-use crate::error::{Language, Result};
+use crate::input::{Condition, Input, Params, Tagged, Which, page_size};
+use crate::{App, DELETED, Deleted, Routes};
+use mews_endpoints::error::{Language, Result};
 
 pub fn router() -> Routes {
     Routes::new()

@@ -9,18 +9,17 @@ use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use http::{HeaderMap, StatusCode};
 use jiff::Timestamp;
 use mews_admin::activity::series::{Series, SeriesScope};
-use mews_admin::activity::{CallInfo, ChangeInfo};
 use mews_admin::input::next_page;
-use mews_contract::Outcome;
+use mews_contract::{CallInfo, ChangeInfo, Outcome};
 use mews_store::CallFilter;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::input::{Params, page_size};
-use super::{App, Routes};
-use crate::error::Result;
-use crate::{body, credentials};
+use crate::input::{Params, page_size};
+use crate::{App, Routes};
+use mews_endpoints::error::Result;
+use mews_endpoints::{body, credentials};
 
 const JSON_LINES: &str = "application/x-ndjson";
 

@@ -3,13 +3,13 @@
 use axum::Json;
 use axum::response::Response;
 use http::StatusCode;
-use mews_gateway::Unready;
+use mews_contract::Unready;
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{App, Routes};
-use crate::body;
+use crate::{App, Routes};
+use mews_endpoints::body;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 

@@ -4,17 +4,18 @@ use axum::Json;
 use axum::extract::Path;
 use http::StatusCode;
 use mews_contract::{Host, OwnTools, RunInfo, TurnInput};
+use mews_endpoints::Api;
+use mews_endpoints::error::Result;
 use mews_gateway::OpenedTurn;
 use mews_store::TurnOutcome;
+use mews_wire::headers::BRIDGE_PATH;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::input::{Input, Params, Which};
-use super::{App, DELETED, Deleted, Routes};
-use crate::error::Result;
-use crate::{Api, BRIDGE_PATH};
+use crate::input::{Input, Params, Which};
+use crate::{App, DELETED, Deleted, Routes};
 
 pub fn router() -> Routes {
     Routes::new()

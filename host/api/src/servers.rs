@@ -5,19 +5,17 @@ use std::collections::HashSet;
 use axum::extract::Path;
 use axum::{Extension, Json};
 use http::StatusCode;
-use mews_admin::input::JsonObject;
-use mews_admin::servers::definitions::ToolInfo;
-use mews_admin::servers::{Refreshed, ServerInfo, Tested};
+use mews_admin::servers::{Refreshed, Tested};
 use mews_callers::Operator;
 use mews_config::ServerConfig;
-use mews_contract::Error;
+use mews_contract::{Error, JsonObject, ServerInfo, ToolInfo};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::input::{Condition, Input, Tagged, Which};
-use super::{App, Routes};
-use crate::error::{Language, Result};
+use crate::input::{Condition, Input, Tagged, Which};
+use crate::{App, Routes};
+use mews_endpoints::error::{Language, Result};
 
 pub fn router() -> Routes {
     Routes::new()

@@ -2,15 +2,15 @@
 
 use axum::extract::Path;
 use axum::{Extension, Json};
-use mews_admin::approvals::grants::GrantInfo;
 use mews_callers::Operator;
+use mews_contract::GrantInfo;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::input::{Params, Which};
-use super::{App, Routes};
-use crate::error::Result;
+use crate::input::{Params, Which};
+use crate::{App, Routes};
+use mews_endpoints::error::Result;
 
 pub fn router() -> Routes {
     Routes::new().routes(routes!(list_grants)).routes(routes!(withdraw_grant))

@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::input::{Input, Params};
-use super::{App, Routes};
-use crate::cookies;
-use crate::error::Result;
+use crate::input::{Input, Params};
+use crate::{App, Routes};
+use mews_endpoints::cookies;
+use mews_endpoints::error::Result;
 
 /// Anyone may send these requests, so they get little room.
 type Small<T> = Input<T, 8192>;

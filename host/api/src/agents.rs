@@ -4,18 +4,17 @@ use axum::extract::Path;
 use axum::{Extension, Json};
 use http::{HeaderMap, StatusCode};
 use mews_admin::agents::tools::{AgentTools, ToolFilter};
-use mews_admin::agents::{AgentInfo, AgentTool};
-use mews_admin::input::JsonObject;
 use mews_callers::{Client, Operator};
 use mews_config::{AgentConfig, Permission};
+use mews_contract::{AgentInfo, AgentTool, JsonObject};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::input::{Condition, Input, Params, Tagged};
-use super::servers::Removed;
-use super::{App, Routes};
-use crate::error::{Language, Result};
+use crate::input::{Condition, Input, Params, Tagged};
+use crate::servers::Removed;
+use crate::{App, Routes};
+use mews_endpoints::error::{Language, Result};
 
 pub fn router() -> Routes {
     Routes::new()

@@ -6,9 +6,9 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::input::Input;
-use super::{App, Routes};
-use crate::error::Result;
+use crate::input::Input;
+use crate::{App, Routes};
+use mews_endpoints::error::Result;
 
 pub fn router() -> Routes {
     Routes::new().routes(routes!(try_mask))

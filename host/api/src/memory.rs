@@ -5,19 +5,18 @@ use axum::extract::Path;
 use axum::response::Response;
 use axum::{Extension, Json};
 use http::StatusCode;
-use mews_admin::memory::{
-    Batch, ImportInfo, Imported, NoteChange, NoteInfo, Notes, Paths, Preview, RolledBack, ScopeFilter,
-};
+use mews_admin::memory::{Batch, Imported, NoteChange, Notes, Paths, Preview, RolledBack, ScopeFilter};
 use mews_callers::Operator;
+use mews_contract::{ImportInfo, NoteInfo};
 use mews_notes::NewNote;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::input::{Condition, Input, Params, Tagged, Which, page_size};
-use super::{App, DELETED, Deleted, Routes};
-use crate::body;
-use crate::error::Result;
+use crate::input::{Condition, Input, Params, Tagged, Which, page_size};
+use crate::{App, DELETED, Deleted, Routes};
+use mews_endpoints::body;
+use mews_endpoints::error::Result;
 
 const SEARCH_RESULTS: u32 = 20;
 

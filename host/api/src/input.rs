@@ -13,8 +13,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
-use crate::error::{Refused, Result};
-use crate::{Api, body};
+use mews_endpoints::error::{Refused, Result};
+use mews_endpoints::{Api, body};
 
 const DEFAULT_PAGE: u32 = 100;
 const MAX_PAGE: u32 = 1000;

@@ -4,15 +4,15 @@ use axum::extract::Path;
 use axum::{Extension, Json};
 use mews_admin::approvals::Scope;
 use mews_callers::Operator;
-use mews_decision::ApprovalInfo;
+use mews_contract::ApprovalInfo;
 use mews_store::{ApprovalFilter, ApprovalStatus};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::input::{Input, Params, Which, page_size};
-use super::{App, Routes};
-use crate::error::{Language, Result};
+use crate::input::{Input, Params, Which, page_size};
+use crate::{App, Routes};
+use mews_endpoints::error::{Language, Result};
 
 pub fn router() -> Routes {
     Routes::new()

@@ -13,7 +13,7 @@ use mews_oauth::{CALLBACK_PATH, CLIENT_DOCUMENT_PATH};
 use tower::ServiceExt;
 
 use crate::error::Language;
-use crate::{Api, credentials, guard, mcp, pages, relay, rest};
+use crate::{Api, credentials, guard, mcp, pages, relay};
 
 /// Who may use a path. A path that is not named here is the operator's, so a new route is closed until it is.
 #[derive(Clone, Copy)]
@@ -54,8 +54,8 @@ pub struct Front {
 }
 
 impl Front {
-    pub fn new(api: Arc<Api>) -> Self {
-        Self { router: rest::router().split_for_parts().0.with_state(api.clone()), api }
+    pub fn new(api: Arc<Api>, router: Router) -> Self {
+        Self { router, api }
     }
 
     pub async fn handle(&self, request: Request<Incoming>, peer: IpAddr) -> Response {
