@@ -5,7 +5,7 @@ TOOLS := $(CURDIR)/.tools
 TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
 sources = $$(git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: run test browser lint lint-rust lint-scripts lint-licences guests conformance bench layout masking fuzz catalog dist installs tools
+.PHONY: run test browser lint lint-rust lint-scripts lint-licences guests conformance bench masking fuzz catalog dist installs tools
 
 run:
 	cargo build --release --locked
@@ -68,11 +68,6 @@ bench: tools
 	$(if $(MEWS_BIN),,cargo build --release --locked)
 	MEWS_BIN="$(or $(MEWS_BIN),$(TARGET)/release/mews)" $(ISOLATE) node tests/bench/main.mjs \
 		$(ROWS:%=--rows %) $(DURATION:%=--duration %) $(ROUNDS:%=--rounds %) $(CHART:%=--chart %)
-
-# Rewrites the list of the functions that a start and a call run. It needs Valgrind.
-layout: tools
-	$(if $(MEWS_BIN),,cargo build --release --locked)
-	MEWS_BIN="$(or $(MEWS_BIN),$(TARGET)/release/mews)" $(ISOLATE) node tests/bench/layout.mjs packaging/layout.ld
 
 # `make masking PARTS="generated --verbose"` runs one part and prints its mistakes.
 masking: tools
