@@ -8,8 +8,8 @@ sources = $$(git ls-files --cached --others --exclude-standard $(1))
 .PHONY: run test browser lint lint-rust lint-scripts lint-licences guests conformance bench masking fuzz catalog dist installs tools
 
 run:
-	cargo build --release --locked
-	@exec "$(TARGET)/release/mews" serve $(ARGS)
+	cargo build --profile quick --locked
+	@exec "$(TARGET)/quick/mews" serve $(ARGS)
 
 # `make test ONLY=name` runs the host's tests whose name holds that text.
 test: tools

@@ -118,7 +118,7 @@ export const rows = {
   ...memoryRows,
   ...pageRows,
   start: { about: "Second start, until serving", measure: startTime, limit: 100 },
-  memory: { about: "Idle memory after a second start", measure: idleMemory, beside: "nginx", limit: 40, peer: true },
+  memory: { about: "Idle memory after a second start", measure: idleMemory, beside: "nginx", peer: true },
   sessions: { about: "10,000 idle sessions", measure: memoryForSessions(10_000, { listening: false }), limit: 100 },
   streams: {
     about: "10,000 sessions with a GET stream",

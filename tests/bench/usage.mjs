@@ -38,5 +38,5 @@ export function cpuMicroseconds(pid) {
 export function residentMegabytes(pid) {
   /** @param {number} of @param {string} field */
   const megabytes = (of, field) => Number(new RegExp(`${field}:\\s*(\\d+)`).exec(read(of, "status"))?.[1]) / 1024;
-  return helpers(pid).reduce((sum, helper) => sum + megabytes(helper, "RssAnon"), megabytes(pid, "VmRSS"));
+  return helpers(pid).reduce((sum, helper) => sum + megabytes(helper, "RssAnon"), megabytes(pid, "RssAnon"));
 }

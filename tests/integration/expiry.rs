@@ -9,13 +9,10 @@ use serde_json::json;
 
 use crate::harness::*;
 
+const PROGRAM: &str = env!("CARGO_BIN_EXE_mews");
 const MINUTE: Duration = Duration::from_secs(60);
 
-#[tokio::test]
-async fn secrets_grants_and_approvals_run_out() {
-    let (folders, server, clock) = (Mews::default(), Remote::fixture(&[]).await, Clock::default());
-    folders.configure(json!({ "approvals": { "hold": "0s" }, "mcp_servers": { "f": { "url": server.url } } }));
-    let program = env!("CARGO_BIN_EXE_mews");
+async fn start_here(folders: &Mews, clock: &Clock) -> Admin {
     let options = Options {
         config_file: Some(folders.path("config/mews.yaml")),
         config_is_optional: false,
@@ -26,13 +23,20 @@ async fn secrets_grants_and_approvals_run_out() {
         admin_token: Some(ADMIN_TOKEN.into()),
         address: Address::Listening(([127, 0, 0, 1], 0).into()),
         embedded: mews::EMBEDDED,
-        reaper: mews_upstream::Reaper::new(program, ["reaper"]),
+        reaper: mews_upstream::Reaper::new(PROGRAM, ["reaper"]),
         clock: clock.clone(),
     };
-    let admin = Admin::start(options).await.unwrap();
+    Admin::start(options).await.unwrap()
+}
+
+#[tokio::test]
+async fn secrets_grants_and_approvals_run_out() {
+    let (folders, server, clock) = (Mews::default(), Remote::fixture(&[]).await, Clock::default());
+    folders.configure(json!({ "approvals": { "hold": "0s" }, "mcp_servers": { "f": { "url": server.url } } }));
+    let admin = start_here(&folders, &clock).await;
     let gateway = admin.gateway.clone();
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let api = mews_endpoints::Api::new(admin, listener.local_addr().unwrap(), program.into()).await;
+    let api = mews_endpoints::Api::new(admin, listener.local_addr().unwrap(), PROGRAM.into()).await;
     let [operator, agent] = [ADMIN_TOKEN, &token_of(AGENT)].map(|token| Rest::new(&api.local_url, Some(token)));
     tokio::spawn(mews_api::serve(api, listener, std::future::pending()));
     let pass = async |minutes: u32| {
@@ -68,4 +72,28 @@ async fn secrets_grants_and_approvals_run_out() {
     operator.approve(&pending, "once").await.expect(409);
     assert_eq!(operator.approval(&pending).await["status"], "expired");
     assert_eq!(operator.run_status("run").await, "resumable");
+}
+
+#[tokio::test]
+async fn a_token_that_is_replaced_is_a_secret_at_once_and_makes_no_new_snapshot() {
+    let (folders, url) = (Mews::default(), "http://127.0.0.1:1/mcp");
+    folders.configure(json!({ "mcp_servers": { "f": { "url": url } } }));
+    let gateway = start_here(&folders, &Clock::default()).await.gateway;
+    let grant = |token: &str| {
+        let tokens = json!({"access": token, "scopes": [], "issued_at": 0, "futile_refreshes": 0});
+        let client = json!({"id": "mews", "proof": "none", "redirect_uri": url});
+        let grant = json!({"id": "grant_1", "url": url, "signed_in_at": 0, "issuer": url, "token_endpoint": url,
+            "resource": url, "client": client, "asked_scopes": [], "tokens": tokens});
+        grant.to_string().into()
+    };
+    gateway.store.sign_ins.put_sign_in("f", "", &grant("the-first-token")).await.unwrap();
+    gateway.reconciler.reconcile().await.unwrap();
+    let (before, version) = (gateway.snapshot.load_full(), gateway.sign_ins.rows()[0].version);
+
+    assert!(gateway.store.sign_ins.finish_refresh(version, &grant("the-second-token")).await.unwrap());
+    gateway.reconciler.reconcile().await.unwrap();
+    assert!(std::sync::Arc::ptr_eq(&before, &gateway.snapshot.load_full()));
+    for secrets in [&before.secrets, &before.sources[0].server.secrets] {
+        assert!(!secrets.remove_from_text("the-first-token the-second-token").contains("token"));
+    }
 }

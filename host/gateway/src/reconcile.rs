@@ -25,7 +25,7 @@ use crate::views::Views;
 
 /// The names of servers in the order in which they first appeared.
 pub const SENIORITY: &str = "server-order";
-/// See [`Hint`].
+/// The setting that holds each stored token's [`Hint`].
 const TOKEN_HINTS: &str = "token-hints";
 
 /// What snapshots are made from. Its lock puts all changes in one order.

@@ -10,7 +10,7 @@ use crate::harness::{Block, Page};
 
 /// The shell blocks that no test can run, by their page and how they begin, and why.
 const NOT_RUN: &[(&str, &str, &str)] = &[
-    ("README.md", "make run", "a release build, and these tests themselves"),
+    ("README.md", "make run", "an optimised build, and these tests themselves"),
     ("docs/installing.md", "make dist", "a release build, and root"),
     ("docs/installing.md", "sudo useradd", "root, and the machine's service manager"),
 ];
