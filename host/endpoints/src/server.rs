@@ -38,12 +38,18 @@ const FULL: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconn
     every connection is in use (limits.connections)\n";
 
 /// Serves until `stop` ends, then lets calls finish and closes the gateway.
-pub async fn serve(
+///
+/// It is boxed here, because an async function is compiled in the crate that awaits it, with that crate's optimisation.
+pub fn serve(
     api: Arc<Api>,
     router: Router,
     listener: TcpListener,
     stop: BoxFuture<'_, ()>,
-) -> Result<(), LostRows> {
+) -> BoxFuture<'_, Result<(), LostRows>> {
+    Box::pin(run(api, router, listener, stop))
+}
+
+async fn run(api: Arc<Api>, router: Router, listener: TcpListener, stop: BoxFuture<'_, ()>) -> Result<(), LostRows> {
     let front = Arc::new(Front::new(api.clone(), router));
     let connections = GracefulShutdown::new();
     let mut http = http1::Builder::new();

@@ -16,6 +16,7 @@ mod tests;
 
 use std::{env, io};
 
+use futures_util::future::LocalBoxFuture;
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use connection::{http_client, project_header};
@@ -23,7 +24,13 @@ use endpoint::Endpoint;
 use startup::StartService;
 
 /// Relays until standard input closes, to all of Mews or to the one `server`. A single-threaded runtime suits it best.
-pub async fn run(server: Option<&str>, start_service: StartService) -> anyhow::Result<()> {
+///
+/// It is boxed so that it is compiled with this crate's optimisation, and not with the caller's.
+pub fn run(server: Option<&str>, start_service: StartService) -> LocalBoxFuture<'_, anyhow::Result<()>> {
+    Box::pin(serve(server, start_service))
+}
+
+async fn serve(server: Option<&str>, start_service: StartService) -> anyhow::Result<()> {
     let variable = |name: &str| env::var(name).ok();
     let endpoint = Endpoint::new(variable, server, env::current_dir().ok().as_deref(), start_service)?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);

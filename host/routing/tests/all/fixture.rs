@@ -40,7 +40,7 @@ fn listing() -> Listing {
 pub async fn snapshot(config: &str, plugins: Arc<PluginSet>) -> Snapshot {
     let variables = Variables::default();
     let config =
-        Arc::new(Config::parse(&config.replace("URL", "url: 'http://127.0.0.1:1', lazy: true"), &variables).unwrap());
+        Arc::new(Config::parse(&config.replace("URL", "url: 'http://127.0.0.1:1', start: lazy"), &variables).unwrap());
     let shared = Arc::new(Shared::new(config.limits, Reaper::new("false", ["unused"])));
     let mut snapshot = Snapshot { config: config.clone(), plugins, ..Snapshot::empty() };
     for (name, keys) in &config.mcp_servers {
