@@ -30,6 +30,7 @@ use anyhow::{Context, Result};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
 pub use mews_plugins::{Digest, Embedded, World};
+pub use plugin::author::expect::mismatch;
 
 use crate::client::Client;
 use crate::output::Output;

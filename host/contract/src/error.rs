@@ -1,21 +1,16 @@
 //! What an operator's request can fail with, in the operator's language.
 
-use std::borrow::Cow;
-use std::collections::HashMap;
 use std::fmt;
 
-use fluent_templates::{LanguageIdentifier, Loader, static_loader};
 use mews_plugins::Refusal;
 
-static_loader! {
-    static MESSAGES = {
-        locales: "./locales",
-        fallback_language: "en",
-        customise: |bundle| bundle.set_use_isolating(false),
-    };
-}
+use crate::messages::{LANGUAGES, Messages};
 
-pub const LANGUAGES: [&str; 3] = ["en", "fr", "hu"];
+#[derive(rust_embed::Embed)]
+#[folder = "locales"]
+struct Locales;
+
+static MESSAGES: Messages<Locales> = Messages::unread();
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -100,9 +95,10 @@ impl Error {
     pub fn message(&self, language: &str) -> String {
         match &self.source {
             Source::Own { code, params } => {
-                let params: HashMap<_, _> =
-                    params.iter().map(|(name, value)| (Cow::from(*name), value.into())).collect();
-                MESSAGES.lookup_with_args(&language.parse::<LanguageIdentifier>().unwrap_or_default(), code, &params)
+                let params = params.iter().map(|(name, value)| (*name, value.as_str())).collect();
+                MESSAGES
+                    .format(language, code, &params)
+                    .map_or_else(|| code.to_string(), |text| text.unwrap_or_else(|fault| fault))
             }
             Source::Server { cause, .. } => {
                 Self::new(self.kind, "server_failed").with("cause", cause).message(language)

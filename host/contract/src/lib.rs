@@ -11,6 +11,7 @@ mod export;
 mod hosts;
 mod media;
 mod memory;
+mod messages;
 mod plugins;
 mod servers;
 mod status;
@@ -27,11 +28,12 @@ pub use clients::{
     ClientFile, ClientInfo, Connected, Difference, FileWithKeys, FoundIn, ImportStatus, ImportedServer, Outdated,
     ServerImport, Snippet, UsedVariable,
 };
-pub use error::{Error, ErrorKind, LANGUAGES, Result};
+pub use error::{Error, ErrorKind, Result};
 pub use export::{Exception, Export, Variable};
 pub use hosts::{Host, OwnTools};
 pub use media::{BalanceInfo, JobInfo};
 pub use memory::{Conflict, ImportInfo, NoteInfo};
+pub use messages::{LANGUAGES, Messages, grouped};
 pub use plugins::{Candidate, ChangeGroup, ChangedCall, NotReplayable, PluginInfo, Replay, VerdictChange, VersionInfo};
 pub use servers::{JsonObject, LastTest, LeftOut, ServerInfo, SignInInfo, ToolInfo};
 pub use status::{BridgeTest, Status, Unready};

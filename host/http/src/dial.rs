@@ -1,6 +1,6 @@
 //! Opens connections: TCP, TLS with the platform's roots, and the proxy that the environment names.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use http::uri::Scheme;
@@ -16,10 +16,10 @@ use tower::ServiceExt;
 use url::Url;
 
 use crate::addresses::is_loopback;
+use crate::client::root_cause;
 use crate::grouped::GroupedStream;
-use crate::outbound::root_cause;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -37,9 +37,7 @@ impl Route {
     /// `None` if the URL's host cannot be used.
     pub fn new(url: &Url) -> Option<Self> {
         let origin: Uri = url.origin().ascii_serialization().parse().ok()?;
-        static PROXIES: OnceLock<Matcher> = OnceLock::new();
-        let proxy = PROXIES.get_or_init(Matcher::from_env).intercept(&origin).filter(|_| !is_loopback(url));
-        Some(Self { origin, proxy })
+        Some(Self { origin, proxy: proxy_for(url) })
     }
 
     /// `Some` if requests go to a proxy in the open, with its credential if it has one. They must then name the whole URL.
@@ -84,6 +82,12 @@ impl Route {
             }
         }
     }
+}
+
+/// The proxy that the environment names for `url`.
+pub fn proxy_for(url: &Url) -> Option<Intercept> {
+    static PROXIES: LazyLock<Matcher> = LazyLock::new(Matcher::from_env);
+    PROXIES.intercept(&url.origin().ascii_serialization().parse().ok()?).filter(|_| !is_loopback(url))
 }
 
 /// Chooses the cryptography of every TLS client in the process. Call it before building one.

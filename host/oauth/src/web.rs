@@ -1,34 +1,15 @@
 //! Requests to addresses that a server has named, and so must not lead wherever it likes.
 
-use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use http::{Request, Response};
 use mews_config::OAuth;
-use mews_http::{is_loopback, is_public, outbound};
+use mews_http::{Client, Error, Reach, is_loopback};
 use rmcp::transport::auth::{OAuthHttpClient, OAuthHttpClientFuture, OAuthHttpRequest};
-use url::{Host, Url};
+use url::Url;
 
 pub const TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_BODY: usize = 1 << 20;
-
-/// Which addresses a URL's host may turn out to have.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Reach {
-    Anywhere,
-    Loopback,
-    Public,
-}
-
-impl Reach {
-    fn covers(self, address: IpAddr) -> bool {
-        match self {
-            Self::Anywhere => true,
-            Self::Loopback => address.is_loopback(),
-            Self::Public => is_public(address),
-        }
-    }
-}
 
 /// The web as one server's sign-in may see it.
 #[derive(Clone)]
@@ -36,14 +17,6 @@ pub struct Web {
     /// Without its query, which may hold a key.
     pub server: Url,
     pub oauth: OAuth,
-}
-
-fn address_of(url: &Url) -> Option<IpAddr> {
-    match url.host()? {
-        Host::Domain(_) => None,
-        Host::Ipv4(address) => Some(address.into()),
-        Host::Ipv6(address) => Some(address.into()),
-    }
 }
 
 fn distrust(url: &Url, fault: &str) -> String {
@@ -76,69 +49,31 @@ impl Web {
             Ok(Reach::Loopback)
         } else if url.scheme() != "https" {
             Err(distrust(url, "is not https"))
-        } else if is_loopback(url) || address_of(url).is_some_and(|address| !is_public(address)) {
+        } else if Reach::Public.check_host(url).is_err() {
             Err(distrust(url, "is not a public address"))
         } else {
             Ok(Reach::Public)
         }
     }
 
-    /// The only addresses to connect to, unless any will do.
-    async fn addresses(&self, url: &Url) -> Result<Option<Vec<SocketAddr>>, String> {
-        let reach = self.reach(url)?;
-        let Some(name) = url.domain().filter(|_| reach != Reach::Anywhere) else { return Ok(None) };
-        // A name that does not resolve here may resolve at a proxy. Without one, there is nothing to connect to.
-        let found = tokio::net::lookup_host((name, 0)).await.into_iter().flatten();
-        covered(url, reach, found.collect()).map(Some)
-    }
-
     /// For an endpoint that is used later, or by a browser.
     pub async fn check(&self, endpoint: &str) -> Result<(), String> {
-        let url = Url::parse(endpoint).map_err(|_| "the authorization server names an endpoint that is not a URL")?;
-        self.addresses(&url).await.map(drop)
+        let url = parsed(endpoint)?;
+        self.reach(&url)?.check(&url).await.map_err(|_| distrust(&url, "has no public address"))
     }
 
     /// Follows no redirect.
     pub async fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Vec<u8>>, String> {
-        let request = reqwest::Request::try_from(request).map_err(|error| with_causes(&error.without_url()))?;
-        let (url, origin) = (request.url().clone(), request.url().origin().ascii_serialization());
-        let failed =
-            |error: reqwest::Error| format!("{origin} cannot be reached: {}", with_causes(&error.without_url()));
-        let exchange = async {
-            let response = self.client(&url).await?.execute(request).await.map_err(failed)?;
-            let mut answer = Response::new(Vec::new());
-            (*answer.status_mut(), *answer.headers_mut()) = (response.status(), response.headers().clone());
-            // Discovery also asks the server itself, which may open a stream that never ends.
-            let kind = response.headers().get(http::header::CONTENT_TYPE);
-            if kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
-                return Ok(answer);
-            }
-            *answer.body_mut() = outbound::body(response, MAX_BODY).await.map_err(failed)?;
-            if answer.body().len() > MAX_BODY {
-                return Err(format!("{origin} answered with more than {MAX_BODY} bytes"));
-            }
-            Ok(answer)
-        };
-        tokio::time::timeout(TIMEOUT, exchange).await.map_err(|_| format!("{origin} did not answer in {TIMEOUT:?}"))?
-    }
-
-    /// Connects to the very addresses that were checked, so a name cannot change its answer in between.
-    async fn client(&self, url: &Url) -> Result<reqwest::Client, String> {
-        let mut builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-        if let (Some(addresses), Some(name)) = (self.addresses(url).await?, url.domain()) {
-            builder = builder.resolve_to_addrs(name, &addresses);
-        }
-        if is_loopback(url) && url.scheme() == "http" {
-            builder = builder.tls_certs_only([]);
-        }
-        outbound::client(url, builder).await.map_err(|error| with_causes(&error))
+        let url = parsed(&request.uri().to_string())?;
+        Client::within(self.reach(&url)?).fetch(request, MAX_BODY, TIMEOUT).await.map_err(|error| match error {
+            Error::OutOfReach(_) => distrust(&url, "has no public address"),
+            other => format!("{} cannot be reached: {other}", url.origin().ascii_serialization()),
+        })
     }
 }
 
-fn covered(url: &Url, reach: Reach, mut found: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, String> {
-    let resolves = !found.is_empty();
-    found.retain(|address| reach.covers(address.ip()));
-    if resolves && found.is_empty() { Err(distrust(url, "has no public address")) } else { Ok(found) }
+fn parsed(endpoint: &str) -> Result<Url, &'static str> {
+    Url::parse(endpoint).map_err(|_| "the authorization server names an endpoint that is not a URL")
 }
 
 impl OAuthHttpClient for Web {
@@ -190,7 +125,6 @@ mod tests {
     /// Asks a mock on loopback, which gives `answer`, on behalf of a remote server. Also says whether it was reached.
     async fn ask_mock(origin: &str, is_trusted: bool, answer: String) -> (Result<Response<Vec<u8>>, String>, bool) {
         use tokio::io::{AsyncReadExt, AsyncWriteExt};
-        mews_http::install_tls();
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("{origin}:{}/", listener.local_addr().unwrap().port());
         let oauth =
@@ -221,14 +155,5 @@ mod tests {
         assert_eq!((outcome.unwrap().status().as_u16(), was_reached), (307, true));
         let endless = format!("HTTP/1.1 200 OK\r\n\r\n{}", "x".repeat(MAX_BODY + 1));
         assert!(ask_mock("http://127.0.0.1", true, endless).await.0.unwrap_err().contains("more than"));
-    }
-
-    #[test]
-    fn a_name_keeps_only_its_public_addresses() {
-        let url = "https://login.example".parse().unwrap();
-        let [public, private, loopback] = ["8.8.8.8:0", "10.1.2.3:0", "[::1]:0"].map(|text| text.parse().unwrap());
-        assert_eq!(covered(&url, Reach::Public, vec![private, public, loopback]), Ok(vec![public]));
-        assert_eq!(covered(&url, Reach::Loopback, vec![private, public, loopback]), Ok(vec![loopback]));
-        assert!(covered(&url, Reach::Public, vec![private, loopback]).unwrap_err().contains("no public address"));
     }
 }

@@ -1,6 +1,7 @@
 //! The functions and filters that templates have beyond MiniJinja's own.
 
 use jiff::Timestamp;
+use mews_contract::grouped;
 use minijinja::value::{Kwargs, Rest, ValueOrKwargs, from_args};
 use minijinja::{Environment, Error, State, Value};
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -49,15 +50,6 @@ pub fn url(pattern: String, arguments: Rest<ValueOrKwargs>) -> Result<String, Er
         }
     }
     Ok(url)
-}
-
-pub fn grouped(number: f64, digits: usize, language: &str) -> String {
-    let (group, point) = if language == "en" { (",", ".") } else { ("\u{202f}", ",") };
-    let plain = format!("{:.digits$}", number.abs());
-    let (whole, fraction) = plain.split_once('.').unwrap_or((&plain, ""));
-    let groups: Vec<_> = whole.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    let (sign, point) = (if number < 0.0 { "-" } else { "" }, if digits == 0 { "" } else { point });
-    format!("{sign}{}{point}{fraction}", groups.join(group))
 }
 
 /// The items whose fields hold every one of the words.

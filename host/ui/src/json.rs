@@ -68,33 +68,21 @@ fn scalar_value(scalar: Json<'_>) -> Value {
 }
 
 pub fn pretty(value: &Value) -> String {
-    let mut out = String::new();
-    write(&mut out, value, 0);
-    out
+    let text = compact(value);
+    Json::parse(&text).map(mews_wire::pretty).unwrap_or_else(|_| quote(&text))
 }
 
-fn write(out: &mut String, value: &Value, depth: usize) {
-    let (open, close) = match value.kind() {
-        ValueKind::Map => ('{', '}'),
-        ValueKind::Seq | ValueKind::Iterable => ('[', ']'),
-        ValueKind::String => return out.push_str(&quote(value.as_str().unwrap_or_default())),
-        ValueKind::None | ValueKind::Undefined => return out.push_str("null"),
-        ValueKind::Bool => return out.push_str(&value.is_true().to_string()),
-        _ => return out.push_str(&value.to_string()),
-    };
-    out.push(open);
-    let mut separator = "\n";
-    for mut item in value.try_iter().into_iter().flatten() {
-        out.extend([separator, &"  ".repeat(depth + 1)]);
-        if open == '{' {
-            out.extend([&quote(&item.to_string()), ": "]);
-            item = value.get_item(&item).unwrap_or_default();
-        }
-        write(out, &item, depth + 1);
-        separator = ",\n";
+fn compact(value: &Value) -> String {
+    let joined =
+        |each: &dyn Fn(Value) -> String| Vec::from_iter(value.try_iter().into_iter().flatten().map(each)).join(",");
+    let member =
+        |key: Value| format!("{}:{}", quote(&key.to_string()), compact(&value.get_item(&key).unwrap_or_default()));
+    match value.kind() {
+        ValueKind::Map => format!("{{{}}}", joined(&member)),
+        ValueKind::Seq | ValueKind::Iterable => format!("[{}]", joined(&|item| compact(&item))),
+        ValueKind::String => quote(value.as_str().unwrap_or_default()),
+        ValueKind::None | ValueKind::Undefined => "null".into(),
+        ValueKind::Bool => value.is_true().to_string(),
+        _ => value.to_string(),
     }
-    if separator != "\n" {
-        out.extend(["\n", &"  ".repeat(depth)]);
-    }
-    out.push(close);
 }

@@ -1,56 +1,22 @@
 //! The pages' words, in each language.
 
-use std::sync::OnceLock;
-
-use fluent_bundle::concurrent::FluentBundle;
-use fluent_bundle::{FluentArgs, FluentResource, FluentValue};
-use mews_contract::LANGUAGES;
+use fluent_bundle::FluentArgs;
+use mews_contract::Messages;
 use minijinja::value::Kwargs;
 use minijinja::{Error, Value};
 use rust_embed::Embed;
 
-use crate::filters::grouped;
 use crate::invalid;
 
 #[derive(Embed)]
 #[folder = "locales"]
 struct Locales;
 
-type Bundle = FluentBundle<FluentResource>;
-
-fn load(language: &str) -> Bundle {
-    let mut bundle = Bundle::new_concurrent(vec![language.parse().expect("a language tag")]);
-    bundle.set_use_isolating(false);
-    bundle.set_formatter(Some(match language {
-        "en" => |value, _| count(value, "en"),
-        _ => |value, _| count(value, ""),
-    }));
-    for file in Locales::iter().filter(|name| name.starts_with(language)).filter_map(|name| Locales::get(&name)) {
-        // A message that does not parse is missing, which the page that needs it reports.
-        let parsed = FluentResource::try_new(String::from_utf8_lossy(&file.data).into_owned());
-        bundle.add_resource_overriding(parsed.unwrap_or_else(|(rest, _)| rest));
-    }
-    bundle
-}
-
-fn count(value: &FluentValue<'_>, language: &str) -> Option<String> {
-    match value {
-        FluentValue::Number(number) => Some(grouped(number.value, usize::from(number.value.fract() != 0.0), language)),
-        _ => None,
-    }
-}
+static MESSAGES: Messages<Locales> = Messages::unread();
 
 /// The templates' `t`. No language stands in for another.
 pub fn function(language: &'static str) -> Value {
-    static BUNDLES: [OnceLock<Bundle>; LANGUAGES.len()] = [const { OnceLock::new() }; LANGUAGES.len()];
-    let index = LANGUAGES.iter().position(|known| *known == language).unwrap_or(0);
-    let bundle = BUNDLES[index].get_or_init(|| load(LANGUAGES[index]));
     Value::from_function(move |key: String, values: Kwargs| -> Result<String, Error> {
-        let pattern = bundle.get_message(&key).and_then(|message| message.value());
-        if let (None, true) = (pattern, values.has("default")) {
-            return values.peek("default");
-        }
-        let pattern = pattern.ok_or_else(|| invalid(format_args!("no message `{key}` in {language}")))?;
         let mut arguments = FluentArgs::new();
         for name in values.args() {
             let value: Value = values.peek(name)?;
@@ -59,9 +25,11 @@ pub fn function(language: &'static str) -> Value {
                 false => arguments.set(name, value.to_string()),
             }
         }
-        let mut errors = Vec::new();
-        let text = bundle.format_pattern(pattern, Some(&arguments), &mut errors).into_owned();
-        errors.first().map_or(Ok(text), |error| Err(invalid(format_args!("`{key}`: {error}"))))
+        match MESSAGES.format(language, &key, &arguments) {
+            Some(text) => text.map_err(invalid),
+            None if values.has("default") => values.peek("default"),
+            None => Err(invalid(format_args!("no message `{key}` in {language}"))),
+        }
     })
 }
 
@@ -69,6 +37,8 @@ pub fn function(language: &'static str) -> Value {
 mod tests {
     use std::collections::{BTreeMap, BTreeSet};
 
+    use fluent_bundle::FluentResource;
+    use mews_contract::LANGUAGES;
     use regex::Regex;
 
     use super::*;

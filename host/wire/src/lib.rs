@@ -9,11 +9,13 @@ pub mod json;
 pub mod masking;
 mod message;
 mod object;
+mod pretty;
 pub mod protocol;
 mod raw;
 
 pub use json::{Json, Kind, Rules, quote};
 pub use message::{Id, Message, Notification, ParseError, Reply, Request, Response, encode_request};
 pub use object::{Object, Patch};
+pub use pretty::pretty;
 pub use protocol::{Era, Revision, code, meta, method};
 pub use raw::Raw;

@@ -6,13 +6,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use http::StatusCode;
+use http::{Request, StatusCode};
 use mews_config::CatalogSource;
 use mews_contract::{Error, ErrorKind, Result};
-use mews_http::outbound;
+use mews_http::Client;
 use mews_plugins::PluginSet;
 use parking_lot::Mutex;
-use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use tokio::io::AsyncReadExt;
 use url::Url;
@@ -76,22 +75,21 @@ impl Documents {
 }
 
 async fn download(url: &Url) -> Result<Option<Arc<str>>, Cause> {
-    let cause = |error: reqwest::Error| mews_http::root_cause(&error.without_url());
-    let client = outbound::client(url, reqwest::Client::builder().timeout(TIMEOUT)).await.map_err(cause)?;
-    let request = match url.password().filter(|_| url.username().is_empty()) {
-        Some(token) => {
-            let mut plain = url.clone();
-            let _ = plain.set_password(None);
-            client.get(plain).bearer_auth(percent_decode_str(token).decode_utf8_lossy())
-        }
-        None => client.get(url.clone()),
-    };
-    let response = request.send().await.map_err(cause)?;
-    if response.status() == StatusCode::NOT_FOUND {
-        return Ok(None);
+    let request = Request::get(url.as_str()).body(Vec::new()).map_err(|error| error.to_string())?;
+    let response = Client::trusting().fetch(request, MAX_DOCUMENT_BYTES, TIMEOUT).await;
+    let response = response.map_err(|error| match error {
+        mews_http::Error::TooLarge(_) => too_large(),
+        other => other.to_string(),
+    })?;
+    match response.status() {
+        StatusCode::NOT_FOUND => Ok(None),
+        status if status.is_success() => text_of(response.into_body()).map(Some),
+        status => Err(format!("it answered HTTP {status}")),
     }
-    let body = outbound::body(response.error_for_status().map_err(cause)?, MAX_DOCUMENT_BYTES).await;
-    text_of(body.map_err(cause)?).map(Some)
+}
+
+fn too_large() -> Cause {
+    format!("it is larger than {} MiB", MAX_DOCUMENT_BYTES >> 20)
 }
 
 async fn read_file(path: &Path) -> Result<Arc<str>, Cause> {
@@ -104,7 +102,7 @@ async fn read_file(path: &Path) -> Result<Arc<str>, Cause> {
 
 fn text_of(body: Vec<u8>) -> Result<Arc<str>, Cause> {
     if body.len() > MAX_DOCUMENT_BYTES {
-        return Err(format!("it is larger than {} MiB", MAX_DOCUMENT_BYTES >> 20));
+        return Err(too_large());
     }
     String::from_utf8(body).map(Arc::from).map_err(|error| error.to_string())
 }

@@ -1,6 +1,6 @@
 //! `mews plugin`.
 
-mod author;
+pub mod author;
 pub mod operator;
 mod replay;
 mod source;

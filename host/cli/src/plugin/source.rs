@@ -10,7 +10,7 @@ use mews_plugins::MAX_COMPONENT_BYTES;
 use reqwest::Url;
 use serde_json::{Map, Value, json};
 
-const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(60);
+const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Args)]
 pub struct Source {
@@ -48,27 +48,16 @@ impl Source {
 
 pub fn read(file: &Path) -> Result<Vec<u8>> {
     let unreadable = || format!("cannot read {}", file.display());
-    check_size(std::fs::metadata(file).with_context(unreadable)?.len())?;
+    let is_small = std::fs::metadata(file).with_context(unreadable)?.len() <= MAX_COMPONENT_BYTES as u64;
+    ensure!(is_small, "a component may be {} MiB at most.", MAX_COMPONENT_BYTES >> 20);
     std::fs::read(file).with_context(unreadable)
 }
 
-fn check_size(bytes: u64) -> Result<()> {
-    ensure!(bytes <= MAX_COMPONENT_BYTES as u64, "a component may be {} MiB at most.", MAX_COMPONENT_BYTES >> 20);
-    Ok(())
-}
-
 async fn download(url: Url) -> Result<Vec<u8>> {
-    // The URL may hold a token.
-    let quiet = reqwest::Error::without_url;
-    let http = reqwest::Client::builder().connect_timeout(DOWNLOAD_PATIENCE).read_timeout(DOWNLOAD_PATIENCE).build()?;
-    let mut response = http.get(url).send().await.and_then(reqwest::Response::error_for_status).map_err(quiet)?;
-    check_size(response.content_length().unwrap_or(0))?;
-    let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(quiet)? {
-        bytes.extend_from_slice(&chunk);
-        check_size(bytes.len() as u64)?;
-    }
-    Ok(bytes)
+    let request = http::Request::get(url.as_str()).body(Vec::new())?;
+    let response = mews_http::Client::trusting().fetch(request, MAX_COMPONENT_BYTES, DOWNLOAD_TIMEOUT).await?;
+    ensure!(response.status().is_success(), "the server answered HTTP {}", response.status());
+    Ok(response.into_body())
 }
 
 /// A JSON object, or `@FILE` for one that holds secrets.

@@ -5,8 +5,9 @@ mod review;
 use std::sync::Arc;
 use std::time::Duration;
 
+use http::Request;
+use http::header::CONTENT_TYPE;
 use mews_contract::{ApprovalInfo, Error, Result, RunInfo};
-use mews_http::outbound;
 use mews_replicas::Events;
 use mews_routing::Current;
 use mews_runtime::{Clock, Tasks, timestamp};
@@ -15,6 +16,7 @@ use mews_wire::{Raw, Rules, method};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::watch;
+use url::Url;
 
 use crate::stop::StopReason;
 
@@ -67,6 +69,12 @@ pub fn approval_info(approval: Approval, language: &str) -> Result<ApprovalInfo>
     })
 }
 
+async fn post(webhook: &Url, json: String) -> Result<(), Box<dyn std::error::Error>> {
+    let request = Request::post(webhook.as_str()).header(CONTENT_TYPE, "application/json").body(json)?;
+    let status = mews_http::Client::trusting().send(request, WEBHOOK_TIMEOUT).await?.status();
+    if status.is_success() { Ok(()) } else { Err(format!("it answered HTTP {status}").into()) }
+}
+
 pub struct Approvals {
     pub store: Store,
     pub clock: Clock,
@@ -105,13 +113,8 @@ impl Approvals {
             let text = format!("{} asks to call {tool} (approval {})", info.agent, info.id);
             let body = json!({"text": text, "approval": summary});
             self.tasks.spawn(async move {
-                let sent = async {
-                    let client =
-                        outbound::client(&webhook, reqwest::Client::builder().timeout(WEBHOOK_TIMEOUT)).await?;
-                    client.post(webhook).json(&body).send().await?.error_for_status()
-                };
-                if let Err(error) = sent.await {
-                    tracing::warn!("the approvals webhook failed: {}", error.without_url());
+                if let Err(cause) = post(&webhook, body.to_string()).await {
+                    tracing::warn!("the approvals webhook failed: {cause}");
                 }
             });
         }

@@ -1,15 +1,7 @@
 //! Which hosts and addresses a grant covers.
 
 use http::uri::Authority;
-
-/// How far a request to a host may go.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
-    /// Granted by a wildcard: only to public addresses.
-    Public,
-    /// Granted by name: wherever the name leads.
-    Anywhere,
-}
+use mews_http::Reach;
 
 /// `api.example.com`, `*.example.com`, `*` or an address, each with an optional port.
 #[derive(Clone, Debug)]
@@ -31,6 +23,7 @@ impl HostPattern {
         Ok(Self { host: normal(authority.host()), port: authority.port_u16() })
     }
 
+    /// A wildcard reaches only public addresses, and a name wherever it leads.
     pub fn covers(&self, host: &str, port: u16) -> Option<Reach> {
         let host = normal(host);
         let reach = match self.host.strip_prefix('*') {

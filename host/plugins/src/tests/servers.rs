@@ -4,12 +4,12 @@ use std::os::unix::fs::symlink;
 
 use axum::extract::{ConnectInfo, Request};
 use axum::response::{Html, IntoResponse, Redirect};
-use mews_http::is_public;
+use mews_http::{Reach, is_public};
 use mews_wire::json::Json;
 use parking_lot::Mutex;
 
 use super::*;
-use crate::grants::hosts::{HostPattern, Reach};
+use crate::grants::hosts::HostPattern;
 use crate::grants::{Egress, Granted};
 
 async fn server(file: &str, grants: Grants) -> WasmServer {

@@ -6,9 +6,17 @@ use similar::TextDiff;
 /// How the answer departs from the expectation, as a diff of their YAML. A fault passes only where one is expected.
 pub fn difference(expected: &Value, answer: &Value) -> Option<String> {
     let is_surprise = answer.get("fault").is_some() && expected.get("fault").is_none();
-    let seen = if is_surprise { answer.clone() } else { as_expected(answer, expected) };
-    (seen != *expected).then(|| {
-        let (expected, seen) = (yaml(expected), yaml(&seen));
+    if is_surprise { diff(expected, answer) } else { mismatch(answer, expected) }
+}
+
+/// The same for any value.
+pub fn mismatch(actual: &Value, expected: &Value) -> Option<String> {
+    diff(expected, &as_expected(actual, expected))
+}
+
+fn diff(expected: &Value, seen: &Value) -> Option<String> {
+    (seen != expected).then(|| {
+        let (expected, seen) = (yaml(expected), yaml(seen));
         let diff = TextDiff::from_lines(&expected, &seen);
         diff.iter_all_changes().map(|change| format!("{} {change}", change.tag())).collect()
     })
@@ -20,19 +28,26 @@ pub fn yaml(value: &Value) -> String {
 
 /// The parts of `actual` that `expected` speaks of. It equals `expected` exactly when they agree.
 fn as_expected(actual: &Value, expected: &Value) -> Value {
-    let agrees = |actual, expected| as_expected(actual, expected) == *expected;
-    let holds = match (actual, expected.get("$contains"), expected.get("$not")) {
-        (Value::String(text), Some(Value::String(part)), None) => text.contains(part),
-        (Value::Array(items), Some(item), None) => items.iter().any(|each| agrees(each, item)),
-        (_, None, Some(unwanted)) => !agrees(actual, unwanted),
-        _ => false,
+    let agrees = |actual: &Value, expected: &Value| as_expected(actual, expected) == *expected;
+    let holds = |(key, inner): (&String, &Value)| match (key.as_str(), actual, inner) {
+        ("$contains", Value::String(text), Value::String(part)) => text.contains(part),
+        ("$contains", Value::Array(items), item) => items.iter().any(|each| agrees(each, item)),
+        ("$not", _, unwanted) => !agrees(actual, unwanted),
+        ("$all", _, Value::Array(all)) => all.iter().all(|each| agrees(actual, each)),
+        _ => !is_operator(key) && actual.is_object() && agrees(&actual[key], inner),
     };
     match (actual, expected) {
-        (_, Value::Object(keys)) if holds && keys.len() == 1 => expected.clone(),
+        (_, Value::Object(keys)) if keys.keys().any(|key| is_operator(key)) => {
+            if keys.iter().all(holds) {
+                expected.clone()
+            } else {
+                actual.clone()
+            }
+        }
         (Value::Number(actual), Value::Number(number)) if actual.is_f64() && actual.as_f64() == number.as_f64() => {
             expected.clone()
         }
-        (Value::Object(_), Value::Object(keys)) if !keys.keys().any(|key| key == "$contains" || key == "$not") => {
+        (Value::Object(_), Value::Object(keys)) => {
             keys.iter().map(|(key, inner)| (key.clone(), as_expected(&actual[key], inner))).collect()
         }
         (Value::Array(items), Value::Array(_)) => {
@@ -40,6 +55,10 @@ fn as_expected(actual: &Value, expected: &Value) -> Value {
         }
         _ => actual.clone(),
     }
+}
+
+fn is_operator(key: &str) -> bool {
+    matches!(key, "$contains" | "$not" | "$all")
 }
 
 #[cfg(test)]
@@ -63,6 +82,9 @@ mod tests {
             (json!({"a": {"$not": {"$contains": {"b": 1}}}}), false),
             (json!({"d": {"$not": true}}), true),
             (json!({"$not": {"d": true}, "a": []}), false),
+            (json!({"absent": {}}), false),
+            (json!({"$all": [{"d": false}, {"d": {"$not": true}}]}), true),
+            (json!({"$all": [{"d": false}, {"d": true}]}), false),
         ] {
             assert_eq!(difference(&expected, &answer).is_none(), agrees, "{expected}");
         }

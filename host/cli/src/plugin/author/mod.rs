@@ -2,7 +2,7 @@
 
 mod bench;
 mod cases;
-mod expect;
+pub mod expect;
 mod inspect;
 mod media;
 mod new;

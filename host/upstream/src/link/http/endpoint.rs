@@ -38,7 +38,7 @@ impl Endpoint {
         let host =
             HeaderValue::from_str(&remote.url[Position::BeforeHost..Position::AfterPort]).map_err(|_| unusable())?;
         headers.entry(HOST).or_insert(host);
-        headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(concat!("mews/", env!("CARGO_PKG_VERSION"))));
+        headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(mews_http::USER_AGENT));
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.extend(route.open_proxy().flatten().map(|credential| (PROXY_AUTHORIZATION, credential.clone())));
