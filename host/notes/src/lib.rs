@@ -51,7 +51,6 @@ pub struct Reading {
 }
 
 /// A note within its file.
-#[derive(Default)]
 struct Entry {
     /// Tells it from the file's other notes, if anything lasting does. Empty for the only one.
     key: Option<String>,

@@ -291,17 +291,11 @@ impl ApprovalStore {
 
     /// Newest first.
     pub async fn approvals(&self, filter: &ApprovalFilter, limit: u32) -> Result<Vec<Approval>> {
-        let mut query = sql!(Approval::select("WHERE TRUE"), limit)
+        let query = sql!(Approval::select("WHERE TRUE"), limit)
             .with("AND status =", &filter.status)
-            .with("AND agent =", &filter.agent);
-        for (subquery, value) in [
-            ("AND id IN (SELECT approval FROM approval_runs WHERE run =", &filter.run),
-            ("AND (created_at, id) < (SELECT created_at, id FROM approvals WHERE id =", &filter.before),
-        ] {
-            if value.is_some() {
-                query = query.with(subquery, value).then(")");
-            }
-        }
+            .with("AND agent =", &filter.agent)
+            .with_subquery("AND id IN (SELECT approval FROM approval_runs WHERE run =", &filter.run)
+            .with_subquery("AND (created_at, id) < (SELECT created_at, id FROM approvals WHERE id =", &filter.before);
         self.db.all(query.then("ORDER BY created_at DESC, id DESC LIMIT $1")).await
     }
 

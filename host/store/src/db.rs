@@ -56,6 +56,11 @@ impl<'a> Sql<'a> {
         self.then(text).bound(value)
     }
 
+    /// As [`Self::with`], for a `text` that opens a bracket.
+    pub fn with_subquery<T: Bind>(self, text: &str, value: &'a Option<T>) -> Self {
+        if value.is_some() { self.with(text, value).then(")") } else { self }
+    }
+
     /// Appends a placeholder for `value`.
     pub fn bound<T: Bind>(mut self, value: &'a T) -> Self {
         self.values.push(value.value());
@@ -172,20 +177,9 @@ impl Db {
         Ok(self.all(sql).await?.into_iter().next())
     }
 
-    /// Commits one statement, and returns what its `RETURNING` clause gives.
-    pub async fn write_returning<T: FromRow>(&self, sql: Sql<'_>) -> Result<Vec<T>> {
-        let mut tx = self.begin().await?;
-        let rows = tx.all(sql).await?;
-        tx.commit().await?;
-        Ok(rows)
-    }
-
     /// Commits one statement, and says whether it changed a row.
     pub async fn write(&self, sql: Sql<'_>) -> Result<bool> {
-        let mut tx = self.begin().await?;
-        let changed = tx.run(sql).await?;
-        tx.commit().await?;
-        Ok(changed)
+        self.begin().await?.commit_after(sql).await
     }
 
     pub async fn begin(&self) -> Result<Tx<'_>> {
@@ -334,6 +328,20 @@ impl Tx<'_> {
 
     pub async fn first<T: FromRow>(&mut self, sql: Sql<'_>) -> Result<Option<T>> {
         Ok(self.all(sql).await?.into_iter().next())
+    }
+
+    /// Commits after a last statement, and says whether that changed a row.
+    pub async fn commit_after(mut self, sql: Sql<'_>) -> Result<bool> {
+        let changed = self.run(sql).await?;
+        self.commit().await?;
+        Ok(changed)
+    }
+
+    /// Commits after a last statement, and returns what its `RETURNING` clause gives.
+    pub async fn commit_returning<T: FromRow>(mut self, sql: Sql<'_>) -> Result<Vec<T>> {
+        let rows = self.all(sql).await?;
+        self.commit().await?;
+        Ok(rows)
     }
 
     pub async fn commit(self) -> Result<()> {

@@ -55,10 +55,6 @@ impl Key {
     }
 
     /// What a database keeps to recognise its key.
-    pub fn fingerprint(&self) -> [u8; 32] {
-        Self::fingerprint_of(&self.sealer)
-    }
-
     pub fn fingerprint_of(sealer: &Sealer) -> [u8; 32] {
         sealer.tag("key fingerprint", b"")
     }
@@ -66,7 +62,7 @@ impl Key {
     pub fn verified(self, fingerprint: [u8; 32]) -> Result<Sealer> {
         match self.unsaved {
             Some(_) => Err(Error::MissingKey(self.origin)),
-            None if self.fingerprint() != fingerprint => Err(Error::WrongKey(self.origin)),
+            None if Self::fingerprint_of(&self.sealer) != fingerprint => Err(Error::WrongKey(self.origin)),
             None => Ok(self.sealer),
         }
     }

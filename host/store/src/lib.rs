@@ -45,10 +45,9 @@ use std::sync::Arc;
 pub use agents::AgentRecord;
 pub use approvals::{Admission, Approval, ApprovalFilter, ApprovalStatus, Arrival, Decision, Rejection, Scope};
 pub use audit::{
-    AuditLoad, AuditLog, AuditOptions, CallFacts, CallFilter, CallRow, Change, MAX_ARGUMENT_BYTES, Meter, Slot,
-    StoredCall, StoredChange,
+    AuditLoad, AuditLog, AuditOptions, CallFacts, CallFilter, CallRow, Change, FoundCalls, MAX_ARGUMENT_BYTES, Meter,
+    PeriodTally, Slot, StoredCall, StoredChange, Tallied, Tally,
 };
-pub use audit::{FoundCalls, PeriodTally, Tallied, Tally};
 pub use backup::{BackupSecrets, back_up};
 pub use connections::Connection;
 pub use db::SQLITE_FILE;

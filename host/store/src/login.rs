@@ -1,25 +1,19 @@
 //! The operator's password, the sessions and one-time links of the web UI, and the limit on guesses.
 
-use crate::{Digest, Result, Secret, Store, db::sql};
+use crate::{Digest, Result, Secret, Store, db::sql, record::words, settings::PUT_SETTING};
 
 const PASSWORD: &str = "operator-password";
 
-/// What a token of the web UI is good for.
-#[derive(Clone, Copy)]
-pub enum Ticket {
-    Session,
-    /// Choosing a password, once.
-    Link,
+words! {
+    /// What a token of the web UI is good for.
+    pub enum Ticket {
+        Session = "session",
+        /// Choosing a password, once.
+        Link = "link",
+    }
 }
 
 impl Ticket {
-    fn as_str(self) -> &'static str {
-        match self {
-            Self::Session => "session",
-            Self::Link => "link",
-        }
-    }
-
     /// Past this many, the oldest end.
     fn kept(self) -> i64 {
         match self {
@@ -46,11 +40,10 @@ impl Store {
     pub async fn set_password_hash(&self, link: &Digest, hash: &str, now: i64) -> Result<bool> {
         let mut tx = self.db.begin().await?;
         let spend = "DELETE FROM tickets WHERE token_hash = $1 AND kind = $2 AND expires_at > $3";
-        if !tx.run(sql!(spend, *link, Ticket::Link.as_str(), now)).await? {
+        if !tx.run(sql!(spend, *link, Ticket::Link, now)).await? {
             return Ok(false);
         }
-        let set = "INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value";
-        tx.run(sql!(set, PASSWORD, Secret::from(hash))).await?;
+        tx.run(sql!(PUT_SETTING, PASSWORD, Secret::from(hash))).await?;
         tx.run(sql!("DELETE FROM tickets")).await?;
         tx.run(sql!("DELETE FROM login_attempts")).await?;
         tx.commit().await.map(|()| true)
@@ -61,14 +54,14 @@ impl Store {
         tx.lock("tickets").await?;
         let make_room = "DELETE FROM tickets WHERE kind = $1 AND token_hash NOT IN \
             (SELECT token_hash FROM tickets WHERE kind = $1 ORDER BY expires_at DESC LIMIT $2)";
-        tx.run(sql!(make_room, kind.as_str(), kind.kept() - 1)).await?;
-        tx.run(sql!("INSERT INTO tickets VALUES ($1, $2, $3)", *token_hash, kind.as_str(), expires_at)).await?;
+        tx.run(sql!(make_room, kind, kind.kept() - 1)).await?;
+        tx.run(sql!("INSERT INTO tickets VALUES ($1, $2, $3)", *token_hash, kind, expires_at)).await?;
         tx.commit().await
     }
 
     pub async fn ticket_is_live(&self, kind: Ticket, token_hash: &Digest, now: i64) -> Result<bool> {
         let live = "SELECT expires_at FROM tickets WHERE token_hash = $1 AND kind = $2 AND expires_at > $3";
-        Ok(self.db.first::<i64>(sql!(live, *token_hash, kind.as_str(), now)).await?.is_some())
+        Ok(self.db.first::<i64>(sql!(live, *token_hash, kind, now)).await?.is_some())
     }
 
     pub async fn delete_ticket(&self, token_hash: &Digest) -> Result<()> {

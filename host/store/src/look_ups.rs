@@ -7,12 +7,8 @@ use crate::tables::TurnStore;
 impl TurnStore {
     /// Takes one of a turn's `budget` look-ups, unless none is left.
     pub async fn spend_turn_look_up(&self, turn: &str, budget: i64) -> Result<bool> {
-        let mut tx = self.db.begin_behind().await?;
-        let spent = tx
-            .run(sql!("UPDATE turns SET look_ups = look_ups + 1 WHERE id = $1 AND look_ups < $2", turn, budget))
-            .await?;
-        tx.commit().await?;
-        Ok(spent)
+        let spend = "UPDATE turns SET look_ups = look_ups + 1 WHERE id = $1 AND look_ups < $2";
+        self.db.begin_behind().await?.commit_after(sql!(spend, turn, budget)).await
     }
 
     /// Takes one of the `budget` look-ups that an agent has in any `window`, or says when the next is free.

@@ -117,16 +117,13 @@ impl MediaStore {
 
     /// Newest first.
     pub async fn media_jobs(&self, filter: &JobFilter, limit: u32) -> Result<Vec<MediaJob>> {
-        let mut query = sql!(MediaJob::select("WHERE TRUE"), limit)
+        let query = sql!(MediaJob::select("WHERE TRUE"), limit)
             .with("AND id =", &filter.id)
             .with("AND agent =", &filter.agent)
             .with("AND COALESCE(project, '') =", &filter.project)
             .with("AND provider =", &filter.provider)
-            .with("AND status =", &filter.status);
-        if filter.before.is_some() {
-            let older = "AND (created_at, id) < (SELECT created_at, id FROM media_jobs WHERE id =";
-            query = query.with(older, &filter.before).then(")");
-        }
+            .with("AND status =", &filter.status)
+            .with_subquery("AND (created_at, id) < (SELECT created_at, id FROM media_jobs WHERE id =", &filter.before);
         self.db.all(query.then("ORDER BY created_at DESC, id DESC LIMIT $1")).await
     }
 }

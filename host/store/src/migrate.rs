@@ -39,7 +39,7 @@ pub(crate) async fn run(db: &Db, key: Key) -> Result<()> {
             found
         }
         None => {
-            tx.run(sql!("INSERT INTO installation VALUES (0, $1)", key.fingerprint())).await?;
+            tx.run(sql!("INSERT INTO installation VALUES (0, $1)", Key::fingerprint_of(&key.sealer))).await?;
             // Before the commit: a key without a database is harmless, and the reverse is not.
             key.save().await?;
             0

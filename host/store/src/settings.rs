@@ -3,6 +3,10 @@
 use crate::db::{Db, Sql, Tx, sql};
 use crate::{Error, Result, Secret, Store};
 
+/// Gives the setting `$1` the value `$2`, a [`Secret`].
+pub(crate) const PUT_SETTING: &str =
+    "INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value";
+
 impl Tx<'_> {
     pub(crate) async fn bump_generation(&mut self) -> Result<()> {
         self.run(sql!("UPDATE generation SET value = value + 1")).await?;
@@ -46,21 +50,13 @@ impl Store {
 
     /// The value is stored sealed.
     pub async fn set_setting(&self, name: &str, value: &str) -> Result<()> {
-        self.insert_setting(name, value, "DO UPDATE SET value = excluded.value").await.map(drop)
+        self.db.change(vec![sql!(PUT_SETTING, name, Secret::from(value))]).await.map(drop)
     }
 
     /// Sets a setting that has no value yet. Of racing callers, one gets `true`.
     pub async fn claim_setting(&self, name: &str, value: &str) -> Result<bool> {
-        self.insert_setting(name, value, "DO NOTHING").await
-    }
-
-    async fn insert_setting(&self, name: &str, value: &str, on_conflict: &str) -> Result<bool> {
-        let value = Secret::from(value);
-        self.db
-            .change(vec![
-                sql!("INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name)", name, value).then(on_conflict),
-            ])
-            .await
+        let claim = "INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO NOTHING";
+        self.db.change(vec![sql!(claim, name, Secret::from(value))]).await
     }
 
     pub async fn delete_setting(&self, name: &str) -> Result<bool> {

@@ -141,10 +141,7 @@ impl TurnStore {
                 AND NOT EXISTS (SELECT 1 FROM turns WHERE run = runs.id AND ended_at IS NULL)
                 AND EXISTS (SELECT 1 FROM turns WHERE run = runs.id AND ended_at >= runs.updated_at))"
         ));
-        let mut tx = self.db.begin_reserved().await?;
-        let settled = tx.all(sql!(settle, now)).await?;
-        tx.commit().await?;
-        Ok(settled)
+        self.db.begin_reserved().await?.commit_returning(sql!(settle, now)).await
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::db::sql;
 use crate::record::{Record, record};
+use crate::settings::PUT_SETTING;
 use crate::tables::AuditStore;
 use crate::{Result, Secret};
 
@@ -25,9 +26,7 @@ pub struct StoredChange {
 
 impl AuditStore {
     pub async fn record_change(&self, change: &Change) -> Result<()> {
-        let mut tx = self.db.begin_reserved().await?;
-        tx.run(change.insert()).await?;
-        tx.commit().await
+        self.db.begin_reserved().await?.commit_after(change.insert()).await.map(drop)
     }
 
     /// Replaces a setting, and records what `compare` makes of its earlier value. Of replicas that bring the same
@@ -48,8 +47,7 @@ impl AuditStore {
         for change in earlier.map(|earlier| compare(&earlier.0)).unwrap_or_default() {
             tx.run(change.insert()).await?;
         }
-        let replace = "INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value";
-        tx.run(sql!(replace, setting, value)).await?;
+        tx.run(sql!(PUT_SETTING, setting, value)).await?;
         tx.commit().await.map(|()| true)
     }
 

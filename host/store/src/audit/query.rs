@@ -7,7 +7,7 @@ use futures_util::{Stream, stream};
 
 use super::{CallFacts, StoredCall};
 use crate::db::{Sql, sql};
-use crate::record::{FromRow, Row};
+use crate::record::{Record, record};
 use crate::tables::AuditStore;
 use crate::{Error, Result};
 
@@ -67,7 +67,7 @@ impl CallFilter {
 
     /// The calls up to the id `newest`, whatever their facts. The limit is `$1`.
     pub(super) fn select_calls<'a>(&'a self, limit: &'a u32, newest: &'a i64) -> Sql<'a> {
-        sql!("SELECT id, at, duration_us, arguments, facts FROM calls WHERE id <= $2", *limit, *newest)
+        sql!(RawCall::select("WHERE id <= $2"), *limit, *newest)
             .with("AND id <", &self.before)
             .with("AND id >", &self.after)
             .with("AND at >=", &self.since)
@@ -75,18 +75,13 @@ impl CallFilter {
     }
 }
 
-struct RawCall {
-    id: i64,
-    at: i64,
-    duration_us: i64,
-    arguments: Vec<u8>,
-    facts: i64,
-}
-
-impl FromRow for RawCall {
-    fn from_row(row: &mut Row<'_>) -> Result<Self> {
-        let (id, (at, (duration_us, (arguments, facts)))) = FromRow::from_row(row)?;
-        Ok(Self { id, at, duration_us, arguments, facts })
+record! {
+    pub struct RawCall in "calls" {
+        pub id: i64,
+        pub at: i64,
+        pub duration_us: i64,
+        pub arguments: Vec<u8>,
+        pub facts: i64,
     }
 }
 

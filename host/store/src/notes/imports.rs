@@ -12,6 +12,7 @@ use crate::{Digest, Result, new_id};
 const AT_ONCE: usize = 256;
 
 record! {
+    #[derive(Default)]
     pub struct Import in "imports" {
         pub id: String,
         pub name: String,
@@ -143,15 +144,7 @@ impl NoteStore {
     }
 
     pub async fn begin_import(&self, name: &str, now: i64) -> Result<Import> {
-        let import = Import {
-            id: new_id("import"),
-            name: name.into(),
-            added: 0,
-            updated: 0,
-            unchanged: 0,
-            created_at: now,
-            rolled_back_at: None,
-        };
+        let import = Import { id: new_id("import"), name: name.into(), created_at: now, ..Import::default() };
         self.db.write(import.insert()).await?;
         Ok(import)
     }
@@ -186,7 +179,8 @@ impl NoteStore {
     /// and finishes an interrupted rollback when called again. Gives the number of notes deleted.
     pub async fn roll_back_import(&self, id: &str, now: i64) -> Result<Option<(Import, usize)>> {
         let close = Import::update("SET rolled_back_at = COALESCE(rolled_back_at, $2) WHERE id = $1");
-        let Some(import) = self.db.write_returning(sql!(close, id, now)).await?.pop() else { return Ok(None) };
+        let mut closed = self.db.begin().await?.commit_returning::<Import>(sql!(close, id, now)).await?;
+        let Some(import) = closed.pop() else { return Ok(None) };
         let mut deleted = 0;
         loop {
             let mut tx = self.begin_notes().await?;
