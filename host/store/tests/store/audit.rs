@@ -312,8 +312,8 @@ async fn old_records_are_pruned(site: Site) {
 }
 
 async fn the_age_limit_holds_to_the_millisecond(site: Site) {
-    let (store, all) = (site.open().await, [DAY, DAY + 1, DAY + 2, 2 * DAY]);
-    write(&AuditLog::start(store.clone(), patient()), all.map(|at| row(at, &format!("tool {at}")))).await;
+    let all = [DAY, DAY + 1, DAY + 2, 2 * DAY];
+    let store = store_with(&site, all.map(|at| row(at, &format!("tool {at}")))).await;
     for (gone, cutoff) in all.into_iter().chain([3 * DAY]).enumerate() {
         store.audit.prune(Retention::default(), 30 * DAY + cutoff).await.unwrap();
         assert_eq!(times(&store).await, all[gone..]);

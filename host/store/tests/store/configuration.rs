@@ -18,7 +18,7 @@ on_both_engines!(
     a_cancelled_write_is_whole_or_absent,
 );
 
-fn server(name: &str) -> ServerRecord {
+pub fn server(name: &str) -> ServerRecord {
     ServerRecord {
         id: format!("srv_{name}"),
         name: name.into(),
@@ -28,6 +28,10 @@ fn server(name: &str) -> ServerRecord {
         created_at: 1,
         updated_at: 1,
     }
+}
+
+pub fn agent(name: &str) -> AgentRecord {
+    AgentRecord { name: name.into(), token_hash: None, config: "{}".into(), created_at: 1, updated_at: 1 }
 }
 
 fn pin(tool: &str, definition: &[u8]) -> Pin {
@@ -110,8 +114,7 @@ async fn secrets_are_sealed(site: Site) {
 
 async fn agents_leave_nothing_behind(site: Site) {
     let store = site.open().await;
-    let agent =
-        AgentRecord { name: "coder".into(), token_hash: None, config: "{}".into(), created_at: 1, updated_at: 1 };
+    let agent = agent("coder");
     store.insert_agent(&agent).await.unwrap();
     assert!(matches!(store.insert_agent(&agent).await, Err(Error::Exists { .. })));
     let token_hash = Some(hash_token("new"));

@@ -1,5 +1,6 @@
 use mews_store::*;
 
+use crate::configuration::{agent, server};
 use crate::site::{Site, race};
 
 on_both_engines!(
@@ -81,13 +82,9 @@ async fn a_state_is_taken_once_and_in_time(site: Site) {
 
 async fn sign_ins_follow_their_server_and_go_with_their_agent(site: Site) {
     let store = site.open().await;
-    let (id, name, config) = ("id".into(), "crm".into(), "{}".into());
-    let server = ServerRecord { id, name, config, owned_by: None, catalog_id: None, created_at: 1, updated_at: 1 };
-    store.insert_server(&server).await.unwrap();
+    store.insert_server(&server("crm")).await.unwrap();
     for name in ["coder", "writer"] {
-        let agent =
-            AgentRecord { name: name.into(), token_hash: None, config: "{}".into(), created_at: 1, updated_at: 1 };
-        store.insert_agent(&agent).await.unwrap();
+        store.insert_agent(&agent(name)).await.unwrap();
         signed_in(&store, name, "token").await;
         store.sign_ins.begin_sign_in(&pending(name, name, 10), 0).await.unwrap();
         store.sign_ins.put_sign_in_need(&need(name)).await.unwrap();
@@ -95,8 +92,8 @@ async fn sign_ins_follow_their_server_and_go_with_their_agent(site: Site) {
     let rows = "SELECT 1 FROM sign_ins UNION ALL SELECT 1 FROM pending_sign_ins UNION ALL SELECT 1 FROM sign_in_needs";
 
     store.delete_agent("coder", 2, &Default::default()).await.unwrap();
-    store.update_server(&ServerRecord { name: "sales".into(), ..server }, &Default::default()).await.unwrap();
+    store.update_server(&ServerRecord { name: "sales".into(), ..server("crm") }, &Default::default()).await.unwrap();
     assert_eq!((contents(&store).await, site.execute(rows).await), (vec!["sales/writer: token".to_owned()], 3));
-    store.delete_server("id", &Default::default()).await.unwrap();
+    store.delete_server("srv_crm", &Default::default()).await.unwrap();
     assert_eq!(site.execute(rows).await, 0);
 }
