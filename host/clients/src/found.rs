@@ -41,6 +41,8 @@ pub struct Found {
     /// The keys that lead to it.
     pub keys: Vec<String>,
     pub origin: Arc<Origin>,
+    /// `connect` has taken it out of its file.
+    pub is_taken_out: bool,
     pub(crate) entry: Value,
     /// A list elsewhere in the file switches it off.
     pub(crate) is_excluded: bool,
@@ -190,6 +192,7 @@ impl Origin {
             name: name.to_owned(),
             keys: keys.iter().cloned().chain([name.to_owned()]).collect(),
             origin: origin.clone(),
+            is_taken_out: false,
             entry: entry.clone(),
             is_excluded: excluded.as_array().is_some_and(|names| names.iter().any(|one| one == name)),
         };

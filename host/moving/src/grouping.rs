@@ -8,7 +8,6 @@ use mews_config::{OAuth, ServerConfig};
 use mews_routing::Declared;
 
 use crate::provenance::{Provenance, entry_key};
-use crate::sources::SourceEntry;
 
 /// A project's name is cut to the length of the longest client id.
 const MAX_QUALIFIER: usize = 14;
@@ -47,29 +46,28 @@ pub struct Planner<'a> {
 
 impl Planner<'_> {
     /// In the order of the entries.
-    pub fn plan(&self, entries: Vec<SourceEntry>) -> Vec<Plan> {
+    pub fn plan(&self, entries: Vec<Found>) -> Vec<Plan> {
         let present = |server: &&Declared| Plan {
             present: Some((*server).clone()),
             ..Plan::new(server.name.to_string(), server.config.clone())
         };
         let mut plans: Vec<_> = self.servers.iter().map(present).collect();
-        let read = |(index, entry): (usize, SourceEntry)| (index, self.read(&entry.found, &Values::new()), entry);
+        let read = |(index, found): (usize, Found)| (index, self.read(&found, &Values::new()), found);
         let mut entries: Vec<_> = entries.into_iter().enumerate().map(read).collect();
         // Of namesakes, the one that is most in use keeps the plain name.
         entries.sort_by_key(|(_, written, _)| {
             written.as_ref().map_or((true, true), |server| (!server.config.enabled, server.scope.project.is_some()))
         });
-        for (index, written, SourceEntry { found, is_taken_out }) in entries {
-            let placed = written.and_then(|written| {
-                Ok(self.place(&mut plans, &found, &written, is_taken_out)?.map(|place| (place, written)))
-            });
+        for (index, written, found) in entries {
+            let placed =
+                written.and_then(|written| Ok(self.place(&mut plans, &found, &written)?.map(|place| (place, written))));
             match placed {
                 Ok(Some(((at, is_linked), written))) => {
                     let files = found.origin.file.iter().chain(&written.files).cloned().collect();
                     let link = is_linked.then(|| (entry_key(&written), files));
                     plans[at].entries.push(PlannedEntry { index, found, written: Some(written), link });
                 }
-                Err(fault) if !is_taken_out => {
+                Err(fault) if !found.is_taken_out => {
                     let name = unused_name(&plans, &usable_name(&found.name), found.origin.client.map(|one| one.id()));
                     let entries = vec![PlannedEntry { index, found, written: None, link: None }];
                     plans.push(Plan { entries, fault: Some(fault), ..Plan::new(name, ServerConfig::default()) });
@@ -95,7 +93,6 @@ impl Planner<'_> {
         plans: &mut Vec<Plan>,
         found: &Found,
         written: &Server,
-        is_taken_out: bool,
     ) -> mews_clients::Result<Option<(usize, bool)>> {
         let url = written.config.url.as_deref().unwrap_or_default();
         if url.replace("//localhost:", "//127.0.0.1:").starts_with(self.own_endpoint) {
@@ -112,7 +109,7 @@ impl Planner<'_> {
             return Ok(Some((at, false)));
         }
         // Its server has been removed from Mews since.
-        if is_taken_out {
+        if found.is_taken_out {
             return Ok(None);
         }
         let (mut config, name) = (self.read(found, self.values)?.scoped(), &written.scope.name);

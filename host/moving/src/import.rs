@@ -28,7 +28,7 @@ use utoipa::ToSchema;
 use crate::common::{client_places, declared_servers, unreadable_text};
 use crate::grouping::{Plan, PlannedEntry, Planner};
 use crate::provenance::Provenance;
-use crate::sources::SourceFile;
+use crate::sources::on_this_machine;
 
 /// What an import may change in a server that is present.
 const UPDATED_KEYS: [&str; 10] =
@@ -291,27 +291,27 @@ impl Importer {
         Ok(())
     }
 
-    async fn client_sources(&self, input: &ImportInput) -> Result<Vec<SourceFile>> {
+    async fn client_sources(&self, input: &ImportInput) -> Result<Vec<Source>> {
         let places = client_places(&self.snapshot.config(), input.places.clone());
         let (file, project) = (input.file.as_ref().map(PathBuf::from), input.project.as_ref().map(PathBuf::from));
         if file.iter().chain(&project).any(|path| !path.is_absolute()) {
             return Err(Error::invalid("`file` and `project` take a whole path"));
         }
         let Some(text) = input.text.clone() else {
-            return SourceFile::on_this_machine(&self.store, places?, project).await;
+            return on_this_machine(&self.store, places?, project).await;
         };
         // Where Mews is hosted, the path means nothing.
         let origin = file.zip(places.ok()).map(|(file, places)| Origin::of(&file, &places)).unwrap_or_default();
         let source = blocking(move || Source { entries: origin.entries(&text), origin }).await;
         match &source.entries {
             Err(cause) => Err(unreadable_text(cause)),
-            Ok(_) => Ok(vec![SourceFile::as_written(source)]),
+            Ok(_) => Ok(vec![source]),
         }
     }
 
     pub async fn plan_import(&self, input: ImportInput, own_url: &str, language: &str) -> Result<Preview> {
         let sources = self.client_sources(&input).await?;
-        let file = |SourceFile { origin, entries }: &SourceFile| ClientFile {
+        let file = |Source { origin, entries }: &Source| ClientFile {
             client: origin.client,
             path: shown(&origin.file),
             servers: entries.as_ref().map_or(0, Vec::len),
