@@ -43,11 +43,11 @@ fn scalar(key: &str, value: &Value) -> Result<String> {
 }
 
 fn text((key, value): (&str, &Value)) -> Result<Option<String>> {
-    Ok(Some(value)
-        .filter(|value| !value.is_null())
-        .map(|value| scalar(key, value))
-        .transpose()?
-        .filter(|text| !text.is_empty()))
+    if value.is_null() { Ok(None) } else { Ok(Some(scalar(key, value)?).filter(|text| !text.is_empty())) }
+}
+
+fn translated(member: (&str, &Value), translator: &mut Translator) -> Result<Option<String>> {
+    text(member)?.map(|text| translator.text(&text, &Value::Null)).transpose()
 }
 
 fn list((key, value): (&str, &Value)) -> Result<Vec<String>> {
@@ -203,9 +203,7 @@ impl Found {
         }
         config.api_key = match text(member(entry, &["bearer_token_env_var"]))? {
             Some(variable) => Some(translator.named(&variable)?),
-            None => text(member(entry, &["apiKey", "api_key"]))?
-                .map(|key| translator.text(&key, &Value::Null))
-                .transpose()?,
+            None => translated(member(entry, &["apiKey", "api_key"]), translator)?,
         };
         config.oauth = self.oauth(translator)?;
         // Of a remote server's `env`, only what feeds its other keys matters.
@@ -221,12 +219,10 @@ impl Found {
     /// A client that the person registered with the server's maker, its redirect, and the scopes that they chose.
     fn oauth(&self, translator: &mut Translator) -> Result<Option<OAuth>> {
         let keys = member(&self.entry, &["oauth", "auth"]).1;
-        let mut translated =
-            |names| text(member(keys, names))?.map(|text| translator.text(&text, &Value::Null)).transpose();
         let mut oauth = OAuth {
-            client_id: translated(&["clientId", "client_id", "CLIENT_ID"])?,
-            client_secret: translated(&["clientSecret", "client_secret", "CLIENT_SECRET"])?,
-            redirect_uri: translated(&["redirectUri", "redirect_uri"])?,
+            client_id: translated(member(keys, &["clientId", "client_id", "CLIENT_ID"]), translator)?,
+            client_secret: translated(member(keys, &["clientSecret", "client_secret", "CLIENT_SECRET"]), translator)?,
+            redirect_uri: translated(member(keys, &["redirectUri", "redirect_uri"]), translator)?,
             ..OAuth::default()
         };
         let port = number::<u16>(member(keys, &["callbackPort", "callback_port"]).1).filter(|port| *port > 0);
@@ -285,15 +281,14 @@ impl Found {
                 }
             }
         }
-        config.cwd = text(member(entry, &["cwd"]))?.map(|cwd| translator.text(&cwd, &Value::Null)).transpose()?;
+        config.cwd = translated(member(entry, &["cwd"]), translator)?;
         self.anchor(&mut config);
         Ok(config)
     }
 
     fn env(&self, written: (&str, &Value), translator: &mut Translator) -> Result<IndexMap<String, String>> {
         let mut env = IndexMap::new();
-        if let Some(path) = text(member(&self.entry, &["envFile"]))? {
-            let path = translator.text(&path, &Value::Null)?;
+        if let Some(path) = translated(member(&self.entry, &["envFile"]), translator)? {
             let lines = translator.read(Path::new(&path), self.origin.folder.as_deref())?;
             env.extend(assignments(&lines).map(|(name, value)| (name.to_owned(), literal(value))));
         }

@@ -37,7 +37,7 @@ pub use git::{Checkout, GIT_SCHEMES};
 pub use load::ConfigFile;
 pub use names::{NameError, validate_name};
 pub use oauth::OAuth;
-pub use pattern::{MAX_TOOL_ID_LENGTH, ToolName, ToolPattern, glob};
+pub use pattern::{MAX_TOOL_ID_LENGTH, ToolName, ToolPattern, glob, is_id_char};
 pub use resolved::{Reach, Remote, ResolvedGrants, ResolvedSandbox, ResolvedServer, Stdio, Wasm};
 pub use schema::json_schema;
 pub use secrets::{HIDDEN, is_secret, is_secret_name, shown as without_secrets};

@@ -2,11 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-
 use super::pattern::prefix;
 use super::{
-    Effect, Restatement, Rules, Selector, Source, children, files_in, front_matter, keys, members, read_hooks, strings,
+    Effect, Restatement, Rules, Selector, Source, children, files_in, front_matter, keys, read_hooks, strings,
 };
 use crate::{Addition, Client, ENTRY};
 
@@ -77,7 +75,7 @@ fn read_settings(rules: &mut Rules, source: &Source, target: Option<&Path>, may_
         }
     }
     // It judges servers by their commands and URLs, which it would no longer see.
-    if members(&settings).any(|(key, list)| key == "allowedMcpServers" && *list != Value::Null) {
+    if !settings["allowedMcpServers"].is_null() {
         rules.unknown(source, "allowedMcpServers");
     }
     read_hooks(rules, source, &settings);

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::pattern::prefix;
 use super::{Effect, Restatement, Rules, Selector, Source, files_in, front_matter, keys, members};
-use crate::syntax::{Syntax, at};
+use crate::syntax::Syntax;
 use crate::{Addition, Client, ENTRY};
 
 /// An agent's own rules come after all others.
@@ -78,7 +78,7 @@ fn member(rules: &Rules, file: &Path, path: &[&str], action: &Value, ending: &'s
 /// In a project's `file`.
 pub fn denial(rules: &Rules, file: &Path) -> Option<Restatement> {
     let config = Syntax::Json.tree(&(rules.texts)(file).ok()??).ok()?;
-    let has_room = at(&config, &keys(&["permission"])).is_none_or(Value::is_object);
+    let has_room = config.get("permission").is_none_or(Value::is_object);
     // A key that the person's own file has too would keep its early place when the two are merged.
     member(rules, file, &["permission"], &"deny".into(), "*").filter(|_| has_room)
 }

@@ -1,13 +1,9 @@
 //! The names that clients give to servers' tools, and patterns of such names.
 
-use mews_config::glob;
+use mews_config::{glob, is_id_char};
 
 use super::Selector;
 use crate::{Client, ENTRY};
-
-fn is_id_char(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_' || c == '-'
-}
 
 fn cleaned(name: &str) -> String {
     name.replace(|c| !is_id_char(c), "_")

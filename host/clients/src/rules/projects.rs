@@ -26,12 +26,8 @@ pub fn known_projects(places: &Places, more: impl IntoIterator<Item = PathBuf>) 
         projects.extend(members(tree.pointer(pointer).unwrap_or(&Value::Null)).map(|(folder, _)| folder.into()));
     }
     if let Some(here) = places.working_folder.as_deref().map(Path::new) {
-        projects.extend(
-            [Some(here), here.ancestors().find(|one| one.join(".git").exists())]
-                .into_iter()
-                .flatten()
-                .map(Path::to_owned),
-        );
+        projects.insert(here.to_owned());
+        projects.extend(here.ancestors().find(|one| one.join(".git").exists()).map(Path::to_owned));
     }
     projects.into_iter().filter(|folder| folder.is_absolute() && folder.is_dir()).collect()
 }

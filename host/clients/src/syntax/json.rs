@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::ser::{PrettyFormatter, Serializer};
 use serde_json::{Value, json};
 
-use super::{Cut, Document, fault_at, line_start, not_editable};
+use super::{Cut, Document, ended, fault_at, line_start, not_editable};
 use crate::Result;
 
 fn parse(text: &str, tokens: bool) -> Result<ParseResult<'_>> {
@@ -128,8 +128,7 @@ fn ensure_object(document: &mut Document, path: &[String]) -> Result<()> {
         Some(false) => Err(not_editable(path)),
         None if path.is_empty() => {
             let (text, end) = (&document.text, document.line_end());
-            let lead = if text.is_empty() || text.ends_with('\n') { "" } else { end };
-            document.insert(text.len(), &format!("{lead}{{}}{end}"));
+            document.insert(text.len(), &format!("{}{{}}{end}", ended(text, end)));
             Ok(())
         }
         None => add(document, path, &json!({})),

@@ -148,6 +148,11 @@ fn line_start(text: &str, at: usize) -> usize {
     text[..at].rfind('\n').map_or(0, |end| end + 1)
 }
 
+/// What `text` lacks to end with a whole line.
+fn ended(text: &str, end: &'static str) -> &'static str {
+    if text.is_empty() || text.ends_with('\n') { "" } else { end }
+}
+
 fn fault_at(text: &str, at: usize, syntax: &str, cause: impl std::fmt::Display) -> Error {
     let at = text.floor_char_boundary(at);
     let (line, column) = (text[..at].matches('\n').count() + 1, text[line_start(text, at)..at].chars().count() + 1);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::Value;
 use toml_edit::{Array, InlineTable, Item, Key, Table, TableLike, Value as Node};
 
-use super::{Cut, Document, fault_at, line_start, not_editable};
+use super::{Cut, Document, ended, fault_at, line_start, not_editable};
 use crate::Result;
 
 fn parse(text: &str) -> Result<toml_edit::Document<&str>> {
@@ -97,7 +97,6 @@ fn put(document: &mut Document, path: &[String], value: &str) -> Result<()> {
     let (name, parents) = path.split_last().ok_or_else(|| not_editable(path))?;
     let (text, end) = (&document.text.clone(), document.line_end());
     let (parsed, pair) = (parse(text)?, format!("{} = {value}", Key::new(name)));
-    let after_line = |at: usize| if text[..at].ends_with('\n') || at == 0 { "" } else { end };
     let insertion = match (find(parsed.as_item(), parents), value.parse()) {
         (Some(Item::Value(Node::InlineTable(parent))), _) if !parent.is_dotted() => {
             parent.span().map(|span| (span.start + 1, format!(" {pair}{}", if parent.is_empty() { "" } else { "," })))
@@ -111,11 +110,7 @@ fn put(document: &mut Document, path: &[String], value: &str) -> Result<()> {
                 .map(|key| (line_start(text, key.start), key.start))
                 .map(|(line, key)| (line, format!("{}{pair}{end}", &text[line..key])))
         }
-        (Some(Item::Table(parent)), _) if !parent.is_implicit() => parent
-            .span()
-            .map(|header| next_line(text, header.start))
-            .map(|at| (at, format!("{}{pair}{end}", after_line(at)))),
-        _ => None,
+        (parent, _) => after_header(text, parent).map(|at| (at, format!("{}{pair}{end}", ended(&text[..at], end)))),
     };
     let (at, insertion) = insertion.ok_or_else(|| not_editable(parents))?;
     document.insert(at, &insertion);
@@ -144,8 +139,7 @@ pub fn put_back(document: &mut Document, path: &[String], cut: &Cut) -> Result<(
     } else {
         after_header(text, find(parsed.as_item(), &path[..path.len() - 1])).filter(|_| !cut.lines.is_empty())
     };
-    let ended = |text: &str| if text.is_empty() || text.ends_with('\n') { "" } else { end };
-    let insertion = place.map(|at| (at, format!("{}{}{}", ended(&text[..at]), cut.lines, ended(&cut.lines))));
+    let insertion = place.map(|at| (at, format!("{}{}{}", ended(&text[..at], end), cut.lines, ended(&cut.lines, end))));
     // The person may have written the tables around it in another form since.
     let fits = |(at, lines): &(usize, String)| {
         parse(&[&text[..*at], lines, &text[*at..]].concat()).is_ok_and(|new| find(new.as_item(), path).is_some())
