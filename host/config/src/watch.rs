@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, SystemTime},
@@ -65,7 +66,6 @@ struct Stamp {
     length: u64,
     modified: Option<SystemTime>,
     /// The inode and the time of its last change, which tell a copy that kept its length and time.
-    #[cfg(unix)]
     inode: (u64, i64, i64),
 }
 
@@ -82,19 +82,15 @@ fn look(paths: &[PathBuf]) -> State {
 }
 
 fn stamp(file: &Path) -> Option<Stamp> {
-    #[cfg(unix)]
-    use std::os::unix::fs::MetadataExt;
-
     let metadata = fs::metadata(file).ok().filter(fs::Metadata::is_file)?;
     Some(Stamp {
         length: metadata.len(),
         modified: metadata.modified().ok(),
-        #[cfg(unix)]
         inode: (metadata.ino(), metadata.ctime(), metadata.ctime_nsec()),
     })
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
 mod tests {
     use super::*;
 
