@@ -68,17 +68,17 @@ pub struct Admin {
     pub sign_in_flows: Arc<SignInFlows>,
     pub servers: Arc<Servers>,
     pub agents: Arc<Agents>,
-    pub connections: Arc<Connections>,
-    pub activity: Arc<Activity>,
+    pub connections: Connections,
+    pub activity: Activity,
     pub login: Arc<Login>,
-    pub memory: Arc<Memory>,
+    pub memory: Memory,
     pub catalog: Arc<Catalog>,
-    pub media_setup: Arc<MediaSetup>,
-    pub exporter: Arc<Exporter>,
-    pub approval_queue: Arc<ApprovalQueue>,
-    pub unmatched: Arc<Unmatched>,
-    pub monitoring: Arc<Monitoring>,
-    pub maintenance: Arc<Maintenance>,
+    pub media_setup: MediaSetup,
+    pub exporter: Exporter,
+    pub approval_queue: ApprovalQueue,
+    pub unmatched: Unmatched,
+    pub monitoring: Monitoring,
+    pub maintenance: Maintenance,
 }
 
 impl Admin {
@@ -172,35 +172,6 @@ impl Admin {
             references: references.clone(),
             sign_in_flows: sign_in_flows.clone(),
         });
-        let agents = Arc::new(Agents {
-            store: store.clone(),
-            clock: clock.clone(),
-            snapshot: snapshot.clone(),
-            tokens: gateway.tokens.clone(),
-            views: gateway.views.clone(),
-            turns: gateway.turns.clone(),
-            auth: gateway.auth.clone(),
-            reconciler: gateway.reconciler.clone(),
-            edits: edits.clone(),
-            references: references.clone(),
-            sign_in_flows: sign_in_flows.clone(),
-        });
-        let connections = Arc::new(Connections {
-            store: store.clone(),
-            snapshot: snapshot.clone(),
-            probes: gateway.probes.clone(),
-            servers: servers.clone(),
-        });
-        let activity = Arc::new(Activity {
-            store: store.clone(),
-            clock: clock.clone(),
-            tasks: gateway.tasks.clone(),
-            events: gateway.events.clone(),
-            replicas: gateway.replicas.clone(),
-            audit: gateway.audit.clone(),
-        });
-        let login = Arc::new(Login { store: store.clone(), clock: clock.clone(), edits: edits.clone() });
-        let memory = Arc::new(Memory { store: store.clone(), clock: clock.clone(), edits: edits.clone() });
         let catalog = Arc::new(Catalog {
             store: store.clone(),
             snapshot: snapshot.clone(),
@@ -210,48 +181,80 @@ impl Admin {
             servers: servers.clone(),
             catalog_documents: Default::default(),
         });
-        let media_setup = Arc::new(MediaSetup {
-            store: store.clone(),
-            clock: clock.clone(),
-            media: gateway.media.clone(),
-            plugins: plugins.clone(),
-            edits: edits.clone(),
-            servers: servers.clone(),
-            catalog: catalog.clone(),
-        });
-        let exporter = Arc::new(Exporter {
-            snapshot: snapshot.clone(),
-            sign_ins: gateway.sign_ins.clone(),
-            plugins: plugins.clone(),
-            edits: edits.clone(),
-            config_file: config_file.clone(),
-            plugin_manager: plugin_manager.clone(),
-        });
-        let approval_queue = Arc::new(ApprovalQueue {
-            store: store.clone(),
-            clock: clock.clone(),
-            snapshot: snapshot.clone(),
-            approvals: gateway.approvals.clone(),
-            reconciler: gateway.reconciler.clone(),
-            edits: edits.clone(),
-        });
-        let unmatched = Arc::new(Unmatched { snapshot: snapshot.clone(), known: Default::default() });
-        let monitoring = Arc::new(Monitoring {
-            store: store.clone(),
-            snapshot: snapshot.clone(),
-            audit: gateway.audit.clone(),
-            metrics: metrics.clone(),
-            readiness: gateway.readiness.clone(),
-            config_file: config_file.clone(),
-            plugin_manager: plugin_manager.clone(),
-        });
-        let maintenance = Arc::new(Maintenance {
-            store: store.clone(),
-            data_folder: gateway.data_folder.clone(),
-            sqlite_key,
-            restart: Default::default(),
-        });
-        let admin = Self {
+        if let Some(file) = followed {
+            gateway.tasks.until_closing(file.follow(config_file.clone()));
+        }
+        Ok(Self {
+            agents: Arc::new(Agents {
+                store: store.clone(),
+                clock: clock.clone(),
+                snapshot: snapshot.clone(),
+                tokens: gateway.tokens.clone(),
+                views: gateway.views.clone(),
+                turns: gateway.turns.clone(),
+                auth: gateway.auth.clone(),
+                reconciler: gateway.reconciler.clone(),
+                edits: edits.clone(),
+                references: references.clone(),
+                sign_in_flows: sign_in_flows.clone(),
+            }),
+            connections: Connections {
+                store: store.clone(),
+                snapshot: snapshot.clone(),
+                probes: gateway.probes.clone(),
+                servers: servers.clone(),
+            },
+            activity: Activity {
+                store: store.clone(),
+                clock: clock.clone(),
+                tasks: gateway.tasks.clone(),
+                events: gateway.events.clone(),
+                replicas: gateway.replicas.clone(),
+                audit: gateway.audit.clone(),
+            },
+            login: Arc::new(Login { store: store.clone(), clock: clock.clone(), edits: edits.clone() }),
+            memory: Memory { store: store.clone(), clock: clock.clone(), edits: edits.clone() },
+            media_setup: MediaSetup {
+                store: store.clone(),
+                clock: clock.clone(),
+                media: gateway.media.clone(),
+                plugins: plugins.clone(),
+                edits: edits.clone(),
+                servers: servers.clone(),
+                catalog: catalog.clone(),
+            },
+            exporter: Exporter {
+                snapshot: snapshot.clone(),
+                sign_ins: gateway.sign_ins.clone(),
+                plugins: plugins.clone(),
+                edits: edits.clone(),
+                config_file: config_file.clone(),
+                plugin_manager: plugin_manager.clone(),
+            },
+            approval_queue: ApprovalQueue {
+                store: store.clone(),
+                clock: clock.clone(),
+                snapshot: snapshot.clone(),
+                approvals: gateway.approvals.clone(),
+                reconciler: gateway.reconciler.clone(),
+                edits: edits.clone(),
+            },
+            unmatched: Unmatched { snapshot: snapshot.clone(), known: Default::default() },
+            monitoring: Monitoring {
+                store: store.clone(),
+                snapshot: snapshot.clone(),
+                audit: gateway.audit.clone(),
+                metrics,
+                readiness: gateway.readiness.clone(),
+                config_file: config_file.clone(),
+                plugin_manager: plugin_manager.clone(),
+            },
+            maintenance: Maintenance {
+                store: store.clone(),
+                data_folder: gateway.data_folder.clone(),
+                sqlite_key,
+                restart: Default::default(),
+            },
             gateway,
             edits,
             config_file,
@@ -259,22 +262,7 @@ impl Admin {
             references,
             sign_in_flows,
             servers,
-            agents,
-            connections,
-            activity,
-            login,
-            memory,
             catalog,
-            media_setup,
-            exporter,
-            approval_queue,
-            unmatched,
-            monitoring,
-            maintenance,
-        };
-        if let Some(file) = followed {
-            admin.gateway.tasks.until_closing(file.follow(admin.config_file.clone()));
-        }
-        Ok(admin)
+        })
     }
 }
