@@ -53,11 +53,8 @@ impl Edits {
 
     pub async fn write_change(&self, actor: &str, action: &str, subject: &str, detail: Option<Value>) -> Result<()> {
         let (at, actor, detail) = (self.clock.now(), actor.to_owned(), detail.map(|detail| detail.to_string()));
-        Ok(self
-            .store
-            .audit
-            .record_change(&Change { at, actor, action: action.into(), subject: subject.into(), detail })
-            .await?)
+        let change = Change { at, actor, action: action.into(), subject: subject.into(), detail };
+        Ok(self.store.audit.record_change(&change).await?)
     }
 
     pub fn announce_change(&self, action: &str, subject: &str) {

@@ -106,7 +106,7 @@ impl MediaSetup {
         &self,
         operator: &Operator,
         id: &str,
-        installation: impl Into<Installation>,
+        installation: Installation,
         language: &str,
     ) -> Result<ProviderInfo> {
         self.media.media_mapping(id).await?;

@@ -13,7 +13,7 @@ use mews_runtime::{Clock, blocking, timestamp};
 use mews_store::{Draft, ImportCounts, Note, NoteScope, Query, Sealer, Store};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use crate::edits::Edits;
 use crate::etag::{IfMatch, etag};
@@ -43,11 +43,13 @@ impl Notes {
 }
 
 /// Which notes: those of one scope, or with nothing set, all.
-#[derive(Default)]
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
 pub struct ScopeFilter {
     pub project_id: Option<String>,
     pub project_type: Option<String>,
-    pub global: bool,
+    pub global: Option<bool>,
 }
 
 /// What is left out stays. Naming either id sets the scope, and `null` or an empty one is none.
@@ -157,11 +159,10 @@ fn note_info(note: Note, sealer: &Sealer) -> NoteInfo {
 impl ScopeFilter {
     fn scopes(self) -> Result<Option<Vec<NoteScope>>> {
         let scope = scope(self.project_id, self.project_type)?;
-        Ok((self.global || scope != NoteScope::GLOBAL).then(|| vec![scope]))
+        Ok((self.global.unwrap_or_default() || scope != NoteScope::GLOBAL).then(|| vec![scope]))
     }
 }
 
-#[derive(Default)]
 struct Prepared {
     drafts: Vec<Draft>,
     sample: Vec<String>,

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::schema::Schemas;
 
 /// A shorter value would also be found in the words of a refusal.
-const MIN_QUOTED_LENGTH: usize = 6;
+pub const MIN_QUOTED_LENGTH: usize = 6;
 
 /// The settings with [`HIDDEN`] for each secret, and those secrets. Without a manifest, any value may be one.
 pub fn shown(settings: &Value, manifest: Option<&Manifest>) -> (Value, Secrets) {
@@ -88,10 +88,15 @@ fn origins(items: &[Value], news: &[Value], olds: &[Value]) -> Vec<Option<usize>
 }
 
 fn holds_hidden(value: &Value) -> bool {
+    texts(value).contains(&HIDDEN)
+}
+
+/// Every string in `value`, at any depth.
+pub fn texts(value: &Value) -> Vec<&str> {
     match value {
-        Value::Array(items) => items.iter().any(holds_hidden),
-        Value::Object(members) => members.values().any(holds_hidden),
-        other => other == HIDDEN,
+        Value::Array(items) => items.iter().flat_map(texts).collect(),
+        Value::Object(members) => members.values().flat_map(texts).collect(),
+        other => Vec::from_iter(other.as_str()),
     }
 }
 

@@ -9,10 +9,8 @@ use mews_routing::{BUILT_IN, Current, Offer, Snapshot, built_in, names};
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use crate::client_records::NO_NAME;
 use crate::schema::{Named, mentions};
-
-/// What stands in a stored list whose last name was deleted.
-const DELETED: &str = "(deleted)";
 
 /// The servers and agents that exist.
 pub struct Existing<'a> {
@@ -88,7 +86,7 @@ impl<'a> Existing<'a> {
     pub fn unmatched(&self) -> Vec<Error> {
         let mut found = Vec::new();
         let mut check = |place: &str, kind: Named, pattern: &str, of_plugin: bool| {
-            if !pattern.contains(DELETED) && !self.may_match(kind, pattern, of_plugin) {
+            if !pattern.contains(NO_NAME) && !self.may_match(kind, pattern, of_plugin) {
                 found.push(Error::new(ErrorKind::NotFound, self.code(kind)).with("place", place).with("name", pattern));
             }
         };

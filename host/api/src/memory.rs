@@ -55,21 +55,6 @@ struct Filter {
 }
 
 #[derive(Deserialize, IntoParams)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-struct Within {
-    project_id: Option<String>,
-    project_type: Option<String>,
-    global: Option<bool>,
-}
-
-impl From<Within> for ScopeFilter {
-    fn from(Within { project_id, project_type, global }: Within) -> Self {
-        Self { project_id, project_type, global: global.unwrap_or_default() }
-    }
-}
-
-#[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 struct Latest {
@@ -95,7 +80,7 @@ struct Imports {
 #[utoipa::path(get, path = "/api/v1/memory", tag = "memory", params(Filter), responses((status = OK, body = Notes)))]
 async fn list_notes(api: App, filter: Params<Filter>) -> Result<Json<Notes>> {
     let Filter { q, project_id, project_type, global, before, limit, brief } = filter.0;
-    let scope = Within { project_id, project_type, global }.into();
+    let scope = ScopeFilter { project_id, project_type, global };
     let notes = match q.filter(|query| !query.trim().is_empty()) {
         Some(query) => api.admin.memory.search_notes(scope, &query, page_size(limit.or(Some(SEARCH_RESULTS)))).await?,
         None => api.admin.memory.notes(scope, before, page_size(limit)).await?,
@@ -140,9 +125,9 @@ async fn delete_note(
 }
 
 /// The notes as one Markdown document, which can be imported again.
-#[utoipa::path(get, path = "/api/v1/memory/export", tag = "memory", params(Within), responses((status = OK, body = String, content_type = "text/markdown")))]
-async fn export_notes(api: App, within: Params<Within>) -> Result<Response> {
-    let pages = api.admin.memory.export_notes(within.0.into())?;
+#[utoipa::path(get, path = "/api/v1/memory/export", tag = "memory", params(ScopeFilter), responses((status = OK, body = String, content_type = "text/markdown")))]
+async fn export_notes(api: App, within: Params<ScopeFilter>) -> Result<Response> {
+    let pages = api.admin.memory.export_notes(within.0)?;
     Ok(body::typed(StatusCode::OK, "text/markdown; charset=utf-8", Body::from_stream(pages)))
 }
 

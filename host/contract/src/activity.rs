@@ -69,12 +69,10 @@ pub fn raw_json(json: Option<&str>) -> Option<Raw> {
 impl From<StoredCall> for CallInfo {
     fn from(call: StoredCall) -> Self {
         let facts = (*call.facts).clone();
+        let text = String::from_utf8_lossy(&call.arguments);
         let arguments = match facts.arguments_cut {
-            true => Some(Raw::assume_valid(quote(&String::from_utf8_lossy(&call.arguments)))),
-            false => {
-                Raw::parse(mews_wire::framing::line(String::from_utf8_lossy(&call.arguments).into_owned()), Rules::ANY)
-                    .ok()
-            }
+            true => Some(Raw::assume_valid(quote(&text))),
+            false => Raw::parse(mews_wire::framing::line(text.into_owned()), Rules::ANY).ok(),
         };
         Self {
             id: call.id,

@@ -18,8 +18,7 @@ mod status;
 mod text;
 mod turns;
 
-pub use activity::raw_json;
-pub use activity::{CallInfo, ChangeInfo};
+pub use activity::{CallInfo, ChangeInfo, raw_json};
 pub use agents::{AgentInfo, AgentTool};
 pub use approvals::{ApprovalInfo, GrantInfo};
 pub use calls::{Outcome, UNKNOWN_TOOL};

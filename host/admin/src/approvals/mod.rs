@@ -45,13 +45,8 @@ impl ApprovalQueue {
     /// Newest first.
     pub async fn approvals(&self, filter: &ApprovalFilter, limit: u32, language: &str) -> Result<Vec<ApprovalInfo>> {
         self.approvals.expire_approvals().await?;
-        self.store
-            .approvals
-            .approvals(filter, limit)
-            .await?
-            .into_iter()
-            .map(|approval| approval_info(approval, language))
-            .collect()
+        let approvals = self.store.approvals.approvals(filter, limit).await?;
+        approvals.into_iter().map(|approval| approval_info(approval, language)).collect()
     }
 
     pub async fn count_pending_approvals(&self) -> Result<i64> {

@@ -37,12 +37,6 @@ pub struct LaunchPreview {
     pub digest: String,
 }
 
-impl From<BTreeMap<String, String>> for Installation {
-    fn from(env: BTreeMap<String, String>) -> Self {
-        Self { env, ..Self::default() }
-    }
-}
-
 impl Catalog {
     pub async fn preview_entry(&self, id: &str, installation: Installation) -> Result<LaunchPreview> {
         Ok(self.plan_installation(id, installation).await?.1)
@@ -53,10 +47,9 @@ impl Catalog {
         &self,
         operator: &Operator,
         id: &str,
-        installation: impl Into<Installation>,
+        mut installation: Installation,
         language: &str,
     ) -> Result<ServerInfo> {
-        let mut installation = installation.into();
         let shown = installation.digest.take();
         let (keys, preview) = self.plan_installation(id, installation).await?;
         if shown.is_some_and(|digest| digest != preview.digest) {

@@ -16,11 +16,9 @@ use mews_secrets::Secrets;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::settings::{MIN_QUOTED_LENGTH, texts};
 use crate::start_error::StartError;
 use crate::unmatched::Existing;
-
-/// A shorter value would also be found in the words of a refusal.
-const MIN_QUOTED_LENGTH: usize = 6;
 
 pub struct CheckOptions {
     pub file: PathBuf,
@@ -162,18 +160,9 @@ fn explained(plugin: &str, error: &LoadError, file: &ConfigFile) -> String {
     if *error == LoadError::Missing {
         return format!("{error}; correct the name, or give `mews check` its file with --plugin");
     }
-    let (mut expanded, mut written) = (Vec::new(), Vec::new());
-    collect_texts(&json!(file.config.plugins.get(plugin).map(|plugin| &plugin.settings)), &mut expanded);
-    collect_texts(&json!(file.plugin_settings(plugin)), &mut written);
+    let expanded = json!(file.config.plugins.get(plugin).map(|plugin| &plugin.settings));
+    let written = json!(file.plugin_settings(plugin));
+    let (mut expanded, written) = (texts(&expanded), texts(&written));
     expanded.retain(|text| text.len() >= MIN_QUOTED_LENGTH && !written.contains(text));
-    Secrets::new(expanded).remove_from_text(&error.to_string()).into_owned()
-}
-
-fn collect_texts(value: &Value, texts: &mut Vec<String>) {
-    match value {
-        Value::String(text) => texts.push(text.clone()),
-        Value::Array(items) => items.iter().for_each(|item| collect_texts(item, texts)),
-        Value::Object(members) => members.values().for_each(|member| collect_texts(member, texts)),
-        _ => {}
-    }
+    Secrets::new(expanded.into_iter().map(String::from)).remove_from_text(&error.to_string()).into_owned()
 }

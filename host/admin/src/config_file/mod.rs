@@ -102,18 +102,12 @@ impl FollowedFile {
     async fn record(&mut self, follower: &ConfigFollower) {
         while let Some((version, at)) = self.unrecorded.front() {
             let (at, plugins) = (at.unwrap_or_else(|| follower.clock.now()), follower.plugins.loaded());
-            let mut changes = Vec::new();
+            let mut changes = Vec::<Change>::new();
             let compare = |last: &str| {
                 let last = serde_json::from_str(last).unwrap_or_default();
-                changes.extend(version.differences(&last, &plugins.set).into_iter().map(
-                    |(action, subject, detail)| Change {
-                        at,
-                        actor: ACTOR.into(),
-                        action,
-                        subject,
-                        detail: Some(detail.to_string()),
-                    },
-                ));
+                for (action, subject, detail) in version.differences(&last, &plugins.set) {
+                    changes.push(Change { at, actor: ACTOR.into(), action, subject, detail: Some(detail.to_string()) });
+                }
                 changes.clone()
             };
             let text = serde_json::json!(version).to_string();

@@ -47,7 +47,7 @@ fn naming(snapshot: &Snapshot, view: &View, server: &str, tool: &str) -> Option<
     if *server == *BUILT_IN.0 {
         return twice(tool.to_owned());
     }
-    if let Some(route) = view.routes().find(|route| **route.server_name() == *server && *route.tool.name == *tool) {
+    if let Some(route) = view.route_of(server, tool) {
         return twice(route.named().id.to_owned());
     }
     // Its server is switched off, or has not listed it.

@@ -164,11 +164,8 @@ impl PluginManager {
                 replace_file(&file, &bytes).map_err(|cause| unwritable(&file, cause))?;
             }
             _ => {
-                _ = self
-                    .store
-                    .plugins
-                    .install_plugin(name, &component.manifest().version, &bytes, (None, None), now)
-                    .await?
+                let version = &component.manifest().version;
+                self.store.plugins.install_plugin(name, version, &bytes, (None, None), now).await?;
             }
         }
         self.plugin_changed(edit, operator, "plugin.rollback", name).await?;

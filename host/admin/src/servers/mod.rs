@@ -15,7 +15,7 @@ use mews_runtime::{Clock, timestamp};
 use mews_store::{Sealer, ServerRecord, ServerTest, Store, new_id};
 use mews_upstream::State;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::timeout;
 use utoipa::ToSchema;
 
@@ -186,16 +186,8 @@ impl Servers {
     ) -> Result<ServerInfo> {
         let name = take_name(&mut input, &OUTPUT_ONLY)?.ok_or_else(|| Error::invalid("name: required"))?;
         let config = ServerConfig::from_json(&input).map_err(Error::invalid)?;
-        let (id, now) = (new_id("srv"), self.clock.now());
-        let record = ServerRecord {
-            id,
-            name,
-            config: json!(config).to_string().into(),
-            owned_by: self.owner_of_entry(catalog_id.as_deref()).await?,
-            catalog_id,
-            created_at: now,
-            updated_at: now,
-        };
+        let record = self.new_record(name, &json!(config));
+        let record = ServerRecord { owned_by: self.owner_of_entry(catalog_id.as_deref()).await?, catalog_id, ..record };
         let editing = self.edits.begin_edit().await?;
         let added = self.checked(&record, config).await?;
         // A server of the config file may have had this name, and left its grants behind.
@@ -204,6 +196,11 @@ impl Servers {
         self.edits.changed(operator, "server.add", &record.name, difference(None, redacted_server(&added))).await?;
         drop(editing);
         self.once_connected(&record.id, language).await
+    }
+
+    fn new_record(&self, name: String, config: &Value) -> ServerRecord {
+        let (id, config, now) = (new_id("srv"), config.to_string().into(), self.clock.now());
+        ServerRecord { id, name, config, owned_by: None, catalog_id: None, created_at: now, updated_at: now }
     }
 
     /// Also returns warnings of what names the server and could not follow the change.
@@ -228,14 +225,8 @@ impl Servers {
         let following = self.references.follow_server(&editing, &before.declared, Some(&updated)).await?;
         self.store.update_server(&record, &following.rewrites).await?;
         let warnings = self.references.followed(operator, following).await;
-        self.edits
-            .changed(
-                operator,
-                "server.update",
-                &record.name,
-                difference(redacted_server(&before.declared), redacted_server(&updated)),
-            )
-            .await?;
+        let detail = difference(redacted_server(&before.declared), redacted_server(&updated));
+        self.edits.changed(operator, "server.update", &record.name, detail).await?;
         drop(editing);
 
         let after = self.snapshot.load().entry(&record.id)?.clone();
@@ -257,9 +248,8 @@ impl Servers {
         let deletion = async {
             self.store.delete_server(&record.id, &following.rewrites).await?;
             let warnings = self.references.followed(operator, following).await;
-            self.edits
-                .changed(operator, "server.delete", &record.name, difference(redacted_server(&declared), None))
-                .await?;
+            let detail = difference(redacted_server(&declared), None);
+            self.edits.changed(operator, "server.delete", &record.name, detail).await?;
             drop(editing);
             self.approvals.settle_runs().await?;
             warnings
@@ -284,15 +274,10 @@ impl Servers {
     async fn checked(&self, record: &ServerRecord, config: ServerConfig) -> Result<Declared> {
         let snapshot = self.snapshot.load_full();
         let declared = Declared { name: record.name.as_str().into(), config, record: Some(record.clone()) };
+        let is_namesake = |other: &Declared| other.name == declared.name && other.id() != record.id;
         match self.launcher.admit(&declared, &snapshot.config, &snapshot.plugins).await {
             Err(error) if error.code() != "variable_unset" => Err(error),
-            _ if snapshot
-                .entries
-                .iter()
-                .any(|other| other.declared.name == declared.name && other.declared.id() != record.id) =>
-            {
-                Err(name_taken(&record.name))
-            }
+            _ if snapshot.entries.iter().any(|entry| is_namesake(&entry.declared)) => Err(name_taken(&record.name)),
             _ => Ok(declared),
         }
     }

@@ -2,7 +2,6 @@
 
 use mews_config::{Config, PluginMode, Transport};
 use mews_contract::Result;
-use mews_store::{ServerRecord, new_id};
 use serde_json::json;
 
 use crate::servers::Servers;
@@ -26,16 +25,7 @@ impl Servers {
         if !is_first_start || has_stored_servers || !leaves_room(&snapshot.config) {
             return Ok(false);
         }
-        let now = self.clock.now();
-        let record = ServerRecord {
-            id: new_id("srv"),
-            name: NAME.into(),
-            config: json!({"component": NAME, "permission": "always"}).to_string().into(),
-            owned_by: None,
-            catalog_id: None,
-            created_at: now,
-            updated_at: now,
-        };
+        let record = self.new_record(NAME.into(), &json!({"component": NAME, "permission": "always"}));
         self.store.insert_server(&record).await?;
         self.reconciler.reconcile().await?;
         Ok(true)
