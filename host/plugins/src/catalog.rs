@@ -110,7 +110,7 @@ impl PluginSet {
 
     /// Is this launch acceptable to every catalog?
     pub async fn check_launch(&self, server: &Arc<ServerFacts>) -> Judgement {
-        self.judge(Hook::LaunchRules, Verdict::Allow, |catalog| catalog.check_launch(server)).await
+        self.judge(Hook::LaunchRules, |catalog| catalog.check_launch(server)).await
     }
 
     /// The built-in ones first, so that no other takes their ids, and then by name.

@@ -73,9 +73,7 @@ pub struct Places {
 }
 
 /// What an instance is being asked about. The WIT's resources are views of it.
-#[derive(Default)]
 pub(crate) enum Subject {
-    #[default]
     Nothing,
     Call(Arc<CallFacts>),
     Request(Arc<RequestFacts>),

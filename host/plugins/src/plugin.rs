@@ -44,7 +44,6 @@ impl Default for PluginOptions {
 /// have allows, and one that fails denies.
 pub struct Plugin {
     pub(crate) pool: Pool,
-    options: PluginOptions,
     places: Arc<Places>,
 }
 
@@ -56,7 +55,7 @@ impl Plugin {
         places: Arc<Places>,
     ) -> Result<Self, LoadError> {
         let access = if component.world() == World::Server { Access::Nothing } else { Access::Rules(places.clone()) };
-        Ok(Self { pool: Pool::start(name, component, options, access).await?, options: options.clone(), places })
+        Ok(Self { pool: Pool::start(name, component, options, access).await?, places })
     }
 
     pub fn name(&self) -> &Arc<str> {
@@ -69,11 +68,7 @@ impl Plugin {
 
     /// The settings that it runs with, which after a refused change are the last good ones.
     pub fn settings(&self) -> &str {
-        &self.options.settings
-    }
-
-    pub fn isolates(&self) -> bool {
-        self.options.isolate
+        &self.pool.settings
     }
 
     pub fn stats(&self) -> Stats {
@@ -83,7 +78,7 @@ impl Plugin {
     /// Whether loading it anew from these would change nothing.
     pub(crate) fn is_made_of(&self, component: &Component, options: &PluginOptions, places: &Places) -> bool {
         self.component().digest() == component.digest()
-            && (self.settings(), self.isolates()) == (&options.settings, options.isolate)
+            && (self.settings(), self.pool.isolate) == (&options.settings, options.isolate)
             && *self.places == *places
     }
 

@@ -34,8 +34,8 @@ pub struct Pool {
     pub component: Arc<Component>,
     pub shared: Arc<Shared>,
     pub counters: Counters,
-    settings: Arc<str>,
-    isolate: bool,
+    pub settings: Arc<str>,
+    pub isolate: bool,
     #[expect(clippy::vec_box, reason = "an instance is large, and moves twice in every call")]
     warm: Mutex<Vec<Box<Instance>>>,
     running: Semaphore,

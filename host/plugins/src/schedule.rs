@@ -65,7 +65,6 @@ impl Suspicion {
 }
 
 /// The running time of one call.
-#[derive(Default)]
 pub struct Meter {
     used: Duration,
     budget: Duration,

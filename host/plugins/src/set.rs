@@ -128,21 +128,20 @@ impl PluginSet {
 
     /// May this server be saved and started?
     pub async fn admit_server(&self, server: &Arc<ServerFacts>) -> Judgement {
-        self.judge(Hook::ServerPolicy, Verdict::Allow, |plugin| plugin.admit_server(server)).await
+        self.judge(Hook::ServerPolicy, |plugin| plugin.admit_server(server)).await
     }
 
     /// May this tool definition be shown?
     pub async fn screen_tool(&self, tool: &Arc<ToolFacts>, server: &Arc<ServerFacts>) -> Judgement {
-        self.judge(Hook::ToolPolicy, Verdict::Allow, |plugin| plugin.screen_tool(tool, server)).await
+        self.judge(Hook::ToolPolicy, |plugin| plugin.screen_tool(tool, server)).await
     }
 
     pub(crate) async fn judge<'a, F: Future<Output = Verdict>>(
         &'a self,
         hook: Hook,
-        verdict: Verdict,
         ask: impl Fn(&'a Plugin) -> F,
     ) -> Judgement {
-        self.judge_except(&[], &[hook], verdict, ask).await
+        self.judge_except(&[], &[hook], Verdict::Allow, ask).await
     }
 
     async fn judge_except<'a, F: Future<Output = Verdict>>(

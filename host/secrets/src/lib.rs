@@ -5,6 +5,5 @@ mod removal;
 mod tokens;
 
 pub use hint::Hint;
-pub use removal::MARKER;
-pub use removal::{Changing, Secrets, holds_marker};
+pub use removal::{Changing, MARKER, Secrets, holds_marker};
 pub use tokens::Tokens;

@@ -68,7 +68,7 @@ impl Object {
 
     /// For what Mews writes itself. Panics unless `value` is an object.
     pub fn from_value(value: &serde_json::Value) -> Self {
-        Self::from_raw(Raw::from_value(value)).expect("an object")
+        Self::parse(value.to_string(), Rules::ANY).expect("an object")
     }
 
     /// An object with these members.

@@ -34,10 +34,6 @@ impl Raw {
         Self(text.into())
     }
 
-    pub fn from_value(value: &serde_json::Value) -> Self {
-        Self(value.to_string().into())
-    }
-
     #[inline]
     pub fn as_str(&self) -> &str {
         // SAFETY: every constructor takes a `str`, a part of one, or bytes that it checked.

@@ -173,7 +173,7 @@ impl Registry {
         let (code, options) = match (&slot.plugin, &slot.error) {
             (Some(plugin), _) => {
                 let options =
-                    PluginOptions { mode: slot.mode, settings: plugin.settings().into(), isolate: plugin.isolates() };
+                    PluginOptions { mode: slot.mode, settings: plugin.settings().into(), isolate: plugin.pool.isolate };
                 (plugin.component().clone(), options)
             }
             // An embedded server stays the last good version under a broken replacement.

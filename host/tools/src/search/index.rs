@@ -41,11 +41,6 @@ impl Index {
         Self { vocabulary, postings, synonyms, ids, len: documents.len() }
     }
 
-    /// The positions of the best matches, best first.
-    pub fn search(&self, query: &str, limit: usize) -> Vec<usize> {
-        self.ranked(query).take(limit).collect()
-    }
-
     /// Every match, best first, sorted only as far as it is read.
     pub fn ranked(&self, query: &str) -> impl Iterator<Item = usize> + use<> {
         let mut terms = self.vocabulary.find(clipped(query));

@@ -25,7 +25,7 @@ fn check(requests: &str) {
         let (right, request) = line.split_once('\t').unwrap();
         let position = |name: &str| tools.iter().position(|(id, _)| *id == format!("mcp_{}", name.replace('/', "_")));
         let right: Vec<_> = right.split(' ').map(|name| position(name).unwrap()).collect();
-        index.search(request, 5).iter().position(|found| right.contains(found))
+        index.ranked(request).take(5).position(|found| right.contains(&found))
     };
     let ranks: Vec<_> = requests.lines().map(rank).collect();
     let (first, top_five) = (ranks.iter().filter(|rank| **rank == Some(0)).count(), ranks.iter().flatten().count());
@@ -56,7 +56,7 @@ fn an_id_finds_its_tool_first() {
     let tools = tools();
     let index = index(&tools);
     for (position, (id, _)) in tools.iter().enumerate() {
-        assert_eq!(index.search(id, 1), [position]);
+        assert_eq!(index.ranked(id).next(), Some(position));
     }
 }
 
@@ -65,11 +65,11 @@ fn odd_definitions_and_queries_do_no_harm() {
     let long = format!(r#"{{"description":"{}"}}"#, "€".repeat(9000));
     let odd = ["null", r#"{"description":7,"inputSchema":{"properties":{"a":true,"b":{"enum":3}}}}"#, &long];
     let index = Index::new(["x", "listUsers", "z"].into_iter().zip(odd.map(|text| Json::parse(text).unwrap())));
-    assert_eq!(index.search("USER", 5), [1]);
+    assert_eq!(Vec::from_iter(index.ranked("USER")), [1]);
     for query in ["", "the", "\0*(", &"€".repeat(9000)] {
-        assert_eq!(index.search(query, 5), [0; 0]);
+        assert_eq!(index.ranked(query).next(), None);
     }
-    assert_eq!(Index::new([]).search("find", 5), [0; 0]);
+    assert_eq!(Index::new([]).ranked("find").next(), None);
 }
 
 #[test]
