@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::{BoxFuture, join_all};
 use mews_config::Limits;
-use mews_upstream::{ErrorCode, Event, InProcess, Outgoing, Requester};
+use mews_upstream::{ErrorCode, Event, InProcess, Requester};
 use mews_wire::{Json, Object, Reply, Rules};
 use serde_json::{Value, json};
 
@@ -13,15 +13,7 @@ use crate::rig::*;
 const AWKWARD: &str = r#"{"id":9007199254740993, "priority":0.60,"big":1e400,"text":"\ud83d é\u00e9","content":[]}"#;
 
 async fn sent(rig: &Rig, caller: &Requester<'_>, params: String) -> Object {
-    let params = Object::parse(params, Rules::ANY).unwrap();
-    let outgoing = Outgoing {
-        method: "tools/call",
-        params: &params,
-        patch: &[("name", Some(r#""echo""#))],
-        tool: None,
-        trace: &[],
-    };
-    let echo = finish(&mut rig.upstream.send(caller, outgoing).await.unwrap()).await.unwrap();
+    let echo = rig.echo_patched(caller, &Object::parse(params, Rules::ANY).unwrap(), None).await;
     Object::parse(echo.string("raw").unwrap().into_owned(), Rules::ANY).unwrap().object("params").unwrap()
 }
 
@@ -135,8 +127,7 @@ async fn dropping_an_exchange_cancels_in_the_way_of_the_era() {
 async fn an_error_reply_is_passed_on_whatever_its_http_status() {
     for way in ["json modern", "json legacy", "stdio legacy"] {
         let rig = Rig::new(way).await;
-        let outgoing = Outgoing { method: "tasks/get", params: &Object::EMPTY, patch: &[], tool: None, trace: &[] };
-        let event = rig.upstream.send(&agent("a"), outgoing).await.unwrap().next().await;
+        let event = rig.upstream.send(&agent("a"), outgoing("tasks/get", &Object::EMPTY)).await.unwrap().next().await;
         assert!(matches!(&event, Ok(Event::Reply(reply)) if reply.error_code() == Some(-32601)), "{event:?}");
     }
 }

@@ -111,10 +111,7 @@ async fn an_upstream_session_hears_of_its_roots_and_is_deleted() {
 async fn subscriptions_are_counted_and_reach_their_owner() {
     for way in STREAMING {
         let rig = Rig::with(way, json!({"isolation": "agent"})).await;
-        let subscribe = async || {
-            rig.upstream.subscribe(&agent("a"), mews_upstream::Topic::Resource("ui://a".into())).await.unwrap()
-        };
-        let (first, second) = (subscribe().await, subscribe().await);
+        let (first, second) = (rig.subscribe("ui://a").await, rig.subscribe("ui://a").await);
         drop(first);
         rig.call("touch", json!({"uri": "ui://a"})).await.unwrap();
         until("the update arrives", async || !rig.heard.notifications.lock().is_empty()).await;

@@ -33,8 +33,7 @@ async fn a_child_gets_its_own_variables_and_not_ours() {
 async fn a_crash_fails_its_call_and_the_server_returns_with_its_subscriptions() {
     for way in ["stdio legacy", "stdio modern"] {
         let rig = Rig::new(way).await;
-        let _subscription =
-            rig.upstream.subscribe(&agent("a"), mews_upstream::Topic::Resource("ui://a".into())).await.unwrap();
+        let _subscription = rig.subscribe("ui://a").await;
         let error = rig.call("crash", json!({})).await.unwrap_err();
         assert_eq!((error.code, error.may_have_run), (ErrorCode::Disconnected, true));
         assert!(rig.calls_of("crash").await.is_empty());

@@ -193,26 +193,18 @@ class Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
-    def whole(self, status, body="", **headers):
+    def begin(self, status, headers):
         self.send_response(status)
-        for name, value in {
-            "content-type": "application/json",
-            "content-length": len(body.encode()),
-            **headers,
-        }.items():
+        for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
+
+    def whole(self, status, body="", **headers):
+        self.begin(status, {"content-type": "application/json", "content-length": len(body.encode()), **headers})
         self.wfile.write(body.encode())
 
     def stream(self, **headers):
-        self.send_response(200)
-        for name, value in {
-            "content-type": "text/event-stream; charset=utf-8",
-            "transfer-encoding": "chunked",
-            **headers,
-        }.items():
-            self.send_header(name, value)
-        self.end_headers()
+        self.begin(200, {"content-type": "text/event-stream; charset=utf-8", "transfer-encoding": "chunked", **headers})
         self.chunk(": ping\r\n\r\n")
 
     def chunk(self, data):
@@ -248,8 +240,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_CONNECT(self):
         far = socket.create_connection(("127.0.0.1", int(quirks["tunnel"])))
-        self.send_response(200)
-        self.end_headers()
+        self.begin(200, {})
 
         def copy(source, sink):
             while data := source.recv(65536):

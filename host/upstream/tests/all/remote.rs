@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::process::Command;
 
 use futures_util::future::join_all;
-use mews_upstream::{ErrorCode, Outgoing, State};
+use mews_upstream::{ErrorCode, State};
 use mews_wire::Object;
 use serde_json::json;
 
@@ -30,14 +30,7 @@ async fn headers_mirror_the_patched_request() {
         json!({"city": marked("string", "City"), "n": marked("integer", "N"), "off": marked("boolean", "Off")});
     let tool = Object::from_value(&json!({"inputSchema": {"properties": properties}}));
     let params = Object::from_value(&json!({"name": "mcp_x_echo", "arguments": {"city": "Győr", "n": 7, "off": null}}));
-    let outgoing = Outgoing {
-        method: "tools/call",
-        params: &params,
-        patch: &[("name", Some(r#""echo""#))],
-        tool: Some(&tool),
-        trace: &[],
-    };
-    let echo = value(&finish(&mut rig.upstream.send(&agent("a"), outgoing).await.unwrap()).await.unwrap());
+    let echo = value(&rig.echo_patched(&agent("a"), &params, Some(&tool)).await);
     for (name, expected) in [
         ("mcp-protocol-version", json!("2026-07-28")),
         ("mcp-name", json!("echo")),
@@ -55,8 +48,7 @@ async fn headers_mirror_the_patched_request() {
 async fn an_expired_session_is_renewed_once_for_all_with_its_subscriptions() {
     for way in ["events legacy", "json legacy expired=400"] {
         let rig = Rig::new(way).await;
-        let _subscription =
-            rig.upstream.subscribe(&agent("a"), mews_upstream::Topic::Resource("ui://a".into())).await.unwrap();
+        let _subscription = rig.subscribe("ui://a").await;
         rig.call("forget", json!({})).await.unwrap();
         assert!(join_all((0..8).map(|_| rig.call("echo", json!({})))).await.iter().all(Result::is_ok));
         assert_eq!((rig.seen("initialize").await.len(), rig.calls_of("echo").await.len()), (2, 8));

@@ -10,7 +10,8 @@ use futures_util::future::BoxFuture;
 use http::HeaderMap;
 use mews_config::{Limits, ServerConfig, Variables};
 use mews_upstream::{
-    Error, Event, Exchange, Host, InProcess, Listing, Outgoing, Owner, Reaper, Requester, Shared, Upstream,
+    Error, Event, Exchange, Host, InProcess, Listing, Outgoing, Owner, Reaper, Requester, Shared, Subscription, Topic,
+    Upstream,
 };
 use mews_wire::{Json, Notification, Object, Reply};
 use parking_lot::Mutex;
@@ -38,6 +39,10 @@ pub fn agent(agent: &str) -> Requester<'_> {
 
 pub fn session(session: &str) -> Requester<'_> {
     Requester { session: Some(session), ..agent("a") }
+}
+
+pub fn outgoing<'a>(method: &'a str, params: &'a Object) -> Outgoing<'a> {
+    Outgoing { method, params, patch: &[], tool: None, trace: &[] }
 }
 
 pub fn value(object: &Object) -> Value {
@@ -166,9 +171,7 @@ impl Rig {
 
     pub async fn send(&self, caller: &Requester<'_>, tool: &str, arguments: Value) -> Result<Exchange, Error> {
         let params = Object::from_value(&json!({"name": tool, "arguments": arguments}));
-        self.upstream
-            .send(caller, Outgoing { method: "tools/call", params: &params, patch: &[], tool: None, trace: &[] })
-            .await
+        self.upstream.send(caller, outgoing("tools/call", &params)).await
     }
 
     pub async fn call_as(&self, caller: &Requester<'_>, tool: &str, arguments: Value) -> Result<Value, Error> {
@@ -181,6 +184,16 @@ impl Rig {
 
     pub async fn echo(&self, caller: &Requester<'_>) -> Value {
         self.call_as(caller, "echo", json!({})).await.unwrap()
+    }
+
+    /// Calls `echo` by patching the name in `params`.
+    pub async fn echo_patched(&self, caller: &Requester<'_>, params: &Object, tool: Option<&Object>) -> Object {
+        let call = Outgoing { patch: &[("name", Some(r#""echo""#))], tool, ..outgoing("tools/call", params) };
+        finish(&mut self.upstream.send(caller, call).await.unwrap()).await.unwrap()
+    }
+
+    pub async fn subscribe(&self, uri: &str) -> Subscription {
+        self.upstream.subscribe(&agent("a"), Topic::Resource(uri.into())).await.unwrap()
     }
 
     /// The messages with this method that the mock has received.
