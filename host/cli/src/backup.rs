@@ -13,7 +13,7 @@ use mews_runtime::Clock;
 use mews_store::{BackupSecrets, DataFolder, Error, KeySource, Restore, Secret};
 use serde_json::json;
 
-use crate::client::{Client, Refusal};
+use crate::client::{Answer, Client, Refusal};
 use crate::output::{self, Output};
 use crate::{Place, address, variable};
 
@@ -65,7 +65,7 @@ impl Command {
                 (json!({"replaced": kept}), told)
             }
         };
-        if out.json { output::payload(&answer.to_string()) } else { output::say(told) }
+        out.show(&Answer::of(&answer), || Ok(told))
     }
 }
 

@@ -194,6 +194,11 @@ impl Client {
 }
 
 impl Answer {
+    /// For a command that makes up its own answer, which must be an object.
+    pub fn of(value: &serde_json::Value) -> Self {
+        Self(Object::from_value(value))
+    }
+
     pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
         decode(self.0.as_str())
     }

@@ -11,9 +11,9 @@ use mews_upstream::sandbox::Sandbox;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::client::Client;
+use crate::client::{Answer, Client};
 use crate::clients::leftovers::{describe_keys, files_with_keys, find_outdated, mend};
-use crate::output::{self, Output, count, exit_code, indented, one_line};
+use crate::output::{Output, count, exit_code, indented, one_line};
 use crate::plugin::operator::{plugin_remedy, trouble};
 use crate::servers::{self, remedy, review_hint, runtime_of};
 use crate::{Embedded, Place, agents, check};
@@ -74,11 +74,8 @@ pub async fn run(place: &Place, out: Output, fix: bool, embedded: &'static [Embe
     checks.push(sandbox());
 
     let ok = checks.iter().all(|check| check.status != Level::Failed);
-    if out.json {
-        output::payload(&json!({"ok": ok, "checks": checks}).to_string())?;
-    } else {
-        checks.iter().try_for_each(|check| output::say(check.describe()))?;
-    }
+    let answer = Answer::of(&json!({"ok": ok, "checks": checks}));
+    out.show(&answer, || Ok(Vec::from_iter(checks.iter().map(Check::describe)).join("\n")))?;
     Ok(exit_code(ok))
 }
 
@@ -122,12 +119,10 @@ async fn running_mews(place: &Place) -> Result<Vec<Check>> {
 }
 
 async fn parts(client: &Client) -> Result<Vec<Check>> {
-    let mut checks = Vec::new();
-    checks.extend(client.get("plugins").await?.part::<Vec<PluginInfo>>("plugins")?.iter().filter_map(|plugin| {
-        Some(
-            Check::new(Level::Failed, &format!("plugin {}", plugin.name), trouble(plugin)?)
-                .remedy(plugin_remedy(plugin)),
-        )
+    let plugins: Vec<PluginInfo> = client.get("plugins").await?.part("plugins")?;
+    let mut checks = Vec::from_iter(plugins.iter().filter_map(|plugin| {
+        let failed = Check::new(Level::Failed, &format!("plugin {}", plugin.name), trouble(plugin)?);
+        Some(failed.remedy(plugin_remedy(plugin)))
     }));
     checks.extend(servers::all(client).await?.iter().map(server));
     checks.extend(agents::all(client).await?.iter().filter(|agent| !agent.enabled).map(|agent| {

@@ -75,9 +75,9 @@ fn names(names: &[String]) -> String {
 
 /// What happened to each client. One that fails does not hold up the others.
 #[derive(Default)]
-struct Outcomes {
-    answers: Vec<Value>,
-    failed: bool,
+pub struct Outcomes {
+    pub answers: Vec<Value>,
+    pub failed: bool,
 }
 
 impl Outcomes {
@@ -100,7 +100,7 @@ impl Outcomes {
         Ok(())
     }
 
-    fn finish(self, out: Output) -> Result<ExitCode> {
+    pub fn finish(self, out: Output) -> Result<ExitCode> {
         if out.json {
             output::payload(&json!({"results": self.answers}).to_string())?;
         }

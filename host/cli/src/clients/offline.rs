@@ -10,6 +10,7 @@ use mews_moving::offline;
 use mews_store::{DataFolder, SQLITE_FILE, Store};
 use serde_json::json;
 
+use super::connect::{self, Outcomes};
 use super::service::VARIABLES_FILE;
 use crate::client::{Client, Refusal};
 use crate::output::{self, Output};
@@ -19,7 +20,7 @@ pub async fn disconnect(place: &Place, out: Output, named: &[Editor]) -> Result<
     let unreachable = match Client::find(place) {
         Ok(client) => match client.get("status").await {
             Err(error) if client.is_local() && !error.is::<Refusal>() => error,
-            _ => return super::connect::disconnect(&client, out, named).await,
+            _ => return connect::disconnect(&client, out, named).await,
         },
         Err(error) => error,
     };
@@ -63,7 +64,7 @@ async fn restore(store: &Store, out: Output, named: &[Editor]) -> Result<ExitCod
         let names: Vec<_> = clients.iter().map(|client| client.name()).collect();
         out.confirm(format_args!("Disconnect {}, and remove the agent of each?", names.join(", ")))?;
     }
-    let (mut results, mut is_done) = (Vec::new(), true);
+    let mut outcomes = Outcomes::default();
     for client in clients {
         match offline::disconnect(store, client, &places, jiff::Timestamp::now().as_millisecond()).await {
             Ok(file) => {
@@ -71,17 +72,16 @@ async fn restore(store: &Store, out: Output, named: &[Editor]) -> Result<ExitCod
                 if !out.json {
                     output::say(format_args!("Took Mews out of {file}, and revoked the token of {name}."))?;
                 }
-                results.push(json!({"client": {"id": client, "name": name, "file": file, "connected": false}}));
+                outcomes
+                    .answers
+                    .push(json!({"client": {"id": client, "name": name, "file": file, "connected": false}}));
             }
             Err(error) => {
                 output::note(format_args!("error: {error}"));
-                results.push(json!({"error": error.to_string(), "code": error.code()}));
-                is_done = false;
+                outcomes.answers.push(json!({"error": error.to_string(), "code": error.code()}));
+                outcomes.failed = true;
             }
         }
     }
-    if out.json {
-        output::payload(&json!({"results": results}).to_string())?;
-    }
-    Ok(output::exit_code(is_done))
+    outcomes.finish(out)
 }

@@ -13,7 +13,7 @@ use serde_json::json;
 use walkdir::WalkDir;
 
 use super::{Scope, scope_name};
-use crate::client::Client;
+use crate::client::{Answer, Client};
 use crate::output::{self, Output, brief, count, one_line};
 
 const MAX_FILE_BYTES: u64 = 2 << 30;
@@ -76,9 +76,8 @@ impl Import {
             bar.inc(notes.len() as u64);
         }
         drop(bar);
-        let report = |import: Option<&ImportInfo>, text: String| match out.json {
-            true => output::payload(&json!({"preview": preview, "skipped": skipped, "import": import}).to_string()),
-            false => output::say(text),
+        let report = |import: Option<&ImportInfo>, text: String| {
+            out.show(&Answer::of(&json!({"preview": preview, "skipped": skipped, "import": import})), || Ok(text))
         };
         if !out.json {
             output::say(
@@ -193,36 +192,29 @@ fn batches(mut notes: &[NewNote]) -> impl Iterator<Item = &[NewNote]> {
 }
 
 fn describe_preview(name: &str, notes: &[NewNote], Counts { added, updated, unchanged, .. }: &Counts) -> String {
-    let mut text = format!("{}: {added} new, {updated} changed, {unchanged} already there", one_line(name));
-    for note in notes.iter().take(SHOWN) {
+    let lines = first_few(notes, |note| {
         let scope = scope_name(note.project_id.as_deref(), note.project_type.as_deref());
-        text += &format!("\n  {}  ({scope})", brief(&note.title, 70));
-    }
-    text + &remainder(notes.len())
+        format!("{}  ({scope})", brief(&note.title, 70))
+    });
+    format!("{}: {added} new, {updated} changed, {unchanged} already there{lines}", one_line(name))
 }
 
 fn describe_conflicts(conflicts: &[Conflict]) -> String {
-    let lines =
-        conflicts.iter().take(SHOWN).map(|note| format!("\n  {}: {}", one_line(&note.source), brief(&note.title, 70)));
+    let lines = first_few(conflicts, |note| format!("{}: {}", one_line(&note.source), brief(&note.title, 70)));
     match conflicts.len() {
         0 => String::new(),
         total => format!(
-            "\nIn conflict, and left out: {total}. Mews has its own version of each; remove that note to take this one.{}{}",
-            lines.collect::<String>(),
-            remainder(total)
+            "\nIn conflict, and left out: {total}. Mews has its own version of each; remove that note to take this one.{lines}"
         ),
     }
 }
 
 fn describe_skipped(skipped: &[Skipped]) -> String {
-    let lines =
-        skipped.iter().take(SHOWN).map(|skip| format!("\n  {}: {}", one_line(&skip.place), one_line(&skip.reason)));
-    match skipped.len() {
-        0 => String::new(),
-        total => format!("\nSkipped {total} (--json lists all):{}{}", lines.collect::<String>(), remainder(total)),
-    }
+    let lines = first_few(skipped, |skip| format!("{}: {}", one_line(&skip.place), one_line(&skip.reason)));
+    if skipped.is_empty() { String::new() } else { format!("\nSkipped {} (--json lists all):{lines}", skipped.len()) }
 }
 
-fn remainder(total: usize) -> String {
-    if total > SHOWN { format!("\n  and {} more", total - SHOWN) } else { String::new() }
+fn first_few<T>(items: &[T], line: impl Fn(&T) -> String) -> String {
+    let rest = (items.len() > SHOWN).then(|| format!("and {} more", items.len() - SHOWN));
+    items.iter().take(SHOWN).map(line).chain(rest).map(|line| format!("\n  {line}")).collect()
 }

@@ -12,7 +12,8 @@ use serde_json::json;
 use super::cases::Cases;
 use super::expect::difference;
 use super::question::Question;
-use crate::output::{Output, payload, say, table};
+use crate::client::Answer;
+use crate::output::{Output, table};
 
 const TIME_PER_CASE: Duration = Duration::from_millis(500);
 const MAX_CALLS: usize = 1_000_000;
@@ -39,11 +40,8 @@ pub async fn run(cases: &Cases, component: &Arc<Component>, out: Output) -> Resu
         );
     }
     ensure!(!rows.is_empty(), "no case asks a question, so there is nothing to time.");
-    if out.json {
-        payload(&json!({"cases": results}).to_string())?;
-    } else {
-        say(table(["CASE", "MEDIAN", "P99", "CALLS", "NEW INSTANCE"], rows))?;
-    }
+    let header = ["CASE", "MEDIAN", "P99", "CALLS", "NEW INSTANCE"];
+    out.show(&Answer::of(&json!({"cases": results})), || Ok(table(header, rows)))?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -6,17 +6,15 @@ use anyhow::Result;
 use mews_plugins::Component;
 use serde_json::{Value, json};
 
-use crate::output::{Output, payload, say, table};
+use crate::client::Answer;
+use crate::output::{Output, table};
 use crate::plugin::operator::describe_manifest;
 
 pub fn run(component: &Component, out: Output) -> Result<ExitCode> {
     let (manifest, sha256) = (component.manifest(), component.digest().to_string());
-    if out.json {
-        payload(&json!({"sha256": sha256, "manifest": manifest}).to_string())?;
-    } else {
-        say(describe_manifest(manifest, &manifest.name, &sha256))?;
-        say(settings(&manifest.settings_schema))?;
-    }
+    out.show(&Answer::of(&json!({"sha256": sha256, "manifest": manifest})), || {
+        Ok(format!("{}\n{}", describe_manifest(manifest, &manifest.name, &sha256), settings(&manifest.settings_schema)))
+    })?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -10,7 +10,8 @@ use serde_json::json;
 use super::cases::Cases;
 use super::expect::{difference, yaml};
 use super::question::Question;
-use crate::output::{Output, exit_code, indented, one_line, payload, say};
+use crate::client::Answer;
+use crate::output::{Output, exit_code, indented, one_line, say};
 
 pub async fn run(cases: &Cases, component: &Arc<Component>, out: Output) -> Result<ExitCode> {
     let (mut results, mut failed) = (Vec::new(), 0);
@@ -29,10 +30,7 @@ pub async fn run(cases: &Cases, component: &Arc<Component>, out: Output) -> Resu
         }
     }
     let passed = cases.cases.len() - failed;
-    if out.json {
-        payload(&json!({"passed": passed, "failed": failed, "cases": results}).to_string())?;
-    } else {
-        say(format_args!("\n{passed} passed, {failed} failed."))?;
-    }
+    let answer = Answer::of(&json!({"passed": passed, "failed": failed, "cases": results}));
+    out.show(&answer, || Ok(format!("\n{passed} passed, {failed} failed.")))?;
     Ok(exit_code(failed == 0))
 }
