@@ -8,6 +8,7 @@ use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime};
 use mews_contract::{CallInfo, ChangeInfo};
 use mews_wire::{Object, Raw};
+use reqwest::Method;
 use serde::Serialize;
 
 use crate::client::{Answer, Client, decode};
@@ -73,18 +74,10 @@ struct Filter {
     until: Option<Timestamp>,
 }
 
-#[derive(Serialize)]
-struct Page<'a> {
-    #[serde(flatten)]
-    filter: &'a Filter,
-    before: Option<i64>,
-    limit: usize,
-}
-
 impl Activity {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
         if self.export {
-            return self.export(client).await;
+            return output::download(client.download(&format!("{}/export", self.record()), &self.filter).await?).await;
         }
         if self.follow {
             return self.follow(client, out).await;
@@ -109,11 +102,12 @@ impl Activity {
 
     /// Up to `wanted` rows whose ids are above `after`, newest first.
     async fn latest(&self, client: &Client, wanted: usize, after: i64) -> Result<Vec<Object>> {
-        let (mut rows, mut before) = (Vec::new(), None);
+        let (mut rows, mut before) = (Vec::new(), None::<i64>);
         while rows.len() < wanted {
             // It starts small: one that follows usually finds a row or two.
             let limit = (rows.len() * 4).clamp(25, PAGE).min(wanted - rows.len());
-            let page = client.query(self.record(), &Page { filter: &self.filter, before, limit }).await?;
+            let request = client.request(Method::GET, self.record()).query(&self.filter);
+            let page = client.answer(request.query(&[("before", before), ("limit", Some(limit as i64))])).await?;
             rows.extend(page.0.objects(self.record()).filter(|row| id(row) > after));
             before = page.part("next")?;
             if before.is_none_or(|before| before <= after) {
@@ -147,10 +141,6 @@ impl Activity {
                 output::note("Too much is happening to show it all; --export leaves nothing out.");
             }
         }
-    }
-
-    async fn export(&self, client: &Client) -> Result<()> {
-        output::download(client.download(&format!("{}/export", self.record()), &self.filter).await?).await
     }
 }
 

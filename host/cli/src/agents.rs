@@ -174,10 +174,6 @@ async fn one(client: &Client, name: &str) -> Result<AgentInfo> {
     client.get(&path(name)).await?.part("agent")
 }
 
-async fn tool_answer(client: &Client, name: &str) -> Result<Answer> {
-    client.get(&format!("{}/tools", path(name))).await
-}
-
 /// The agent that `--agent` names, else the only one, else `default`.
 pub async fn choose(client: &Client, given: Option<String>) -> Result<String> {
     if let Some(name) = given {
@@ -216,7 +212,7 @@ async fn list(client: &Client, out: Output) -> Result<()> {
 }
 
 async fn show(client: &Client, out: Output, name: &str) -> Result<()> {
-    let (agent, tools) = (client.get(&path(name)).await?, tool_answer(client, name).await?);
+    let (agent, tools) = (client.get(&path(name)).await?, client.get(&format!("{}/tools", path(name))).await?);
     let answer = Answer(agent.0.patched(&[("tools", tools.0.get("tools").map(|tools| tools.text()))]));
     out.show(&answer, || {
         let tools = answer.part::<Vec<AgentTool>>("tools")?.into_iter().filter(|tool| tool.in_scope);

@@ -144,17 +144,12 @@ async fn watch(client: &Client, out: Output, agent: Option<&str>) -> Result<()> 
     loop {
         let pending = pending(client, agent).await?;
         skipped.retain(|id| pending.iter().any(|approval| approval.id == *id));
-        let step = match pending.iter().rfind(|approval| !skipped.contains(&approval.id)) {
-            Some(oldest) => watch.ask(oldest).await?,
-            None => match watch.next().await? {
-                Input::End => Step::Quit,
-                Input::Change | Input::Line(_) => Step::Next,
-            },
+        let goes_on = match pending.iter().rfind(|approval| !skipped.contains(&approval.id)) {
+            Some(oldest) => watch.ask(oldest, &mut skipped).await?,
+            None => !matches!(watch.next().await?, Input::End),
         };
-        match step {
-            Step::Next => {}
-            Step::Skip(id) => _ = skipped.insert(id),
-            Step::Quit => return Ok(()),
+        if !goes_on {
+            return Ok(());
         }
     }
 }
@@ -173,12 +168,6 @@ enum Input {
     End,
 }
 
-enum Step {
-    Next,
-    Skip(String),
-    Quit,
-}
-
 impl Watch<'_> {
     async fn next(&mut self) -> Result<Input> {
         loop {
@@ -191,7 +180,8 @@ impl Watch<'_> {
         }
     }
 
-    async fn ask(&mut self, approval: &ApprovalInfo) -> Result<Step> {
+    /// Whether the person goes on watching.
+    async fn ask(&mut self, approval: &ApprovalInfo, skipped: &mut HashSet<String>) -> Result<bool> {
         output::note(format_args!("\n{}", in_full(approval)));
         let wider = if approval.widenable { "[c]onversation, [a]lways, " } else { "" };
         let decision = loop {
@@ -201,13 +191,13 @@ impl Watch<'_> {
             let answer = loop {
                 match self.next().await? {
                     Input::Line(line) => break line.trim().to_lowercase(),
-                    Input::End => return Ok(Step::Quit),
+                    Input::End => return Ok(false),
                     Input::Change => {
                         let ApprovalInfo { status, .. } =
                             self.client.get(&path(&approval.id)).await?.part("approval")?;
                         if status != "pending" {
                             output::note(format_args!("\nNo longer pending: it is {status}."));
-                            return Ok(Step::Next);
+                            return Ok(true);
                         }
                     }
                 }
@@ -217,8 +207,11 @@ impl Watch<'_> {
                 "c" | "conversation" if approval.widenable => break Decision::Approve("conversation"),
                 "a" | "always" if approval.widenable => break Decision::Approve("always"),
                 "n" | "no" => break Decision::Reject(None),
-                "s" | "skip" => return Ok(Step::Skip(approval.id.clone())),
-                "q" | "quit" => return Ok(Step::Quit),
+                "s" | "skip" => {
+                    skipped.insert(approval.id.clone());
+                    return Ok(true);
+                }
+                "q" | "quit" => return Ok(false),
                 _ => {}
             }
         };
@@ -226,7 +219,7 @@ impl Watch<'_> {
             Err(error) if Refusal::has_code(&error, "approval_not_pending") => output::note("No longer pending."),
             decided => decided?,
         }
-        Ok(Step::Next)
+        Ok(true)
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::client::Client;
 use crate::config_text::{documented, yaml};
-use crate::output::{self, Output, one_line};
+use crate::output::{self, Output, one_line, word};
 
 pub async fn run(client: &Client, out: Output) -> Result<()> {
     let answer = client.get("export").await?;
@@ -40,8 +40,7 @@ fn notes(export: &Export) -> Vec<String> {
     let sign_ins = export.sign_ins.iter().map(|name| format!("the sign-in to {name}: `mews login {name}`"));
     let media = export.media_providers.iter().map(|name| format!("the media provider {name}: set it up again"));
     let exceptions = export.exceptions.iter().map(|Exception { agent, tool, permission }| {
-        let permission = format!("{permission:?}").to_lowercase();
-        format!("an exception to a server's `never`: `mews agent permit {agent} {tool} {permission}`")
+        format!("an exception to a server's `never`: `mews agent permit {agent} {tool} {}`", word(permission))
     });
     let lists = [
         ("The file holds no secret. Set these variables for Mews:", variables.collect::<Vec<_>>()),

@@ -9,12 +9,14 @@ use anyhow::{Context, Result};
 use cap_std::fs::{Dir, OpenOptions};
 use mews_contract::Host;
 
+use crate::output::word;
+
 pub fn owner_only() -> Permissions {
     Permissions::from_mode(0o700)
 }
 
 pub struct Home {
-    path: PathBuf,
+    pub path: PathBuf,
     /// The CLI writes here too, so no link may lead us out.
     folder: Dir,
 }
@@ -23,17 +25,13 @@ impl Home {
     /// One for each agent and host, so that no agent reads another's sessions.
     pub fn open(data: &Path, agent: &str, host: Host) -> Result<Self> {
         mews_config::validate_name(agent).context("--agent")?;
-        let path = data.join("cli-homes").join(agent).join(super::hosts::name(host));
+        let path = data.join("cli-homes").join(agent).join(word(host));
         let open = || {
             DirBuilder::new().recursive(true).mode(owner_only().mode()).create(&path)?;
             let folder = Dir::open_ambient_dir(&path, cap_std::ambient_authority())?;
             anyhow::Ok(Self { path: path.canonicalize()?, folder })
         };
         open().with_context(|| format!("cannot make the home folder {}", path.display()))
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
     }
 
     /// Replaces a file's text, which is empty if there is none. Another turn that reads it meanwhile sees it whole.

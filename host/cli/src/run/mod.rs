@@ -118,7 +118,7 @@ pub async fn run(place: &Place, options: Options) -> Result<ExitCode> {
     let is_inside = folders.iter().any(|folder| current.starts_with(folder));
     let start = if is_inside { &current } else { &folders[0] };
     command.current_dir(start).env("PWD", start);
-    let write = [&folders[..], &[home.path().into(), temporary.path().into()]].concat();
+    let write = [&folders[..], &[home.path.clone(), temporary.path().into()]].concat();
     reach::confine(&mut command, place, &[&program, &helper, Path::new(&words[named_at])], read, write)?;
 
     let on_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
@@ -172,6 +172,6 @@ fn set_variables(command: &mut Command, home: &Home, temporary: &Path, turn: &Tu
     for (name, _) in env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_withheld)) {
         command.env_remove(name);
     }
-    command.env("HOME", home.path()).env("TMPDIR", temporary);
+    command.env("HOME", &home.path).env("TMPDIR", temporary);
     command.env(BRIDGE_URL, turn.bridge_url()).env(BRIDGE_SECRET, &turn.opened.secret);
 }

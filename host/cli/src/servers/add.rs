@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use super::SERVERS;
 use crate::client::Client;
 use crate::output::{Output, count, while_starting};
-use crate::servers::{attention, is_failing};
+use crate::servers::attention;
 use crate::variable;
 
 /// The one that clap derives puts the name last, and leaves out the `--`.
@@ -185,7 +185,7 @@ impl ApiKey {
 pub fn added(server: &ServerInfo) -> String {
     let (name, tools) = (&server.name, count(server.tool_count, "tool"));
     let summary = match server.status.as_str() {
-        _ if is_failing(server) => format!("Added {name}, but it does not work yet."),
+        _ if server.error.is_some() => format!("Added {name}, but it does not work yet."),
         "connecting" => format!("Added {name}. It is still starting: `mews list` shows how that goes."),
         _ if server.config["permission"] == "ask" => format!(
             "Added {name}, with {tools}: `mews list {name}` shows them.\nEach call waits for approval: see \

@@ -1,7 +1,7 @@
 //! A server as a file to edit, and what an edited one changes.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use mews_config::{HIDDEN, ServerConfig};
@@ -18,7 +18,7 @@ const INSTRUCTIONS: &str = "\
 
 /// A file that only its owner can read, since a new secret may be typed into it. It stays unless it is discarded.
 pub struct Draft {
-    path: PathBuf,
+    pub path: PathBuf,
     original: String,
 }
 
@@ -31,10 +31,6 @@ impl Draft {
             anyhow::Ok(file.keep()?.1)
         };
         Ok(Self { path: write().context("cannot write a temporary file")?, original })
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
     }
 
     pub fn open_in_editor(&self) -> Result<()> {

@@ -14,7 +14,7 @@ use super::path;
 use crate::client::{Answer, Client, Refusal};
 use crate::config_text::Keys;
 use crate::output::{self, Output, while_starting};
-use crate::servers::{attention, is_failing};
+use crate::servers::attention;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -64,7 +64,6 @@ pub struct Edit {
 /// The server as it was when the edit began.
 struct Editing<'a> {
     client: &'a Client,
-    id: String,
     server: ServerInfo,
     shown: Keys,
 }
@@ -74,8 +73,7 @@ impl Edit {
         let answer = client.get(&path(&self.name)).await?;
         let (server, shown): (ServerInfo, Keys) = (answer.part("server")?, answer.part("server")?);
         ensure!(!server.read_only, "{} is declared in the config file. Change it there.", server.name);
-        let id = shown.get("id").and_then(Value::as_str).unwrap_or(&server.name).to_owned();
-        let (patch, editing) = (self.patch(client.is_local(), &shown)?, Editing { client, id, server, shown });
+        let (patch, editing) = (self.patch(client.is_local(), &shown)?, Editing { client, server, shown });
         let saved = match &self.from {
             Some(_) if !patch.is_empty() => bail!("--from takes no other change: write that into the file."),
             Some(file) => editing.apply(file).await?,
@@ -86,7 +84,7 @@ impl Edit {
         saved.print_warnings()?;
         out.show(&saved, || {
             let server: ServerInfo = saved.part("server")?;
-            let state = if is_failing(&server) { ", but it does not work" } else { "" };
+            let state = if server.error.is_some() { ", but it does not work" } else { "" };
             Ok(format!("Changed {}{state}.{}", server.name, attention(&server)))
         })
     }
@@ -142,7 +140,7 @@ fn nested(changes: Vec<(String, Value)>) -> Result<Keys> {
 impl Editing<'_> {
     async fn save(&self, etag: &str, patch: &Keys) -> Result<Answer> {
         let patch = draft::keeping_hidden_keys(patch.clone());
-        while_starting(self.client.edit(Method::PUT, &path(&self.id), etag, &patch)).await
+        while_starting(self.client.edit(Method::PUT, &path(&self.server.id), etag, &patch)).await
     }
 
     /// `None` if the file changes nothing.
@@ -164,7 +162,7 @@ impl Editing<'_> {
         loop {
             let saved = async {
                 draft.open_in_editor()?;
-                self.apply(draft.path()).await
+                self.apply(&draft.path).await
             };
             let error = match saved.await {
                 Err(error) if draft.is_edited() => error,
@@ -173,7 +171,7 @@ impl Editing<'_> {
                     return outcome;
                 }
             };
-            let (file, name) = (draft.path().to_string_lossy(), &self.server.name);
+            let (file, name) = (draft.path.to_string_lossy(), &self.server.name);
             let file = shell_words::quote(&file);
             output::note(format_args!("Your edit is kept: `mews edit {name} --from {file}` applies it."));
             if is_conflict(&error) || !output::offer(format_args!("{error:#}\nEdit it again?"))? {

@@ -114,14 +114,10 @@ pub fn review_hint(server: &ServerInfo) -> Option<String> {
     (server.needs_review > 0).then(|| format!("`mews accept {}` shows {tools} to review.", server.name))
 }
 
-pub fn is_failing(server: &ServerInfo) -> bool {
-    server.error.is_some()
-}
-
 /// Lines on whatever needs a person.
 pub fn attention(server: &ServerInfo) -> String {
     let error = server.error.as_ref().map(|error| format!("\n{}: {}", server.name, one_line(error)));
-    let remedy = is_failing(server).then(|| format!("\n{}", indented(&remedy(server))));
+    let remedy = server.error.is_some().then(|| format!("\n{}", indented(&remedy(server))));
     let scopes = server.sign_ins.iter().map(|sign_in| scope_hint(sign_in, &server.name));
     [error, remedy, review_hint(server).map(|hint| format!("\n{hint}"))].into_iter().chain(scopes).flatten().collect()
 }
@@ -221,7 +217,7 @@ async fn probe(
     let answer = client.post(&format!("{}/{action}", path(name)), &Object::EMPTY).await?;
     let (error, code) = (answer.part("error")?, answer.part("code")?);
     let server = ServerInfo { error, error_code: code, ..one(client, name).await? };
-    if is_failing(&server) && !out.json {
+    if server.error.is_some() && !out.json {
         output::note(format_args!("error: {}", attention(&server).trim_start()));
     } else {
         out.show(&answer, || Ok(format!("{} {}.{}", server.name, describe(&answer)?, attention(&server))))?;

@@ -1,12 +1,13 @@
 //! Cases for a catalog's `media-mapping` hook.
 
 use anyhow::{Result, ensure};
-use mews_plugins::media::{Job, Provider, Request, Step, Task};
+use mews_plugins::media::{Job, Request, Step, Task};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::cases::{Nothing, json_text};
 use super::question::parsed;
+use crate::output::word;
 
 /// One task, and the MCP results of its calls so far.
 #[derive(Deserialize)]
@@ -50,14 +51,9 @@ impl Case {
     }
 }
 
-pub fn providers(providers: Vec<Provider>) -> Value {
-    let provider = |Provider { id, kinds, tools }| json!({"id": id, "kinds": kinds, "tools": tools});
-    json!({"providers": providers.into_iter().map(provider).collect::<Value>()})
-}
-
 pub fn step(step: Step) -> Value {
     let job = |Job { handle, status, model, urls, error }| {
-        let status = format!("{status:?}").rsplit("::").next().map(str::to_lowercase);
+        let status = word(status).to_lowercase();
         json!({"handle": handle, "status": status, "model": model, "urls": urls, "error": error})
     };
     match step {
@@ -65,9 +61,7 @@ pub fn step(step: Step) -> Value {
             json!({"call": {"name": call.name, "arguments": parsed(call.arguments), "outputs": call.outputs}})
         }
         Step::Jobs(jobs) => json!({"jobs": jobs.into_iter().map(job).collect::<Value>()}),
-        Step::Models(models) => {
-            json!({"models": models.into_iter().map(|model| json!({"id": model.id, "name": model.name})).collect::<Value>()})
-        }
+        Step::Models(models) => json!({"models": models}),
         Step::Balance(credits) => json!({"balance": {"credits": credits.map(parsed)}}),
     }
 }

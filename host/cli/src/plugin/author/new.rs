@@ -45,12 +45,6 @@ enum Language {
     Python,
 }
 
-struct Example {
-    world: &'static str,
-    description: &'static str,
-    hooks: &'static [&'static str],
-}
-
 struct Layout {
     /// In `templates/`.
     folder: &'static str,
@@ -63,14 +57,14 @@ struct Layout {
 }
 
 impl World {
-    fn example(self) -> Example {
-        let (world, description, hooks): (_, _, &[_]) = match self {
+    /// Its name, and the description and hooks of its example.
+    fn example(self) -> (&'static str, &'static str, &'static [&'static str]) {
+        match self {
             Self::Policy => ("policy", "Denies calls that name a protected branch", &["call-policy"]),
             Self::Mask => ("mask", "Hides employee ids", &["masking"]),
             Self::Catalog => ("catalog", "The servers of our team", &["catalog-entries", "catalog-launch"]),
             Self::Server => ("server", "Counts words", &["tools"]),
-        };
-        Example { world, description, hooks }
+        }
     }
 }
 
@@ -136,7 +130,7 @@ impl New {
     }
 
     fn files(&self) -> Vec<(PathBuf, String)> {
-        let Example { world, description, hooks } = self.world.example();
+        let (world, description, hooks) = self.world.example();
         let Layout { folder, source, wit, tools, parts } = self.lang.layout();
         let extension = source.rsplit('.').next().unwrap_or_default();
         let common = [

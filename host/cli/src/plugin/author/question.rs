@@ -122,9 +122,8 @@ impl Question {
             }
             Case { providers: Some(_), .. } => Ask::Providers,
             Case { media: Some(case), .. } => {
-                let providers = match plugin.media_providers().await {
-                    Ok(providers) => providers,
-                    Err(_) => return Ok(Self::Plugin(plugin, Ask::Providers)),
+                let Ok(providers) = plugin.media_providers().await else {
+                    return Ok(Self::Plugin(plugin, Ask::Providers));
                 };
                 let provider = providers.into_iter().find(|provider| provider.id == case.provider);
                 let provider = provider.with_context(|| format!("the catalog has no provider {:?}.", case.provider))?;
@@ -229,7 +228,7 @@ impl Answer {
                 launch["options"] = json!(options.map(parsed));
                 launch
             }
-            Self::Providers(providers) => media::providers(providers),
+            Self::Providers(providers) => json!({"providers": providers}),
             Self::Step(step) => media::step(step),
             Self::Refused(refusal) => with_reason(json!({}), &refusal.reason),
             Self::Result(Ok(result)) => parsed(result),
@@ -264,10 +263,8 @@ fn entry(entry: &Entry) -> Value {
     let mut entry = json!(entry);
     // `WithKey` is `with_key` in the REST API.
     for key in ["section", "licence_class"] {
-        let words = entry[key].as_str().unwrap_or_default().chars().enumerate();
-        let snake =
-            words.flat_map(|(at, letter)| (at > 0 && letter.is_uppercase()).then_some('_').into_iter().chain([letter]));
-        entry[key] = snake.collect::<String>().to_lowercase().into();
+        let snake = mews_config::snake_case(entry[key].as_str().unwrap_or_default());
+        entry[key] = snake.trim_start_matches('_').into();
     }
     entry
 }

@@ -16,7 +16,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use mews_contract::{Host, OwnTools};
-use serde_json::{Value, json};
+use serde_json::Value;
 use toml_edit::{DocumentMut, Item, TableLike};
 
 use super::home::Home;
@@ -58,7 +58,7 @@ impl Launch<'_> {
     /// Each file of this name that the CLI may load, from the project or from its home, with its text.
     fn files_named(&self, name: &str) -> impl Iterator<Item = (PathBuf, String)> {
         let project = self.start.ancestors().filter(|folder| self.folders.iter().any(|top| folder.starts_with(top)));
-        let files = project.chain([self.home.path()]).map(move |folder| folder.join(name));
+        let files = project.chain([self.home.path.as_path()]).map(move |folder| folder.join(name));
         files.filter(|file| file.is_file()).filter_map(|file| Some((file.clone(), std::fs::read_to_string(file).ok()?)))
     }
 
@@ -97,10 +97,6 @@ pub fn prepare(host: Host, launch: &Launch, command: &mut Command) -> Result<()>
 
 pub fn parse(name: &str) -> serde_json::Result<Host> {
     serde_json::from_value(name.into())
-}
-
-pub fn name(host: Host) -> String {
-    json!(host).as_str().unwrap_or_default().into()
 }
 
 /// The host that a program or a package is named after.
