@@ -34,6 +34,7 @@ pub struct Binding {
     pub headers: IndexMap<String, String>,
 }
 
+#[derive(Default)]
 pub struct Turn {
     pub id: Arc<str>,
     pub agent: Arc<str>,
@@ -73,11 +74,9 @@ impl Turn {
             agent: stored.agent.into(),
             headers: header_map(&binding.headers).ok()?,
             binding,
-            ended: CancellationToken::new(),
-            sent: Mutex::default(),
-            has_asked: false.into(),
             last_used: stored.last_used_at.into(),
             saved_use: stored.last_used_at.into(),
+            ..Self::default()
         })
     }
 

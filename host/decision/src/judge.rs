@@ -1,13 +1,10 @@
 //! Tells the policies what they need to know, and takes their verdicts.
 
 use std::borrow::Cow;
-use std::path::Path;
 use std::sync::Arc;
 
-use mews_callers::Client;
 use mews_plugins::{CallFacts, Refusal, RequestFacts, Verdict};
-use mews_routing::facts::{self};
-use mews_routing::{Content, ContentKind, Server, Snapshot, readings};
+use mews_routing::{Content, ContentKind, Snapshot, facts, readings, without_secrets};
 use mews_wire::method;
 use serde_json::{Value, json};
 use url::Url;
@@ -29,14 +26,13 @@ pub fn request_readings(request: &RequestFacts) -> Vec<(Arc<RequestFacts>, Optio
 }
 
 /// A policy sees a server's launch, and may quote it.
-fn because(snapshot: &Snapshot, Refusal { plugin, reason }: Refusal) -> StopReason {
-    let cleaned = |message: &str| snapshot.secrets.remove_from_text(message).into_owned();
-    let translations =
-        reason.translations.into_iter().map(|(language, message)| (language, cleaned(&message))).collect();
-    StopReason { policy: Some(plugin), message: cleaned(&reason.message), code: cleaned(&reason.code), translations }
+fn because(snapshot: &Snapshot, refusal: Refusal) -> StopReason {
+    let Refusal { plugin, reason } = without_secrets(refusal, &snapshot.secrets);
+    let code = snapshot.secrets.remove_from_text(&reason.code).into_owned();
+    StopReason { policy: Some(plugin), code, message: reason.message, translations: reason.translations }
 }
 
-fn obey(snapshot: &Snapshot, verdict: Verdict) -> Result<Option<Ask>, Stop> {
+pub fn obey(snapshot: &Snapshot, verdict: Verdict) -> Result<Option<Ask>, Stop> {
     match verdict {
         Verdict::Allow => Ok(None),
         Verdict::Ask(refusal) => Ok(Some(Ask { because: because(snapshot, *refusal), widenable: false })),
@@ -49,31 +45,6 @@ pub fn finding_of(snapshot: &Snapshot, verdict: Verdict) -> Option<Value> {
     let word = verdict.as_str();
     let StopReason { policy, code, message, .. } = because(snapshot, facts::refusal(verdict)?);
     Some(json!({"policy": policy, "verdict": word, "code": code, "reason": message}))
-}
-
-/// Only a denial keeps a folder from a server: what asks is put to the calls that work in it.
-pub async fn judge_root(
-    snapshot: &Snapshot,
-    client: &Client,
-    server: &Server,
-    path: &str,
-    at: i64,
-) -> Result<(), Stop> {
-    let facts = facts::path_facts(snapshot.caller_facts(client), server.facts.clone(), method::LIST_ROOTS, path, at);
-    let mut judgement = snapshot.plugins.judge_call(&facts).await;
-    judgement.monitored.retain(|verdict| matches!(verdict, Verdict::Deny(_)));
-    obey(snapshot, client.monitored.enforced(judgement)).map(drop)
-}
-
-/// Judges the server as it would be launched for this project.
-pub async fn judge_project_launch(
-    snapshot: &Snapshot,
-    client: &Client,
-    server: &Server,
-    project: &Path,
-) -> Result<(), Stop> {
-    let facts = Arc::new(facts::server_facts(&server.name, &server.resolved.with_project(project)));
-    obey(snapshot, client.monitored.enforced(snapshot.plugins.admit_server(&facts).await)).map(drop)
 }
 
 impl Attempt<'_, '_> {

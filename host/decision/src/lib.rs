@@ -11,8 +11,7 @@ mod record;
 mod roots;
 mod stop;
 
-pub use approvals::approval_info;
-pub use approvals::{Approvals, Details};
+pub use approvals::{Approvals, Details, approval_info};
 pub use attempt::{Attempt, Target};
 pub use consent::{Asking, Consents};
 pub use folders::check_cli;

@@ -16,7 +16,6 @@ use crate::judge::finding_of;
 use crate::stop::{Stop, StopReason};
 
 pub static CALL_TOOL: LazyLock<Arc<str>> = LazyLock::new(|| method::CALL_TOOL.into());
-static UNSET: LazyLock<Arc<str>> = LazyLock::new(Arc::default);
 
 /// The requests that go on to a server.
 pub const REACH_SERVERS: [&str; 10] = [
@@ -66,7 +65,7 @@ impl Auditor {
         }
         let slot = self.audit.reserve().await?;
         let cleaned = arguments.as_ref().and_then(|arguments| snapshot.secrets.remove_from_json(arguments.json()));
-        let (identity, unset) = (&client.identity, UNSET.clone());
+        let identity = &client.identity;
         let (turn, caller) = (identity.turn(), snapshot.caller_facts(client));
         let facts = CallFacts {
             agent: identity.caller.agent.clone(),
@@ -80,8 +79,8 @@ impl Auditor {
                 .then(|| serde_json::json!({"folders": caller.folders}).to_string().into()),
             arguments_altered: cleaned.is_some(),
             method,
-            tool: unset.clone(),
-            outcome: unset,
+            tool: Arc::default(),
+            outcome: Arc::default(),
             server: None,
             policy: None,
             code: None,

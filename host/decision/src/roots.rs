@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mews_callers::{Client, Link};
-use mews_routing::{Current, Server, Snapshot};
+use mews_plugins::Verdict;
+use mews_routing::{Current, Server, Snapshot, facts};
 use mews_runtime::Clock;
 use mews_wire::{Era, Object, Reply, code, method};
 use url::Url;
 
-use crate::judge::{judge_project_launch, judge_root};
+use crate::judge::obey;
 use crate::stop::Stop;
 
 const MAX_RESPONSES: usize = 256;
@@ -40,9 +41,20 @@ impl Roots {
         server: &Server,
     ) -> Result<Option<Cow<'a, Path>>, Stop> {
         let Some(folder) = client.folder().filter(|_| server.is_per_project()) else { return Ok(None) };
-        judge_root(snapshot, client, server, &folder.to_string_lossy(), self.clock.now()).await?;
-        judge_project_launch(snapshot, client, server, &folder).await?;
+        self.judge_root(snapshot, client, server, &folder.to_string_lossy()).await?;
+        // The server as it would be launched for this project.
+        let launch = Arc::new(facts::server_facts(&server.name, &server.resolved.with_project(&folder)));
+        obey(snapshot, client.monitored.enforced(snapshot.plugins.admit_server(&launch).await))?;
         Ok(Some(folder))
+    }
+
+    /// Only a denial keeps a folder from a server: what asks is put to the calls that work in it.
+    async fn judge_root(&self, snapshot: &Snapshot, client: &Client, server: &Server, path: &str) -> Result<(), Stop> {
+        let (caller, at) = (snapshot.caller_facts(client), self.clock.now());
+        let facts = facts::path_facts(caller, server.facts.clone(), method::LIST_ROOTS, path, at);
+        let mut judgement = snapshot.plugins.judge_call(&facts).await;
+        judgement.monitored.retain(|verdict| matches!(verdict, Verdict::Deny(_)));
+        obey(snapshot, client.monitored.enforced(judgement)).map(drop)
     }
 
     /// Asks a client that has named no folder for its first root.
@@ -86,7 +98,7 @@ impl Roots {
         let (snapshot, mut allowed) = (self.snapshot.load_full(), Vec::new());
         for root in answer.objects("roots") {
             let Some(uri) = root.string("uri") else { continue };
-            if judge_root(&snapshot, client, server, &uri, self.clock.now()).await.is_ok() {
+            if self.judge_root(&snapshot, client, server, &uri).await.is_ok() {
                 allowed.push(root.as_str().to_owned());
             }
         }

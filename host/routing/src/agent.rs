@@ -15,7 +15,7 @@ use crate::server::{BUILT_IN, Server};
 const MEMORY_TOOLS: [&str; 2] = ["memory_search", "memory_expand"];
 const TEAM_TOOLS: [&str; 4] = ["run_specialist", "delegate_to_agent", "handoff_to_colleague", "propose_team"];
 
-#[derive(PartialEq)]
+#[derive(Default, PartialEq)]
 pub struct Agent {
     pub name: Arc<str>,
     /// Without its token.
@@ -35,16 +35,7 @@ impl Agent {
     /// With no token and no grants.
     pub fn new(name: &str, config: AgentConfig) -> Self {
         let facts = Arc::new(CallerFacts { agent: name.into(), attended: config.attended, ..CallerFacts::default() });
-        Self {
-            name: name.into(),
-            config,
-            facts,
-            token_hash: None,
-            shares_token: false,
-            disabled: false,
-            in_config_file: false,
-            grants: Default::default(),
-        }
+        Self { name: name.into(), config, facts, ..Self::default() }
     }
 
     /// An agent with no tools, under a name that no other can have.

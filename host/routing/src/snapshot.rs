@@ -60,7 +60,7 @@ impl<K, V> Default for Cache<K, V> {
     }
 }
 
-impl<K: Eq + Hash, V: Clone> Cache<K, V> {
+impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
     const CAPACITY: usize = 512;
 
     pub fn get(&self, key: &K) -> Option<V> {
@@ -75,18 +75,10 @@ impl<K: Eq + Hash, V: Clone> Cache<K, V> {
         entries.entry(key).or_insert(value).clone()
     }
 
-    pub fn filtered(&self, keep: impl Fn(&V) -> bool) -> Self
-    where
-        K: Clone,
-    {
-        Self(RwLock::new(
-            self.0
-                .read()
-                .iter()
-                .filter(|(_, value)| keep(value))
-                .map(|(key, value)| (key.clone(), value.clone()))
-                .collect(),
-        ))
+    pub fn filtered(&self, keep: impl Fn(&V) -> bool) -> Self {
+        let mut kept = self.0.read().clone();
+        kept.retain(|_, value| keep(value));
+        Self(RwLock::new(kept))
     }
 
     pub fn values(&self) -> Vec<V> {
