@@ -7,7 +7,7 @@ use mews_config::Permission;
 use mews_plugins::CallerFacts;
 use mews_routing::{Access, Content, ContentKind, Route, Server, Snapshot};
 use mews_secrets::{MARKER, holds_marker};
-use mews_wire::Raw;
+use mews_wire::{Raw, method};
 
 use crate::stop::{Ask, Stop, StopReason};
 
@@ -41,7 +41,7 @@ impl<'a> Target<'a> {
     pub(crate) fn is_deliberate(self) -> bool {
         match self {
             Self::Tool(_) => true,
-            Self::Content(content) => content.is_deliberate(),
+            Self::Content(content) => matches!(content.method, method::GET_PROMPT | method::READ_RESOURCE),
         }
     }
 }

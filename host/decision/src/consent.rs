@@ -247,16 +247,11 @@ impl Consents {
             closed = self.once_closed(&approval.id) => closed,
             () = report_holding(&approval.id, until, hold, link) => Ok(None),
             // It may have been opened after its token was replaced, and before the snapshot said so.
-            () = self.credential_lapsed(attempt.client) => {
+            () = self.snapshot.until_lapsed(&attempt.client.identity) => {
                 self.approvals.announce_closed(self.store.approvals.lapse_approval(&approval.id).await?.as_slice());
                 Ok(self.store.approvals.approval(&approval.id).await?)
             }
         }
-    }
-
-    async fn credential_lapsed(&self, client: &Client) {
-        let mut changes = self.snapshot.changes();
-        while self.snapshot.load().agent_of(&client.identity).is_some() && changes.changed().await.is_ok() {}
     }
 
     /// Ends when the approval is no longer pending, or with `None` when Mews stops.

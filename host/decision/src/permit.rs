@@ -22,7 +22,7 @@ use crate::stop::{Ask, Stop};
 pub struct Decider {
     pub store: Store,
     pub roots: Arc<Roots>,
-    pub consents: Arc<Consents>,
+    pub consents: Consents,
 }
 
 /// Proof that a request may be sent. The request counts against its limits for as long as this lives.
@@ -33,13 +33,6 @@ pub struct Permit<'c> {
 }
 
 impl Permit<'_> {
-    /// Notes in its run's ledger how the request ended.
-    pub async fn finish(&mut self, store: &Store, ended: Result<&Reply, &Stop>, clock: &Clock) {
-        if let Some(entry) = self.ledger.take() {
-            Box::pin(entry.finish(store, ended, clock.now())).await;
-        }
-    }
-
     pub async fn subscribe(
         &self,
         client: &Client,
@@ -110,5 +103,12 @@ impl Decider {
             Box::pin(entry.begin(&self.store, attempt.at)).await?;
         }
         Ok(Some(Permit { project, ledger, _limits: limits }))
+    }
+
+    /// Notes in its run's ledger how the request ended.
+    pub async fn finish(&self, permit: &mut Permit<'_>, ended: Result<&Reply, &Stop>, clock: &Clock) {
+        if let Some(entry) = permit.ledger.take() {
+            Box::pin(entry.finish(&self.store, ended, clock.now())).await;
+        }
     }
 }

@@ -88,25 +88,14 @@ pub struct Gateway {
 impl Gateway {
     /// Returns once calls can be served. It waits for no server.
     pub async fn start(setup: Setup) -> Result<Arc<Self>> {
-        let Setup {
-            config,
-            config_file,
-            data_folder,
-            store,
-            audit,
-            registry,
-            admin_token,
-            token_files,
-            reaper,
-            clock,
-            ..
-        } = setup;
+        let Setup { config, config_file, data_folder, store, audit, admin_token, clock, .. } = setup;
         let (replicas, joining) = (Arc::new(setup.replicas.0), setup.replicas.1);
+        let (sealer, replica) = (store.sealer().clone(), replicas.replica_id());
         let (tasks, events) = (Tasks::default(), Events::new(replicas.outbox()));
         let (snapshot, links) = (Arc::new(Current::new(Snapshot::empty())), Arc::new(Links::new(replicas.outbox())));
         let (tokens, listeners) = (Arc::<Tokens>::default(), Arc::<Listeners>::default());
         let variables = Variables::from_env(config_file.as_deref()).with_checkouts(data_folder.join("mcp-servers"));
-        let upstreams = Arc::new(Shared::new(config.limits, reaper));
+        let upstreams = Arc::new(Shared::new(config.limits, setup.reaper));
         let sign_ins = Arc::new(SignIns::new(store.clone(), clock.clone(), tasks.clone()));
         let approvals = Arc::new(Approvals {
             store: store.clone(),
@@ -124,16 +113,16 @@ impl Gateway {
             traces: Traces::from_env(),
         });
         let roots = Arc::new(Roots { clock: clock.clone(), snapshot: snapshot.clone() });
-        let consents = Arc::new(Consents {
+        let consents = Consents {
             store: store.clone(),
             clock: clock.clone(),
             tasks: tasks.clone(),
             snapshot: snapshot.clone(),
             replicas: replicas.clone(),
             approvals: approvals.clone(),
-        });
-        let decider = Arc::new(Decider { store: store.clone(), roots: roots.clone(), consents: consents.clone() });
-        let task_ids = Arc::new(TaskIds { store: store.clone(), replicas: replicas.clone() });
+        };
+        let decider = Decider { store: store.clone(), roots: roots.clone(), consents };
+        let task_ids = Arc::new(TaskIds { sealer: sealer.clone(), replica });
         let outlets = Arc::new(Outlets {
             snapshot: snapshot.clone(),
             links: links.clone(),
@@ -154,27 +143,26 @@ impl Gateway {
             snapshot: snapshot.clone(),
             events: events.clone(),
         });
-        let built_ins = Arc::new(BuiltIns {
+        let built_ins = BuiltIns {
             store: store.clone(),
             tasks: tasks.clone(),
             reaper: upstreams.reaper.clone(),
             views: views.clone(),
             media: media.clone(),
-        });
-        let calls = Arc::new(Calls {
-            store: store.clone(),
+        };
+        let calls = Calls {
             clock: clock.clone(),
             tasks: tasks.clone(),
             snapshot: snapshot.clone(),
             links: links.clone(),
             auditor: auditor.clone(),
             roots: roots.clone(),
-            decider: decider.clone(),
+            decider,
             task_ids: task_ids.clone(),
             outlets: outlets.clone(),
             views: views.clone(),
-            built_ins: built_ins.clone(),
-        });
+            built_ins,
+        };
         let notifier = Arc::new(Notifier {
             clock: clock.clone(),
             tasks: tasks.clone(),
@@ -188,21 +176,21 @@ impl Gateway {
             clock: clock.clone(),
             tasks: tasks.clone(),
             snapshot: snapshot.clone(),
-            replicas: replicas.clone(),
+            replica,
             listeners: listeners.clone(),
             auditor: auditor.clone(),
             roots: roots.clone(),
             views: views.clone(),
-            calls: calls.clone(),
-            sessions: Sessions::new(store.sealer().clone(), replicas.replica_id()),
-            parked: Parked::new(store.sealer().clone(), replicas.replica_id()),
+            calls,
+            sessions: Sessions::new(sealer.clone(), replica),
+            parked: Parked::new(sealer, replica),
         });
         let turns = Arc::new(Turns {
             store: store.clone(),
             clock: clock.clone(),
             snapshot: snapshot.clone(),
             events: events.clone(),
-            replicas: replicas.clone(),
+            replica,
             approvals: approvals.clone(),
             views: views.clone(),
             table: Default::default(),
@@ -221,13 +209,13 @@ impl Gateway {
             events: events.clone(),
             replicas: replicas.clone(),
             data_folder: data_folder.clone(),
-            registry,
+            registry: setup.registry,
             loader: Loader::new(config.clone()).into(),
             stale: Default::default(),
             running: Default::default(),
             loaded: Default::default(),
             config_file,
-            token_files,
+            token_files: setup.token_files,
         });
         let probes = Arc::new(Probes {
             store: store.clone(),

@@ -1,11 +1,9 @@
 //! Tasks, in both designs. A task's id is signed for its server and its owner, so Mews stores nothing.
 
-use std::sync::Arc;
-
 use mews_callers::Client;
-use mews_replicas::{ALONE, ReplicaId, Replicas};
+use mews_replicas::{ALONE, ReplicaId};
 use mews_routing::edit_strings;
-use mews_store::{Store, digest_parts};
+use mews_store::{Sealer, digest_parts};
 use mews_wire::{Object, meta};
 
 const PURPOSE: &str = "task";
@@ -27,19 +25,19 @@ pub fn task_replica(id: &str) -> Option<ReplicaId> {
 }
 
 pub struct TaskIds {
-    pub(crate) store: Store,
-    pub(crate) replicas: Arc<Replicas>,
+    pub(crate) sealer: Sealer,
+    pub(crate) replica: ReplicaId,
 }
 
 impl TaskIds {
     fn task_tag(&self, client: &Client, server: &str, own_id: &str) -> String {
         let owner = digest_parts(&[client.identity.caller.key(), server, own_id].map(str::as_bytes));
-        hex::encode(&self.store.sealer().tag(PURPOSE, &owner)[..12])
+        hex::encode(&self.sealer.tag(PURPOSE, &owner)[..12])
     }
 
     pub fn task_id(&self, client: &Client, server: &str, own_id: &str) -> String {
         let tag = self.task_tag(client, server, own_id);
-        match self.replicas.replica_id() {
+        match self.replica {
             ALONE => format!("{server}~{tag}~{own_id}"),
             replica => format!("{server}~{tag}.{replica:x}~{own_id}"),
         }

@@ -9,14 +9,13 @@ use http::HeaderMap;
 use mews_callers::{Binding, Client, Identity, Turn, header_map, optional_id};
 use mews_contract::{Error, Host, Result, RunInfo, TurnInput};
 use mews_decision::Approvals;
-use mews_replicas::{Events, Replicas};
+use mews_replicas::{Events, ReplicaId};
 use mews_routing::{Agent, Current, List, RETURN_DIRECTLY};
 use mews_runtime::{Clock, millis};
 use mews_store::{Digest, RunStatus, Store, TurnOutcome, hash_token, new_id, new_token};
 use mews_wire::{Era, Object};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
 use serde_json::json;
-use tokio_util::sync::CancellationToken;
 
 use crate::views::Views;
 
@@ -42,7 +41,7 @@ pub struct Turns {
     pub(crate) clock: Clock,
     pub(crate) snapshot: Arc<Current>,
     pub(crate) events: Events,
-    pub(crate) replicas: Arc<Replicas>,
+    pub(crate) replica: ReplicaId,
     pub(crate) approvals: Arc<Approvals>,
     pub(crate) views: Arc<Views>,
     /// The turns in use, by the hash of their secrets.
@@ -67,7 +66,7 @@ impl Turns {
             solo: input.solo.unwrap_or_default(),
             host: input.host.unwrap_or_default(),
             folders: input.folders.unwrap_or_default(),
-            replica: self.replicas.replica_id(),
+            replica: self.replica,
             headers: input.headers.unwrap_or_default(),
         };
         header_map(&binding.headers)?;
@@ -125,14 +124,10 @@ impl Turns {
         let turn = Arc::new(Turn {
             id: new_id("turn").into(),
             agent: Agent::nobody().name.clone(),
-            binding: Binding { host: Host::Opencode, replica: self.replicas.replica_id(), ..Binding::default() },
-            facts: Arc::default(),
-            headers: HeaderMap::new(),
-            ended: CancellationToken::new(),
-            sent: Mutex::default(),
-            has_asked: false.into(),
+            binding: Binding { host: Host::Opencode, replica: self.replica, ..Binding::default() },
             last_used: now.into(),
             saved_use: now.into(),
+            ..Turn::default()
         });
         self.table.write().insert(hash_token(&secret), turn.clone());
         let outcome = test(secret).await;

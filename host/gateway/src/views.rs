@@ -16,7 +16,7 @@ use mews_wire::{Era, Object, method};
 use crate::launch::empty_project;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Purpose {
+pub(crate) enum Purpose {
     Listing,
     /// The decision judges the caller's folder, so the view does that only before it starts a process there.
     Request,
@@ -36,17 +36,6 @@ impl Views {
         self.own_view(&self.snapshot.load_full(), client, link, |_| true, Purpose::Listing).await
     }
 
-    /// For a request that goes on to the decision. Waits only for the `wanted` servers, so that no other can delay the caller.
-    pub async fn view_with(
-        &self,
-        snapshot: &Snapshot,
-        client: &Client,
-        link: Option<&Link>,
-        wanted: impl Fn(&Server) -> bool,
-    ) -> Arc<View> {
-        self.own_view(snapshot, client, link, wanted, Purpose::Request).await
-    }
-
     /// A modern client can be asked for its roots only in a call. So that it has tools to call, the servers that need
     /// a folder are listed for it as they are in an empty project.
     pub fn for_listing<'a>(&self, client: &'a Client) -> Cow<'a, Client> {
@@ -64,7 +53,8 @@ impl Views {
         Cow::Owned(stand_in)
     }
 
-    async fn own_view(
+    /// Waits only for the `wanted` servers, so that no other can delay the caller.
+    pub(crate) async fn own_view(
         &self,
         snapshot: &Snapshot,
         client: &Client,

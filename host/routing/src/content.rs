@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use mews_config::{AgentConfig, Permission, ToolName, ToolPattern};
-use mews_wire::method;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
@@ -30,12 +29,6 @@ pub struct Content {
     /// What the server calls it.
     pub name: String,
     pub permission: Permission,
-}
-
-impl Content {
-    pub fn is_deliberate(&self) -> bool {
-        matches!(self.method, method::GET_PROMPT | method::READ_RESOURCE)
-    }
 }
 
 impl ContentKind {

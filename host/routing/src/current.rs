@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arc_swap::{ArcSwap, Guard};
+use mews_callers::Identity;
 use mews_config::Config;
 use tokio::sync::{Notify, watch};
 
@@ -50,6 +51,12 @@ impl Current {
 
     pub fn changes(&self) -> watch::Receiver<()> {
         self.views_changed.subscribe()
+    }
+
+    /// Ends once this credential no longer holds.
+    pub async fn until_lapsed(&self, identity: &Identity) {
+        let mut changes = self.changes();
+        while self.load().agent_of(identity).is_some() && changes.changed().await.is_ok() {}
     }
 
     /// Asks for a new snapshot.

@@ -1,12 +1,11 @@
 //! What one caller sees: names, permissions, and lists that are rendered once.
 
-use std::borrow::Cow;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashSet;
 use indexmap::IndexMap;
-use mews_callers::{Client, TurnScope};
+use mews_callers::TurnScope;
 use mews_config::{Permission, Transport};
 use mews_tools::search::Index;
 use mews_wire::protocol::TASKS_EXTENSION;
@@ -16,7 +15,7 @@ use crate::agent::Agent;
 use crate::built_in::{self, Family};
 use crate::content::{Content, ContentKind, ContentRules};
 use crate::offer::Offer;
-use crate::resources::{Links, Resources};
+use crate::resources::Resources;
 use crate::route::{Access, Basis, Provider, Route};
 use crate::server::Server;
 use crate::visibility::{Location, ServerNames};
@@ -180,10 +179,6 @@ impl View {
 
     pub fn prompt(&self, name: &str) -> Option<&Prompt> {
         self.prompts.get(name)
-    }
-
-    pub fn resource<'a>(&self, links: &Links, client: &Client, uri: &'a str) -> Option<(&Arc<Offer>, Cow<'a, str>)> {
-        self.resources.route(links, &client.identity.caller, uri)
     }
 
     pub fn offer(&self, server: &str) -> Option<&Arc<Offer>> {

@@ -63,7 +63,7 @@ impl Parts {
             traces: None,
         };
         let consents =
-            Arc::new(Consents { store: store.clone(), clock, tasks, snapshot, replicas, approvals: approvals.clone() });
+            Consents { store: store.clone(), clock, tasks, snapshot, replicas, approvals: approvals.clone() };
         Self { decider: Decider { store, roots, consents }, auditor, approvals, _folder: folder }
     }
 

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use mews_config::Transport;
+use mews_decision::Attempt;
 use mews_plugins::{Judgement, Refusal, Verdict, real_path};
 use mews_routing::{BUILT_IN, facts};
 use mews_tools::files::Workspace;
 
-use crate::built_in::{BuiltIns, Call};
+use crate::built_in::BuiltIns;
 
 /// The name under which policies see a path that a file tool has met.
 const VISIT: &str = "files/visit";
@@ -26,7 +27,7 @@ fn codes(judgement: &Judgement) -> Vec<(Arc<str>, String)> {
 }
 
 impl BuiltIns {
-    pub async fn workspace(&self, call: &Call<'_>) -> Workspace {
+    pub async fn workspace(&self, tool: &str, call: &Attempt<'_, '_>) -> Workspace {
         let (plugins, caller, at) = (call.snapshot.plugins.clone(), call.facts.clone(), call.at);
         let monitored = call.client.monitored.shared();
         let visit = move |path: &str| {
@@ -37,7 +38,7 @@ impl BuiltIns {
         // A file that would ask under its own name, such as a key that a search or a link leads to, is refused. The
         // call has already passed what asks about any path at all, and what asks about the path that it names.
         let mut passed = None;
-        if OPEN_FILES.contains(&&*call.route.tool.name) {
+        if OPEN_FILES.contains(&tool) {
             let written = call.arguments.json().get("path").and_then(|path| path.as_str()).unwrap_or(".".into());
             let named =
                 call.facts.folders.first().and_then(|first| real_path(&facts::text(Path::new(first).join(&*written))));

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use mews_callers::Caller;
 use mews_contract::{Error, ErrorKind, JobInfo};
-use mews_decision::{Stop, StopReason};
+use mews_decision::{Attempt, Stop, StopReason};
 use mews_plugins::media::Request as Generation;
 use mews_store::JobFilter;
 use mews_tools::media::{Catalog, Generate, Request, Wait, result};
@@ -12,8 +13,7 @@ use mews_wire::Object;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 
-use crate::built_in::{BuiltIns, Call};
-use crate::media::jobs::Origin;
+use crate::built_in::BuiltIns;
 use crate::media::task::Failure;
 use crate::media::{MediaProvider, check_kind, is_web_url};
 
@@ -21,14 +21,9 @@ use crate::media::{MediaProvider, check_kind, is_web_url};
 const WAIT_POLL: Duration = Duration::from_millis(250);
 const MAX_MODELS: usize = 100;
 
-fn origin<'a>(call: &Call<'a>) -> Origin<'a> {
-    let caller = &call.client.identity.caller;
-    Origin { agent: caller.key(), project: caller.project.as_deref() }
-}
-
-fn own_jobs(call: &Call<'_>) -> JobFilter {
-    let Origin { agent, project } = origin(call);
-    JobFilter { agent: Some(agent.into()), project: Some(project.unwrap_or_default().into()), ..JobFilter::default() }
+fn own_jobs(caller: &Caller) -> JobFilter {
+    let project = caller.project.as_deref().unwrap_or_default();
+    JobFilter { agent: Some(caller.key().to_string()), project: Some(project.into()), ..JobFilter::default() }
 }
 
 fn listed(jobs: Vec<mews_store::MediaJob>) -> Value {
@@ -36,18 +31,19 @@ fn listed(jobs: Vec<mews_store::MediaJob>) -> Value {
 }
 
 impl BuiltIns {
-    pub async fn run_media_tool(&self, call: &Call<'_>) -> Result<Object, Stop> {
-        let answer = match Request::parse(&call.route.tool.name, call.arguments.json()) {
+    pub async fn run_media_tool(&self, tool: &str, call: &Attempt<'_, '_>) -> Result<Object, Stop> {
+        let caller = &call.client.identity.caller;
+        let answer = match Request::parse(tool, call.arguments.json()) {
             Err(why) => return Ok(result(Err(why))),
-            Ok(Request::Generate(generate)) => self.start_jobs(call, generate).await,
-            Ok(Request::Wait(wait)) => self.wait_for_job(call, &wait).await,
-            Ok(Request::Catalog(filter)) => self.list_models(call, filter).await,
-            Ok(Request::Balance) => match self.media.balances_for(call.client.identity.caller.key(), "en").await {
+            Ok(Request::Generate(generate)) => self.start_jobs(caller, generate).await,
+            Ok(Request::Wait(wait)) => self.wait_for_job(caller, &wait).await,
+            Ok(Request::Catalog(filter)) => self.list_models(caller, filter).await,
+            Ok(Request::Balance) => match self.media.balances_for(caller.key(), "en").await {
                 Ok(balances) => Ok(json!({"providers": balances})),
                 Err(error) => Err(error.into()),
             },
             Ok(Request::History(history)) => {
-                Ok(listed(self.store.media.media_jobs(&own_jobs(call), history.limit()).await?))
+                Ok(listed(self.store.media.media_jobs(&own_jobs(caller), history.limit()).await?))
             }
         };
         match answer {
@@ -63,7 +59,7 @@ impl BuiltIns {
         }
     }
 
-    async fn start_jobs(&self, call: &Call<'_>, generate: Generate) -> Result<Value, Failure> {
+    async fn start_jobs(&self, caller: &Caller, generate: Generate) -> Result<Value, Failure> {
         let Generate { kind, prompt, provider, model, image_url, options } = generate;
         check_kind(&kind)?;
         if image_url.as_deref().is_some_and(|url| !is_web_url(url)) {
@@ -84,11 +80,11 @@ impl BuiltIns {
         provider.check_offers(&kind)?;
         let request =
             Generation { kind, prompt, model, image_url, options: json!(options.unwrap_or_default()).to_string() };
-        Ok(listed(self.media.generate_media(provider, origin(call), request).await?))
+        Ok(listed(self.media.generate_media(provider, caller, request).await?))
     }
 
-    async fn wait_for_job(&self, call: &Call<'_>, wait: &Wait) -> Result<Value, Failure> {
-        let filter = JobFilter { id: Some(wait.job_id.trim().to_owned()), ..own_jobs(call) };
+    async fn wait_for_job(&self, caller: &Caller, wait: &Wait) -> Result<Value, Failure> {
+        let filter = JobFilter { id: Some(wait.job_id.trim().to_owned()), ..own_jobs(caller) };
         let deadline = Instant::now() + wait.timeout();
         loop {
             // Someone else's job and a missing one look the same.
@@ -101,7 +97,7 @@ impl BuiltIns {
         }
     }
 
-    async fn list_models(&self, call: &Call<'_>, Catalog { kind, provider }: Catalog) -> Result<Value, Failure> {
+    async fn list_models(&self, caller: &Caller, Catalog { kind, provider }: Catalog) -> Result<Value, Failure> {
         kind.as_deref().map(check_kind).transpose()?;
         if let Some(id) = &provider {
             self.media.media_provider(id).await?;
@@ -114,7 +110,7 @@ impl BuiltIns {
         };
         let mut described = Vec::new();
         for one in all.iter().filter(is_wanted) {
-            described.push(self.describe_provider(call.client.identity.caller.key(), one, &all, kind.as_deref()));
+            described.push(self.describe_provider(caller.key(), one, &all, kind.as_deref()));
         }
         Ok(json!({"providers": join_all(described).await.into_iter().collect::<Result<Vec<_>, _>>()?}))
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use mews_callers::Client;
 use mews_contract::Host;
-use mews_decision::{Stop, StopReason};
+use mews_decision::{Attempt, Stop, StopReason};
 use mews_notes::NewNote;
 use mews_routing::{Access, Snapshot, View};
 use mews_runtime::millis;
@@ -14,7 +14,7 @@ use mews_wire::{Object, headers};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::built_in::{BuiltIns, Call};
+use crate::built_in::BuiltIns;
 use crate::notes::{EXCERPT_CHARS, draft, rounded};
 use crate::outlet::Outlet;
 
@@ -65,12 +65,17 @@ fn closing_line(found: &Found, host: Host) -> String {
 }
 
 impl BuiltIns {
-    pub async fn run_memory_tool(&self, call: &Call<'_>, outlet: &mut Outlet<'_>) -> Result<Object, Stop> {
+    pub async fn run_memory_tool(
+        &self,
+        tool: &str,
+        call: &Attempt<'_, '_>,
+        outlet: &mut Outlet<'_>,
+    ) -> Result<Object, Stop> {
         let binding = call.client.identity.turn().map(|turn| &turn.binding);
         let project = binding.and_then(|binding| binding.project_id.as_deref());
         let project_type = binding.and_then(|binding| binding.project_type.as_deref());
         let scopes = NoteScope::seen_from(project, project_type);
-        match Request::parse(&call.route.tool.name, call.arguments.json()) {
+        match Request::parse(tool, call.arguments.json()) {
             Err(why) => Ok(failure(why)),
             Ok(Request::Search(search)) => {
                 self.spend_look_up(call).await?;
@@ -91,7 +96,7 @@ impl BuiltIns {
         }
     }
 
-    async fn spend_look_up(&self, call: &Call<'_>) -> Result<(), Stop> {
+    async fn spend_look_up(&self, call: &Attempt<'_, '_>) -> Result<(), Stop> {
         let (identity, settings) = (&call.client.identity, call.snapshot.config.memory);
         let budget = |lookups| i64::try_from(lookups).unwrap_or(i64::MAX);
         let refusal = match identity.turn() {

@@ -7,28 +7,17 @@ pub mod memory;
 use std::sync::Arc;
 
 use mews_callers::Client;
-use mews_decision::Stop;
-use mews_plugins::CallerFacts;
+use mews_decision::{Attempt, Stop};
+use mews_routing::Snapshot;
 use mews_routing::built_in::Family;
-use mews_routing::{Route, Snapshot};
 use mews_runtime::Tasks;
 use mews_store::Store;
 use mews_upstream::Reaper;
-use mews_wire::{Json, Kind, Object, Raw};
+use mews_wire::{Json, Kind, Object};
 
 use crate::media::Media;
 use crate::outlet::Outlet;
 use crate::views::Views;
-
-/// A call of a built-in tool that has passed the decision.
-pub struct Call<'a> {
-    pub client: &'a Client,
-    pub snapshot: &'a Snapshot,
-    pub route: &'a Route,
-    pub arguments: &'a Raw,
-    pub facts: Arc<CallerFacts>,
-    pub at: i64,
-}
 
 const USE_TOOL: &str = "use_tool";
 
@@ -64,13 +53,19 @@ pub struct BuiltIns {
 }
 
 impl BuiltIns {
-    /// A failure is a result with `isError`.
-    pub async fn run_built_in(&self, family: Family, call: &Call<'_>, outlet: &mut Outlet<'_>) -> Result<Object, Stop> {
+    /// For a call that has passed the decision. A failure is a result with `isError`.
+    pub async fn run_built_in(
+        &self,
+        family: Family,
+        tool: &str,
+        call: &Attempt<'_, '_>,
+        outlet: &mut Outlet<'_>,
+    ) -> Result<Object, Stop> {
         Ok(match family {
-            Family::Memory => self.run_memory_tool(call, outlet).await?,
-            Family::Media => self.run_media_tool(call).await?,
+            Family::Memory => self.run_memory_tool(tool, call, outlet).await?,
+            Family::Media => self.run_media_tool(tool, call).await?,
             Family::Files => {
-                mews_tools::files::call(&self.workspace(call).await, &call.route.tool.name, call.arguments.json()).await
+                mews_tools::files::call(&self.workspace(tool, call).await, tool, call.arguments.json()).await
             }
             Family::Search => {
                 let view = self.views.full_view(call.client, None).await;

@@ -4,6 +4,7 @@ mod as_task;
 pub mod forward;
 pub mod reads;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use mews_callers::{Client, Link, header_mismatch};
@@ -11,32 +12,31 @@ use mews_contract::UNKNOWN_TOOL;
 use mews_decision::{Asking, Attempt, Auditor, CALL_TOOL, Decider, Record, Roots, Stop, StopReason, Target};
 use mews_routing::built_in::Family;
 use mews_routing::{
-    Access, Current, FIRST_CONNECTION, Links, Provider, RETURN_DIRECTLY, Route, Server, Snapshot, View, adapt, names,
+    Access, Current, FIRST_CONNECTION, Links, Provider, RETURN_DIRECTLY, Route, Server, Snapshot, Tool, View, adapt,
+    names,
 };
 use mews_runtime::{Clock, Tasks};
-use mews_store::Store;
 use mews_upstream::Outgoing;
-use mews_wire::{Era, Json, Kind, Object, Raw, Reply, code, headers, method};
+use mews_wire::{Era, Kind, Object, Raw, Reply, code, headers, method};
 
 use crate::built_in::memory::unaliased;
-use crate::built_in::{BuiltIns, Call, unwrapped};
+use crate::built_in::{BuiltIns, unwrapped};
 use crate::outlet::{Cleared, Outlets, conclude};
 use crate::task_ids::TaskIds;
-use crate::views::Views;
+use crate::views::{Purpose, Views};
 
 pub struct Calls {
-    pub(crate) store: Store,
     pub(crate) clock: Clock,
     pub(crate) tasks: Tasks,
     pub(crate) snapshot: Arc<Current>,
     pub(crate) links: Arc<Links>,
     pub(crate) auditor: Arc<Auditor>,
     pub(crate) roots: Arc<Roots>,
-    pub(crate) decider: Arc<Decider>,
+    pub(crate) decider: Decider,
     pub(crate) task_ids: Arc<TaskIds>,
     pub(crate) outlets: Arc<Outlets>,
     pub(crate) views: Arc<Views>,
-    pub(crate) built_ins: Arc<BuiltIns>,
+    pub(crate) built_ins: BuiltIns,
 }
 
 impl Calls {
@@ -46,7 +46,8 @@ impl Calls {
             let unwrapped = unwrapped(&snapshot, client, params);
             let inner = unwrapped.as_ref().ok().and_then(Option::as_ref);
             let params = inner.unwrap_or(params);
-            let named = name_and_arguments(params);
+            let named =
+                required(params, "name").and_then(|name| Ok((name, object_or_empty(params.shared("arguments"))?)));
             let arguments = named.as_ref().map_or_else(|_| params.raw(), |(_, arguments)| arguments).clone();
             // The audit row has its place before anything happens, and is written however the call ends.
             let mut record = self.auditor.record(&snapshot, client, CALL_TOOL.clone(), Some(arguments)).await?;
@@ -112,23 +113,26 @@ impl Calls {
                     self.forward(client, &view, &permit, (offer, Some(&route.tool)), outgoing, link).await
                 }
                 Provider::BuiltIn(family) => {
-                    let Attempt { facts, at, .. } = attempt;
-                    let call = Call { client, snapshot: &snapshot, route, arguments, facts, at };
-                    Box::pin(self.answer_built_in(*family, &call, &view)).await
+                    Box::pin(self.answer_built_in(*family, &route.tool, &attempt, &view)).await
                 }
             };
             record.monitored(&snapshot, client);
-            permit.finish(&self.store, forwarded.as_ref().map(Cleared::reply), &self.clock).await;
+            self.decider.finish(&mut permit, forwarded.as_ref().map(Cleared::reply), &self.clock).await;
             return forwarded.map(|cleared| final_answer(cleared, route.terminal));
         }
     }
 
-    async fn answer_built_in(&self, family: Family, call: &Call<'_>, view: &View) -> Result<Cleared, Stop> {
-        let mut outlet = self.outlets.outlet(call.client, view, None, call.route.tool.is_memory);
-        let ran = self.tasks.cut_off.run_until_cancelled(self.built_ins.run_built_in(family, call, &mut outlet)).await;
-        let result = Reply::Result(
-            ran.ok_or_else(|| Stop::ServerFailed { message: "Mews was stopped".into(), may_have_run: true })??,
-        );
+    async fn answer_built_in(
+        &self,
+        family: Family,
+        tool: &Tool,
+        call: &Attempt<'_, '_>,
+        view: &View,
+    ) -> Result<Cleared, Stop> {
+        let mut outlet = self.outlets.outlet(call.client, view, None, tool.is_memory);
+        let run = self.built_ins.run_built_in(family, &tool.name, call, &mut outlet);
+        let stopped = || Stop::ServerFailed { message: "Mews was stopped".into(), may_have_run: true };
+        let result = Reply::Result(self.tasks.cut_off.run_until_cancelled(run).await.ok_or_else(stopped)??);
         let cleared = outlet.reply(result).await?;
         Ok(cleared.adapted(|reply| adapt::reply(reply, method::CALL_TOOL, Era::Legacy, call.client.profile.revision)))
     }
@@ -165,13 +169,13 @@ impl Calls {
             tokio::time::sleep(std::time::Duration::from_millis(20)).await;
             snapshot = self.snapshot.load_full();
         }
-        let view = self.views.view_with(&snapshot, client, Some(link), may_have_it).await;
+        let view = self.views.own_view(&snapshot, client, Some(link), may_have_it, Purpose::Request).await;
         (snapshot, view)
     }
 }
 
 /// Some JSON libraries match keys in any letter case, and would read `Name` where the policies read `name`.
-pub fn refuse_look_alike_keys(params: &Object) -> Result<(), Reply> {
+fn refuse_look_alike_keys(params: &Object) -> Result<(), Stop> {
     const JUDGED: [&str; 7] = ["name", "arguments", "argument", "uri", "taskId", "ref", "type"];
     let looks_alike = |key: &str| {
         let folded = || key.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase);
@@ -180,21 +184,26 @@ pub fn refuse_look_alike_keys(params: &Object) -> Result<(), Reply> {
             && JUDGED.iter().any(|judged| folded().eq(judged.to_lowercase().chars()))
     };
     match params.members().find(|(key, _)| looks_alike(key)) {
-        Some((key, _)) => Err(Reply::error(code::INVALID_PARAMS, format_args!("`{key}` has the wrong letter case"))),
+        Some((key, _)) => Err(malformed(format_args!("`{key}` has the wrong letter case"))),
         None => Ok(()),
     }
 }
 
-fn name_and_arguments(params: &Object) -> Result<(std::borrow::Cow<'_, str>, Raw), Stop> {
-    refuse_look_alike_keys(params).map_err(Stop::Malformed)?;
-    let malformed = |problem| Stop::Malformed(Reply::error(code::INVALID_PARAMS, problem));
-    let name = params.string("name").ok_or_else(|| malformed("`name` must be a string"))?;
-    let arguments = match params.get("arguments").map(Json::kind) {
-        Some(Kind::Object) => params.shared("arguments"),
-        Some(Kind::Null) | None => None,
-        Some(_) => return Err(malformed("`arguments` must be an object")),
-    };
-    Ok((name, arguments.unwrap_or_else(|| Object::EMPTY.raw().clone())))
+fn malformed(problem: impl std::fmt::Display) -> Stop {
+    Stop::Malformed(Reply::error(code::INVALID_PARAMS, problem))
+}
+
+pub fn required<'a>(params: &'a Object, key: &str) -> Result<Cow<'a, str>, Stop> {
+    refuse_look_alike_keys(params)?;
+    params.string(key).ok_or_else(|| malformed(format_args!("`{key}` must be a string")))
+}
+
+fn object_or_empty(arguments: Option<Raw>) -> Result<Raw, Stop> {
+    match arguments {
+        Some(given) if given.json().kind() == Kind::Object => Ok(given),
+        Some(given) if !given.json().is_null() => Err(malformed("`arguments` must be an object")),
+        _ => Ok(Object::EMPTY.raw().clone()),
+    }
 }
 
 fn find<'a>(

@@ -7,21 +7,13 @@ use mews_callers::{Client, Link, Session};
 use mews_decision::{Asking, Attempt, Permit, Record, Stop, Target};
 use mews_routing::{Content, ContentKind, Offer, Server, View, adapt};
 use mews_upstream::{Subscription, Topic};
-use mews_wire::{Era, Kind as JsonKind, Object, Raw, Reply, code, method, quote};
+use mews_wire::{Era, Object, Raw, Reply, method, quote};
 use serde_json::json;
 
-use crate::call::{Calls, refuse_look_alike_keys};
+use crate::call::{Calls, malformed, object_or_empty, refuse_look_alike_keys, required};
 use crate::notify::subscribing_method;
 use crate::outlet::{Cleared, conclude};
-
-fn malformed(problem: impl std::fmt::Display) -> Stop {
-    Stop::Malformed(Reply::error(code::INVALID_PARAMS, problem))
-}
-
-pub fn required<'a>(params: &'a Object, key: &str) -> Result<Cow<'a, str>, Stop> {
-    refuse_look_alike_keys(params).map_err(Stop::Malformed)?;
-    params.string(key).ok_or_else(|| malformed(format_args!("`{key}` must be a string")))
-}
+use crate::views::Purpose;
 
 /// What a client asks for, by its own name for it.
 #[derive(Clone, Copy)]
@@ -46,7 +38,7 @@ fn reference(method: &str, params: &Object) -> Result<(ContentKind, &'static str
         method::GET_PROMPT => (ContentKind::Prompt, "name", params.clone()),
         method::READ_RESOURCE => (ContentKind::Resource, "uri", params.clone()),
         method::COMPLETE => {
-            refuse_look_alike_keys(params).map_err(Stop::Malformed)?;
+            refuse_look_alike_keys(params)?;
             let reference = params.object("ref").unwrap_or_default();
             // A server may go by the type or by the key, and must find only what was judged.
             match (reference.string("type").as_deref(), reference.get("uri")) {
@@ -80,11 +72,7 @@ impl Calls {
         let answered = async {
             let (kind, key, reference) = reference(method, params)?;
             let id = required(&reference, key)?;
-            let arguments = match arguments.as_ref().map(|given| (given, given.json().kind())) {
-                Some((given, JsonKind::Object)) => given,
-                Some((_, JsonKind::Null)) | None => &Object::EMPTY.raw().clone(),
-                Some(_) => return Err(malformed("`arguments` must be an object")),
-            };
+            let arguments = &object_or_empty(arguments)?;
             let wanted = Wanted { method, kind, id: &id, arguments };
             let Allowed { view, offer, content, permit } = self.allow(client, &wanted, link, &mut record).await?;
             if method == method::COMPLETE && !offer.completes() {
@@ -117,10 +105,10 @@ impl Calls {
         let can_ask = matches!(method, method::GET_PROMPT | method::READ_RESOURCE).then_some(link);
         loop {
             let snapshot = self.snapshot.load_full();
-            let view = self.views.view_with(&snapshot, client, can_ask, |_| true).await;
+            let view = self.views.own_view(&snapshot, client, can_ask, |_| true, Purpose::Request).await;
             let found = match kind {
                 ContentKind::Prompt => view.prompt(id).map(|prompt| (&prompt.offer, Cow::from(&*prompt.name))),
-                ContentKind::Resource => view.resource(&self.links, client, id),
+                ContentKind::Resource => view.resources.route(&self.links, &client.identity.caller, id),
                 ContentKind::Task => self
                     .task_ids
                     .task_source(client, id)

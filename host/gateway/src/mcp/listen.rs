@@ -11,7 +11,7 @@ use mews_wire::{Id, Json, Kind, Message, Notification, Object, Reply, Request, c
 use serde_json::json;
 use tokio::sync::mpsc;
 
-use crate::call::reads::required;
+use crate::call::required;
 use crate::mcp::Mcp;
 use crate::mcp::answering::{Answering, Work};
 use crate::mcp::window::ProxyStream;

@@ -14,15 +14,14 @@ use futures_util::FutureExt;
 use mews_callers::{Client, Link, Listeners, MAX_CAPABILITIES_BYTES, Profile, Session, Sessions, log_level};
 use mews_contract::{Error, Result};
 use mews_decision::{Auditor, Roots, Stop};
-use mews_replicas::Replicas;
+use mews_replicas::ReplicaId;
 use mews_routing::{Current, Declared, List, adapt};
 use mews_runtime::{Clock, Tasks};
 use mews_wire::{Era, Message, Object, Reply, Request, Revision, code, method, quote};
 use serde_json::json;
 
 use crate::built_in::memory::instruction;
-use crate::call::Calls;
-use crate::call::reads::required;
+use crate::call::{Calls, required};
 use crate::mcp::answering::{Answering, Work};
 use crate::mcp::parked::Parked;
 use crate::views::Views;
@@ -31,12 +30,12 @@ pub struct Mcp {
     pub(crate) clock: Clock,
     pub(crate) tasks: Tasks,
     pub(crate) snapshot: Arc<Current>,
-    pub(crate) replicas: Arc<Replicas>,
+    pub(crate) replica: ReplicaId,
     pub(crate) listeners: Arc<Listeners>,
     pub(crate) auditor: Arc<Auditor>,
     pub(crate) roots: Arc<Roots>,
     pub(crate) views: Arc<Views>,
-    pub(crate) calls: Arc<Calls>,
+    pub(crate) calls: Calls,
     pub(crate) sessions: Sessions,
     pub(crate) parked: Parked,
 }

@@ -70,6 +70,6 @@ impl Mcp {
     }
 
     fn other(&self, replica: Option<ReplicaId>) -> Option<ReplicaId> {
-        replica.filter(|replica| *replica != self.replicas.replica_id())
+        replica.filter(|replica| *replica != self.replica)
     }
 }

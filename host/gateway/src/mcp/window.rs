@@ -47,10 +47,7 @@ impl Mcp {
         let (proxy, listener) = (ProxyStream::of(self, &client), client.clone());
         let future = async move {
             let (_proxy, _listening) = (proxy, mcp.listeners.add(&listener, Arc::default()));
-            let mut changes = mcp.snapshot.changes();
-            while mcp.snapshot.load().agent_of(&listener.identity).is_some()
-                && mcp.tasks.closing.run_until_cancelled(changes.changed()).await.is_some()
-            {}
+            mcp.tasks.closing.run_until_cancelled(mcp.snapshot.until_lapsed(&listener.identity)).await;
             Reply::EMPTY
         };
         Answering::new(self.clone(), client, Work { link: Arc::default(), future: future.boxed() }, None)

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use mews_callers::Caller;
 use mews_contract::{Error, ErrorKind, Result};
 use mews_plugins::media::{Job, Request, Status, Step, Task};
 use mews_runtime::millis;
@@ -24,12 +25,6 @@ const CHECKS_AT_ONCE: usize = 32;
 const MAX_JOBS_OF_A_REQUEST: usize = 64;
 const MAX_URLS: usize = 64;
 const KEPT_CHARS: usize = 2000;
-
-/// Whose a job is.
-pub struct Origin<'a> {
-    pub agent: &'a str,
-    pub project: Option<&'a str>,
-}
 
 /// Someone else's text, as the database takes it.
 fn kept(text: &str) -> String {
@@ -71,21 +66,21 @@ impl Media {
     pub async fn generate_media(
         &self,
         provider: &MediaProvider,
-        origin: Origin<'_>,
+        caller: &Caller,
         request: Request,
     ) -> Result<Vec<MediaJob>, Failure> {
         let snapshot = self.snapshot.load_full();
         let shown = |text: &Option<String>| text.as_ref().map(|text| kept(&snapshot.secrets.remove_from_text(text)));
         let (kind, model, prompt) = (request.kind.clone(), shown(&request.model), shown(&request.prompt));
-        let mut conversation = Conversation::new(provider, origin.agent, Task::Generate(request));
+        let mut conversation = Conversation::new(provider, caller.key(), Task::Generate(request));
         let Step::Call(paid) = conversation.advance().await? else {
             return Err(conversation.broken("it made no call that counts against the cap"));
         };
         let now = self.clock.now();
         let job = MediaJob {
             id: new_id("job"),
-            agent: Some(origin.agent.to_owned()),
-            project: origin.project.map(String::from),
+            agent: Some(caller.key().to_string()),
+            project: caller.project.as_deref().map(String::from),
             provider: provider.id().to_owned(),
             kind,
             model,

@@ -111,8 +111,7 @@ impl<'a> Conversation<'a> {
         let mut exchange = server.upstream.send(&caller, outgoing).await.map_err(failed)?;
         loop {
             match exchange.next().await.map_err(failed)? {
-                Event::Reply(Reply::Result(result)) => return Ok(Reply::Result(server.secrets.remove_from(result))),
-                Event::Reply(Reply::Error(error)) => return Ok(Reply::Error(server.secrets.remove_from(error))),
+                Event::Reply(reply) => return Ok(reply.map(|payload| server.secrets.remove_from(payload))),
                 Event::Questions(questions) => exchange.answer(
                     questions.into_iter().map(|question| (question.key, unanswerable(&question.method))).collect(),
                 ),

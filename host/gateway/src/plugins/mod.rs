@@ -65,12 +65,6 @@ pub struct Plugins {
     pub(crate) token_files: TokenFiles,
 }
 
-impl Plugins {
-    pub fn loaded(&self) -> Arc<Loaded> {
-        self.loaded.borrow().clone()
-    }
-}
-
 /// Finds the files that hold an agent's token.
 pub type TokenFiles = fn(&Store) -> BoxFuture<'_, Result<BTreeSet<PathBuf>>>;
 
@@ -99,16 +93,13 @@ impl Loaded {
     }
 }
 
-pub fn mode(mode: PluginMode) -> Mode {
-    match mode {
+pub fn declared_options(plugin: &PluginConfig) -> PluginOptions {
+    let mode = match plugin.mode {
         PluginMode::Enforce => Mode::Enforce,
         PluginMode::Monitor => Mode::Monitor,
         PluginMode::Off => Mode::Off,
-    }
-}
-
-pub fn declared_options(plugin: &PluginConfig) -> PluginOptions {
-    PluginOptions { mode: mode(plugin.mode), settings: json!(plugin.settings).to_string(), isolate: plugin.isolate }
+    };
+    PluginOptions { mode, settings: json!(plugin.settings).to_string(), isolate: plugin.isolate }
 }
 
 /// `None` for a row that only holds versions.
@@ -176,6 +167,10 @@ pub async fn refresh(registry: &Registry, inputs: &mut Inputs) -> Result<Arc<Plu
 }
 
 impl Plugins {
+    pub fn loaded(&self) -> Arc<Loaded> {
+        self.loaded.borrow().clone()
+    }
+
     pub async fn reload(&self) -> Result<()> {
         self.load_plugins(&mut *self.loader.lock().await).await
     }
