@@ -23,7 +23,8 @@ mod plugin;
 mod run;
 mod serve;
 mod servers;
-pub use std::path::PathBuf;
+
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
