@@ -14,7 +14,7 @@ run:
 # `make test ONLY=name` runs the host's tests whose name holds that text.
 test: tools
 	guests/components.sh prepare
-	$(INSTALL) postgres nginx curl chromium hosts catalog sqlite
+	$(INSTALL) postgres pgbouncer nginx curl chromium hosts catalog sqlite
 	cargo test --workspace --locked --no-run --quiet
 	$(ISOLATE) cargo test --workspace --locked --no-fail-fast $(ONLY)
 ifndef ONLY
@@ -25,7 +25,7 @@ endif
 
 # `make browser ONLY=text` runs the browser tests whose name holds that text.
 browser: tools
-	$(INSTALL) chromium
+	$(INSTALL) chromium nginx
 	$(if $(MEWS_BIN),,cargo build --locked)
 	MEWS_BIN="$(or $(MEWS_BIN),$(TARGET)/debug/mews)" $(ISOLATE) node --test --test-concurrency=1 --test-timeout=600000 \
 		$(if $(ONLY),--test-name-pattern="$(ONLY)") 'tests/browser/*.test.mjs'

@@ -34,7 +34,7 @@ export function cpuMicroseconds(pid) {
   return helpers(pid).reduce((sum, helper) => sum + cpuMicroseconds(helper), (user + system) * MICROSECONDS_PER_TICK);
 }
 
-/** A helper runs the same binary, so only its private memory is added. @param {number} pid */
+/** Without the pages of files, which processes share and the system can drop. @param {number} pid */
 export function residentMegabytes(pid) {
   /** @param {number} of @param {string} field */
   const megabytes = (of, field) => Number(new RegExp(`${field}:\\s*(\\d+)`).exec(read(of, "status"))?.[1]) / 1024;

@@ -1,6 +1,7 @@
 """Lists and calls tools with the official Python SDK, and prints what it got.
 
 Usage: python.py legacy|auto SERVER_JSON CALLS_JSON
+For a list of servers it prints a list, with null for each that failed.
 """
 
 import asyncio
@@ -30,5 +31,13 @@ async def visit(mode: str, server: dict[str, Any], calls: list[dict[str, Any]]) 
             }
 
 
+async def main(mode: str, servers: Any, calls: list[dict[str, Any]]) -> Any:
+    if not isinstance(servers, list):
+        return await visit(mode, servers, calls)
+    visits = [asyncio.wait_for(visit(mode, server, calls), 20) for server in servers]
+    reports = await asyncio.gather(*visits, return_exceptions=True)
+    return [report if isinstance(report, dict) else None for report in reports]
+
+
 if __name__ == "__main__":
-    print(json.dumps(asyncio.run(visit(sys.argv[1], json.loads(sys.argv[2]), json.loads(sys.argv[3])))))
+    print(json.dumps(asyncio.run(main(sys.argv[1], json.loads(sys.argv[2]), json.loads(sys.argv[3])))))

@@ -19,6 +19,10 @@ const readYaml = (/** @type {string} */ file) => parse(fs.readFileSync(file, "ut
 /** @param {string} revision @param {"server" | "client"} side @returns {string[]} */
 const required = (revision, side) => readYaml(`${SUITE}/requirements/${revision}.yaml`)[side];
 
+/** Scenarios of extensions that Mews carries, which no revision requires. */
+const SKILLS = ["directory", "enumeration", "manifest"].map((name) => `sep-2640-skills-${name}`);
+const MACHINES = ["auth/client-credentials-basic"];
+
 /** @param {string[]} args @param {string[]} scenarios @param {NodeJS.ProcessEnv} [env] */
 async function runSuite(args, scenarios, env) {
   const results = scratch();
@@ -34,14 +38,24 @@ async function runSuite(args, scenarios, env) {
   return { outcome, code, output: suite.output };
 }
 
-/** @param {string} revision The suite's. @param {string} behind The fixture's. @param {boolean} direct */
-async function serverRun(revision, behind, direct) {
-  const fixture = await startServer(here("../fixture/main.mjs"), ["--transport", "http", "--revision", behind]);
+/** @param {string} revision The suite's. @param {string} behind The fixture's. @param {boolean} direct
+ * @param {boolean} [skills] Those scenarios, in place of the required ones. */
+async function serverRun(revision, behind, direct, skills = false) {
+  const flags = ["--transport", "http", "--revision", behind, ...(skills ? ["--skills"] : [])];
+  const fixture = await startServer(here("../fixture/main.mjs"), flags);
   const mcp_servers = { fixture: { url: fixture.url, prefix: false, permission: "always", pin: false } };
   const mews = direct ? undefined : await new Mews({ mcp_servers }).start();
   const relay = await startRelay(mews?.url ?? fixture.url, mews?.token ?? "unused");
-  const args = ["server", "--url", `${relay.url}/mcp`, "--requirements", revision];
-  const { outcome } = await runSuite(args, required(revision, "server"));
+  const args = ["server", "--url", `${relay.url}/mcp`];
+  /** @type {[string[], string[]][]} */
+  const suites = skills
+    ? SKILLS.map((name) => [["--scenario", name], [name]])
+    : [[["--requirements", revision], required(revision, "server")]];
+  /** @type {Outcome} */
+  const outcome = new Map();
+  for (const [selection, scenarios] of suites) {
+    for (const entry of (await runSuite([...args, ...selection], scenarios)).outcome) outcome.set(...entry);
+  }
   relay.stop();
   await mews?.stop();
   await fixture.child.stop();
@@ -49,13 +63,14 @@ async function serverRun(revision, behind, direct) {
 }
 
 /** @param {string} revision @param {boolean} direct */
-async function clientRun(revision, direct) {
+async function clientRun(revision, direct, scenarios = required(revision, "client")) {
   const command = `node ${path.relative(".", here("driver.mjs"))}${direct ? " --direct" : ""}`;
   /** @type {Outcome} */
   const all = new Map();
   // Signing in is Mews's part, of which the driver alone knows nothing.
-  for (const scenario of required(revision, "client").filter((name) => !(direct && name.startsWith("auth/")))) {
-    const args = ["client", "--command", command, "--scenario", scenario, "--spec-version", revision];
+  for (const scenario of scenarios.filter((name) => !(direct && name.startsWith("auth/")))) {
+    const version = MACHINES.includes(scenario) ? [] : ["--spec-version", revision];
+    const args = ["client", "--command", command, "--scenario", scenario, ...version];
     const { outcome, code, output } = await runSuite([...args, "--timeout", "120000"], [scenario]);
     const checks = outcome.get(scenario) ?? [];
     if (code !== 0) checks.push({ id: "exit", status: "FAILURE", errorMessage: output.slice(-3000) });
@@ -92,10 +107,12 @@ const runs = new Map();
 for (const revision of REVISIONS) {
   for (const behind of REVISIONS)
     runs.set(`server-${revision}-over-${behind}`, () => serverRun(revision, behind, false));
+  runs.set(`server-skills-over-${revision}`, () => serverRun(REVISIONS[1], revision, false, true));
   runs.set(`client-${revision}`, () => clientRun(revision, false));
   runs.set(`fixture-${revision}`, () => serverRun(revision, revision, true));
   runs.set(`driver-${revision}`, () => clientRun(revision, true));
 }
+runs.set("client-credentials", () => clientRun(REVISIONS[0], false, MACHINES));
 
 const wanted =
   process.argv.length > 2 ? process.argv.slice(2).flatMap((names) => names.split(",")) : ["server", "client"];

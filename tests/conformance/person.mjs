@@ -7,7 +7,8 @@ import { until } from "../lib/process.mjs";
 export function oauthFor({ client_id, client_secret }) {
   const client_metadata_url = "https://conformance-test.local/client-metadata.json";
   const signsIn = process.env.MCP_CONFORMANCE_SCENARIO?.startsWith("auth/");
-  return signsIn ? { client_id, client_secret, client_metadata_url } : undefined;
+  const grant = process.env.MCP_CONFORMANCE_SCENARIO?.includes("client-credentials") ? "client_credentials" : undefined;
+  return signsIn ? { client_id, client_secret, grant, client_metadata_url } : undefined;
 }
 
 /** Signs in until the server is connected and wants no more, and says whether that took any. @param {Mews} mews */

@@ -1,6 +1,7 @@
 //! The health inventory.
 
 use reqwest::Method;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -46,10 +47,13 @@ async fn a_process_that_crashes_or_hangs_shows_although_it_is_restarted() {
     hear(&mut events, "notes", "failing").await;
     row_like(&mews, "notes", json!({ "status": "healthy", "lastErrorCode": "disconnected" })).await;
 
-    tokio::select! {
-        result = client.call("mcp_notes_hang", json!({})) => panic!("it answered {result}"),
-        _ = row_like(&mews, "notes", json!({ "status": "failing", "lastErrorCode": "connection_unanswered" })) => {}
-    }
+    let pid = json_of(&client.call("mcp_notes_process", json!({})).await)["pid"].take();
+    kill_process(Pid::from_raw(pid.as_i64().unwrap() as i32).unwrap(), Signal::STOP).unwrap();
+    row_like(&mews, "notes", json!({ "status": "failing", "lastErrorCode": "connection_unanswered" })).await;
+    assert_like(&mews.servers().await[0], json!({ "status": "disconnected", "errorCode": "connection_unanswered" }));
+    assert!(!mews.cli(&["test", "notes"]).await.status.success());
+    until("the hung process to end", async || !is_running(pid.as_u64().unwrap()).await).await;
+    assert_ne!(json_of(&client.call("mcp_notes_process", json!({})).await)["pid"], pid);
 }
 
 #[tokio::test]

@@ -21,6 +21,7 @@ mod fixture;
 mod frozen;
 mod held_secrets;
 mod hosts;
+mod interop;
 mod masking;
 mod media;
 mod memory;

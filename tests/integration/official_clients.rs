@@ -15,7 +15,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use crate::harness::*;
 
 #[derive(Clone, Copy, Debug)]
-enum Sdk {
+pub enum Sdk {
     TypeScript1,
     TypeScript2,
     Python(&'static str),
@@ -32,11 +32,11 @@ const CLIENTS: [(Sdk, &str); 5] = [
 ];
 
 /// A tool, its arguments, and something that its result says.
-type Call = (String, Value, &'static str);
+pub type Call = (String, Value, &'static str);
 
 impl Sdk {
     /// Connects to `{url, token}` or `{command, args, env}`, and reports `{revision, tools, results}`.
-    async fn visit(self, server: &Value, calls: &[Call], home: &Path) -> Value {
+    pub async fn visit(self, server: &Value, calls: &[Call], home: &Path) -> Value {
         let (node, python) = (third_party("base/bin/node"), third_party("python/bin/python"));
         let (program, script, mode) = match self {
             Self::TypeScript1 => (node, "typescript.mjs", "1"),

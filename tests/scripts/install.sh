@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the named tool sets into .tools/, each only when its recipe has changed.
-# Usage: install.sh base npm hosts python masking postgres nginx curl chromium mcp-proxy catalog sqlite cargo-fuzz cargo-deny
+# Usage: install.sh base npm hosts python masking postgres pgbouncer nginx curl chromium mcp-proxy catalog sqlite cargo-fuzz cargo-deny
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 mkdir -p "$root/.tools"
@@ -52,14 +52,14 @@ python_install() {
   uv pip install --quiet --python "$tools/$1/bin/python" --requirement "$root/$2"
 }
 
-# conda-forge has no Chromium.
-chromium_install() {
+# debian_packages PROGRAM PACKAGE...: for what conda-forge lacks.
+debian_packages() {
   if ((EUID != 0)) || ! command -v apt-get >/dev/null; then
-    echo "The browser tests need \`chromium\` on your PATH. Install it with your system's package manager." >&2
+    echo "The tests need \`$1\` on your PATH. Install it with your system's package manager." >&2
     exit 1
   fi
   apt-get update -qq
-  DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium fonts-dejavu-core
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@"
 }
 
 base=(nodejs=24 python=3.12 uv git shellcheck)
@@ -89,7 +89,8 @@ for set in "$@"; do
     postgres) command -v initdb >/dev/null || conda_packages postgres postgresql=17 ;;
     nginx) command -v nginx >/dev/null || conda_packages nginx nginx=1 ;;
     curl) command -v curl >/dev/null || conda_packages curl curl ;;
-    chromium) command -v chromium >/dev/null || chromium_install ;;
+    chromium) command -v chromium >/dev/null || debian_packages chromium fonts-dejavu-core ;;
+    pgbouncer) PATH=$PATH:/usr/sbin command -v pgbouncer >/dev/null || debian_packages pgbouncer ;;
     mcp-proxy)
       once mcp-proxy 0.6.0 cargo install --quiet --locked --no-default-features --root "$tools/mcp-proxy" mcp-proxy@0.6.0
       ;;

@@ -6,7 +6,7 @@ set -euo pipefail
 tools=$(cd "$(dirname "$0")/../../.tools" && pwd)
 
 export CARGO_HOME=${CARGO_HOME:-$HOME/.cargo} RUSTUP_HOME=${RUSTUP_HOME:-$HOME/.rustup} CARGO_NET_OFFLINE=true
-export PATH="$tools/base/bin:$tools/postgres/bin:$PATH:$tools/nginx/sbin:$tools/curl/bin"
+export PATH="$tools/base/bin:$tools/postgres/bin:$PATH:$tools/nginx/sbin:$tools/curl/bin:/usr/sbin"
 unset "${!XDG_@}" {http,https,all}_proxy {HTTP,HTTPS,ALL}_PROXY
 
 if [[ ${MEWS_TEST_NETWORK:-} ]]; then

@@ -29,6 +29,8 @@ pub const SERVICE: Service = Service {
     balance,
 };
 
+/// As many calls as the host allows.
+const MAX_PAGES: usize = 8;
 const URL: [&str; 2] = ["/results/rawUrl", "/result_url"];
 
 fn generate(asked: &Asked, calls: &mut Calls) -> Result<Vec<Job>, Stop> {
@@ -61,8 +63,17 @@ fn check(handle: &str, calls: &mut Calls) -> Result<Job, Stop> {
 }
 
 fn models(kind: &str, calls: &mut Calls) -> Result<Vec<Model>, Stop> {
-    let filter = json!({"action": "list", "type": if kind == "video" { "video" } else { "image" }, "limit": 60});
-    Ok(Answer::of(calls.call("models_explore", filter)?)?.models(&["/id"])?)
+    let mut filter = json!({"action": "list", "type": if kind == "video" { "video" } else { "image" }, "limit": 60});
+    let mut models = Vec::new();
+    for _ in 0..MAX_PAGES {
+        let page = Answer::of(calls.call("models_explore", filter.clone())?)?;
+        models.extend(page.models(&["/id"])?);
+        match page.text(&["/next_page_token"]).filter(|next| filter["after"] != *next) {
+            Some(next) => filter["after"] = next.into(),
+            None => break,
+        }
+    }
+    Ok(models)
 }
 
 fn balance(calls: &mut Calls) -> Result<Option<f64>, Stop> {

@@ -125,15 +125,6 @@ impl Admin {
             reconciler: gateway.reconciler.clone(),
             editing: Default::default(),
         });
-        let config_file = Arc::new(ConfigFollower {
-            store: store.clone(),
-            clock: clock.clone(),
-            plugins: plugins.clone(),
-            reconciler: gateway.reconciler.clone(),
-            edits: edits.clone(),
-            error: Default::default(),
-            version: Default::default(),
-        });
         let plugin_manager = Arc::new(PluginManager {
             store: store.clone(),
             clock: clock.clone(),
@@ -158,6 +149,16 @@ impl Admin {
             probes: gateway.probes.clone(),
             reconciler: gateway.reconciler.clone(),
             edits: edits.clone(),
+        });
+        let config_file = Arc::new(ConfigFollower {
+            store: store.clone(),
+            clock: clock.clone(),
+            plugins: plugins.clone(),
+            reconciler: gateway.reconciler.clone(),
+            edits: edits.clone(),
+            sign_in_flows: sign_in_flows.clone(),
+            error: Default::default(),
+            version: Default::default(),
         });
         let servers = Arc::new(Servers {
             store: store.clone(),

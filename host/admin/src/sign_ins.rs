@@ -11,12 +11,12 @@ use mews_gateway::{Probes, Reconciler};
 use mews_http::is_loopback;
 use mews_oauth::{
     Authorization, AuthorizationServer, CALLBACK_PATH, CLIENT_DOCUMENT_PATH, Credentials, EVERY_AGENT, Grant, SignIns,
-    Web, decoded, described, encoded, metadata, sign_in_failed,
+    decoded, described, encoded, metadata, sign_in_failed,
 };
 use mews_routing::{Current, Entry, FIRST_CONNECTION, Snapshot};
 use mews_runtime::{Clock, millis, timestamp};
 use mews_store::{PendingSignIn, SignIn, SignInNeed, Store, hash_token};
-use mews_upstream::State;
+use mews_upstream::{ErrorCode, State};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::timeout;
@@ -106,6 +106,9 @@ impl SignInFlows {
         let snapshot = self.snapshot.load_full();
         let credentials = credentials_of(snapshot.entry(id)?)?;
         let (agent, oauth) = (holder(credentials, &snapshot, agent)?, &credentials.web.oauth);
+        if oauth.needs_no_person() {
+            return Err(Error::new(ErrorKind::Invalid, "sign_in_automatic").with("name", &credentials.server));
+        }
         let redirect_uri = oauth.redirect_uri.clone().unwrap_or_else(|| {
             // The operator's login is for that host, and a tunnel has a port of its own. But a client that was
             // registered by hand needs the same address every time.
@@ -227,6 +230,22 @@ impl SignInFlows {
         Ok(deleted)
     }
 
+    /// Ends the sign-ins of those among these names that are no longer a server's or an agent's.
+    pub async fn end_orphaned(&self, servers: &[&String], agents: &[&String]) -> Result<()> {
+        let snapshot = self.snapshot.load_full();
+        let is_orphaned = |row: &SignIn| {
+            servers.contains(&&row.server) && snapshot.entry(&row.server).is_err()
+                || agents.contains(&&row.agent) && snapshot.agent(&row.agent).is_err()
+        };
+        let mut revocations = Vec::new();
+        for row in self.store.sign_ins.sign_ins().await?.into_iter().filter(is_orphaned) {
+            let deleted = self.store.sign_ins.delete_sign_in(&row.server, &row.agent).await?;
+            revocations.extend(deleted.map(|row| revoke(&snapshot, row)));
+        }
+        join_all(revocations).await;
+        self.sign_ins.reload().await
+    }
+
     /// Says how each of these servers is signed in to.
     pub async fn add_sign_ins(&self, snapshot: &Snapshot, servers: &mut [ServerInfo], language: &str) -> Result<()> {
         let needs = self.store.sign_ins.sign_in_needs().await?;
@@ -256,8 +275,11 @@ impl SignInFlows {
         let needs: HashMap<_, _> =
             needs.iter().filter_map(|row| Some((row.agent.as_str(), credentials.need_in(row)?))).collect();
         let is_awaiting = server.status == State::AwaitingSignIn.as_str();
-        // A key in another header is the likelier cause of a 401.
-        let has_asked = (is_awaiting || !needs.is_empty()) && server.auth_type != "bearer";
+        // Otherwise, a key in another header is the likelier cause of a 401.
+        let has_asked = is_awaiting
+            || !needs.is_empty()
+                && server.auth_type != "bearer"
+                && server.error_code.as_deref() != Some(ErrorCode::KeyRefused.as_str());
         if !(has_asked || !grants.is_empty() || server.config.contains_key("oauth")) {
             return Vec::new();
         }
@@ -270,7 +292,8 @@ impl SignInFlows {
                 agent: (agent != EVERY_AGENT).then(|| agent.to_owned()),
                 signed_in: live.is_some(),
                 signed_in_at: live.map(|(grant, _)| timestamp(grant.signed_in_at)),
-                needed: live.is_none() || has_run_out || is_awaiting || !need.scopes.is_empty(),
+                needed: !credentials.web.oauth.needs_no_person()
+                    && (live.is_none() || has_run_out || is_awaiting || !need.scopes.is_empty()),
                 scopes: live.map(|(_, tokens)| tokens.scopes.clone()).unwrap_or_default(),
                 needed_scopes: need.scopes,
                 error: need.failure.map(|cause| sign_in_failed(cause).message(language)),
@@ -283,15 +306,13 @@ impl SignInFlows {
     }
 }
 
-/// Asks the authorization server, also for a server that is switched off or blocked. A failure is only logged.
+/// Asks the authorization server, also for a server that is switched off, blocked or gone. A failure is only logged.
 async fn revoke(snapshot: &Snapshot, deleted: SignIn) {
-    let (Some(grant), Ok(entry)) = (decoded::<Grant>(&deleted.content), snapshot.entry(&deleted.server)) else {
-        return;
-    };
-    let Ok(url) = Url::parse(&grant.url) else { return };
-    let running = credentials_of(entry).ok().map(|credentials| credentials.web.oauth.clone());
-    let oauth = running.or_else(|| entry.declared.config.oauth.clone()).unwrap_or_default();
-    if let Err(failure) = grant.revoke(&Web::new(&url, &oauth)).await {
+    let Some(grant) = decoded::<Grant>(&deleted.content) else { return };
+    let running = snapshot.entry(&deleted.server).and_then(|entry| credentials_of(entry)).ok();
+    let running = running.map(|credentials| credentials.web.clone()).filter(|web| web.server.as_str() == grant.url);
+    let Some(web) = running.or_else(|| grant.web()) else { return };
+    if let Err(failure) = grant.revoke(&web).await {
         tracing::warn!(server = deleted.server, "the token was not revoked: {}", failure.cause);
     }
 }

@@ -70,6 +70,7 @@ async fn start_sign_in(
 /// Where an authorization server sends the browser back to. Leads on to the page of the server.
 #[utoipa::path(get, path = "/api/v1/mcp/oauth/callback", tag = "sign-in", security(()), responses((status = SEE_OTHER)))]
 async fn sign_in_callback(api: App, RawQuery(query): RawQuery) -> Response {
+    let base = api.gateway.snapshot.config().base_path().to_owned();
     // The state is good once, so the work goes on if the browser leaves.
     let finishing =
         tokio::spawn(async move { api.admin.sign_in_flows.finish_sign_in(&query.unwrap_or_default()).await });
@@ -84,7 +85,7 @@ async fn sign_in_callback(api: App, RawQuery(query): RawQuery) -> Response {
         }
         Err(error) => format!("{SERVERS_PAGE}?signInError={}", error.code()),
     };
-    ([(header::CACHE_CONTROL, "no-store")], Redirect::to(&location)).into_response()
+    ([(header::CACHE_CONTROL, "no-store")], Redirect::to(&(base + &location))).into_response()
 }
 
 /// Finishes a sign-in whose browser could not reach Mews.

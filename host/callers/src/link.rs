@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
 
 use mews_upstream::Question;
-use mews_wire::{Message, Notification, Object, Raw, Reply, code, meta, method};
+use mews_wire::{Id, Message, Notification, Object, Raw, Reply, Request, code, meta, method};
 use parking_lot::Mutex;
 
 use crate::traces::Trace;
@@ -23,6 +23,8 @@ pub enum Outgoing {
 #[derive(Default)]
 pub struct Link {
     state: Mutex<State>,
+    /// The id that the client first gave it.
+    pub request: OnceLock<Id>,
     /// Set when the request is traced.
     pub trace: OnceLock<Arc<Trace>>,
 }
@@ -44,7 +46,8 @@ pub enum Due {
 
 impl Link {
     /// Progress goes under the token of the request now being answered, which a retry replaces.
-    pub fn follow(&self, params: &Object) {
+    pub fn follow(&self, Request { id, params, .. }: &Request) {
+        self.request.get_or_init(|| id.clone());
         self.state.lock().progress_token = params.meta(meta::PROGRESS_TOKEN).map(|token| params.raw().share(token));
     }
 

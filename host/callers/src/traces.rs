@@ -9,7 +9,7 @@ use std::time::Duration;
 use http::HeaderMap;
 use mews_contract::{Outcome, UNKNOWN_TOOL};
 use mews_store::CallFacts;
-use mews_wire::{Json, Object, Revision, method};
+use mews_wire::{Id, Json, Object, Reply, Revision, method};
 use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry::trace::{SpanBuilder, SpanKind, Status, TraceContextExt, TracerProvider};
 use opentelemetry::{Context, KeyValue};
@@ -84,12 +84,17 @@ impl Traces {
     }
 
     /// Continues the trace in `_meta`, which is this request's own, or else the one in the headers.
-    pub fn begin(&self, headers: &HeaderMap, revision: Revision, params: &Object) -> Trace {
+    pub fn begin(&self, headers: &HeaderMap, revision: Revision, id: Option<&Id>, params: &Object) -> Trace {
         let in_meta = extracted(|field| params.meta(field).and_then(Json::as_str).map(String::from));
         let in_headers = || extracted(|field| Some(headers.get(field)?.to_str().ok()?.to_owned()));
         let parent = in_meta.or_else(in_headers).unwrap_or_default();
         let version = KeyValue::new("mcp.protocol.version", revision.as_str());
-        let span = SpanBuilder::from_name("request").with_kind(SpanKind::Server).with_attributes([version]);
+        let id = id.map(|id| {
+            KeyValue::new("jsonrpc.request.id", format!("{:.128}", id.json().as_str().unwrap_or(id.as_str().into())))
+        });
+        let span = SpanBuilder::from_name("request")
+            .with_kind(SpanKind::Server)
+            .with_attributes(id.into_iter().chain([version]));
         Trace { context: parent.with_span(span.start_with_context(&self.tracer, &parent)), tracer: self.tracer.clone() }
     }
 
@@ -107,16 +112,33 @@ fn extracted(read: impl Fn(&str) -> Option<String>) -> Option<Context> {
     Some(TraceContextPropagator::new().extract_with_context(&Context::new(), &fields)).filter(Context::has_active_span)
 }
 
+const ERROR_TYPE: &str = "error.type";
+
+fn error_type(reply: &Reply) -> Option<KeyValue> {
+    let kind = reply.error_code().map_or("tool_error".into(), |code| code.to_string());
+    reply.is_failure().then(|| KeyValue::new(ERROR_TYPE, kind))
+}
+
+fn operation(method: &str) -> Option<KeyValue> {
+    (method == method::CALL_TOOL).then(|| KeyValue::new("gen_ai.operation.name", "execute_tool"))
+}
+
 impl Trace {
     pub fn hop(&self, method: &str, server: &str) -> Box<Hop> {
         let attributes =
             [KeyValue::new("mcp.method.name", method.to_owned()), KeyValue::new("mews.server", server.to_owned())];
         let span = SpanBuilder::from_name(format!("{method} {server}")).with_kind(SpanKind::Client);
-        let span =
-            self.context.with_span(span.with_attributes(attributes).start_with_context(&self.tracer, &self.context));
+        let span = self.context.with_span(
+            span.with_attributes(attributes.into_iter().chain(operation(method)))
+                .start_with_context(&self.tracer, &self.context),
+        );
         let mut fields = HashMap::<String, String>::new();
         TraceContextPropagator::new().inject_context(&span, &mut fields);
         Box::new(Hop { span, context: FIELDS.map(|field| (field, fields.remove(field).unwrap_or_default())) })
+    }
+
+    pub fn replied(&self, reply: &Reply) {
+        self.context.span().set_attributes(error_type(reply));
     }
 
     pub fn end(&self, facts: &CallFacts) {
@@ -139,7 +161,9 @@ impl Trace {
             ("mews.approval", facts.approval.as_ref()),
         ];
         span.set_attributes(attributes.into_iter().filter_map(|(key, value)| Some(KeyValue::new(key, value?.clone()))));
+        span.set_attributes(operation(&facts.method));
         if &*facts.outcome == Outcome::Failed.as_str() {
+            span.set_attributes(facts.code.clone().map(|code| KeyValue::new(ERROR_TYPE, code)));
             span.set_status(Status::error(""));
         }
         span.end();
@@ -147,7 +171,8 @@ impl Trace {
 }
 
 impl Hop {
-    pub fn answered(&self) {
+    pub fn answered(&self, reply: &Reply) {
+        self.span.span().set_attributes(error_type(reply));
         self.span.span().end();
     }
 }
@@ -155,6 +180,7 @@ impl Hop {
 impl Drop for Hop {
     fn drop(&mut self) {
         // It has no effect on a span that has ended.
+        self.span.span().set_attribute(KeyValue::new(ERROR_TYPE, "no_reply"));
         self.span.span().set_status(Status::error("no reply"));
     }
 }

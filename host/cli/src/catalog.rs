@@ -1,12 +1,15 @@
 //! `mews catalog` and `mews install`.
 
 use std::io;
+use std::pin::pin;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Subcommand};
 use mews_config::literal;
 use mews_contract::{EntryInfo, InputInfo, ServerInfo};
 use serde_json::json;
+use tokio::time::timeout;
 
 use crate::client::{Client, segment};
 use crate::output::{self, Output, brief, can_ask, indented, one_line, table};
@@ -68,18 +71,35 @@ impl Catalog {
         let answer = match self.command.unwrap_or(Command::List) {
             Command::List => client.get(REGISTRY).await?,
             Command::Search { words, offline } => {
-                client.query(REGISTRY, &json!({"search": words.join(" "), "offline": offline})).await?
+                let query = json!({"search": words.join(" "), "offline": offline});
+                patiently(client.query(REGISTRY, &query)).await?
             }
             Command::Show { id } => {
-                let answer = client.get(&path(&id)).await?;
+                let answer = patiently(client.get(&path(&id))).await?;
                 return out.show(&answer, || Ok(details(&answer.part::<EntryInfo>("server")?)));
             }
         };
-        for warning in answer.part::<Vec<String>>("warnings")? {
-            output::note(format_args!("warning: {}", one_line(&warning)));
+        let (warnings, entries): (Vec<String>, Vec<EntryInfo>) = (answer.part("warnings")?, answer.part("servers")?);
+        for warning in &warnings {
+            output::note(format_args!("warning: {}", one_line(warning)));
         }
-        out.show(&answer, || Ok(listing(&answer.part::<Vec<EntryInfo>>("servers")?)))
+        out.show(&answer, || match entries.is_empty() && !warnings.is_empty() {
+            true => Ok("Nothing was found, but the search is incomplete.".into()),
+            false => Ok(listing(&entries)),
+        })
     }
+}
+
+/// Says now and then that a slow registry is still being waited for.
+async fn patiently<T>(request: impl Future<Output = T>) -> T {
+    let (mut request, began) = (pin!(request), Instant::now());
+    for pause in [3, 7, 10, 10, 10].map(Duration::from_secs) {
+        match timeout(pause, &mut request).await {
+            Ok(answer) => return answer,
+            Err(_) => output::note(format_args!("Waiting for the registry ({} s)…", began.elapsed().as_secs())),
+        }
+    }
+    request.await
 }
 
 fn listing(entries: &[EntryInfo]) -> String {

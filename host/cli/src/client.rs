@@ -142,7 +142,12 @@ impl Client {
     }
 
     pub async fn answer(&self, request: RequestBuilder) -> Result<Answer> {
-        Ok(Answer(self.read(self.send(request).await?).await?))
+        let body = self.read(self.send(request).await?).await?;
+        // A slow call has its status before its outcome.
+        match body.get("jsonrpc").and(body.object("error")) {
+            Some(error) => Err(Refusal::of_call(&error, body).into()),
+            None => Ok(Answer(body)),
+        }
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Response> {
@@ -161,10 +166,10 @@ impl Client {
         let is_call = response.url().path().ends_with("/call");
         let body = self.read(response).await?;
         // The call route answers with a JSON-RPC error.
-        let (message, code) = match body.object("error").filter(|_| is_call) {
-            Some(error) => (text(&error, "message"), error.object("data").and_then(|data| text(&data, "mews/code"))),
-            None => (text(&body, "error"), text(&body, "code")),
-        };
+        if let Some(error) = body.object("error").filter(|_| is_call) {
+            return Err(Refusal::of_call(&error, body).into());
+        }
+        let (message, code) = (text(&body, "error"), text(&body, "code"));
         let message = match message.ok_or_else(|| self.stranger(status))? {
             _ if status == StatusCode::UNAUTHORIZED => format!(
                 "Mews at {url} refused the admin token from {}. It takes the {ADMIN_TOKEN} that it was started with, \
@@ -218,6 +223,11 @@ impl Answer {
 }
 
 impl Refusal {
+    fn of_call(error: &Object, body: Object) -> Self {
+        let code = error.object("data").and_then(|data| text(&data, "mews/code")).unwrap_or_default();
+        Self { code, message: text(error, "message").unwrap_or_default(), body }
+    }
+
     pub fn has_code(error: &anyhow::Error, code: &str) -> bool {
         error.downcast_ref::<Self>().is_some_and(|refusal| refusal.code == code)
     }

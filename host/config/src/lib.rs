@@ -36,12 +36,12 @@ pub use folders::{default_config_file, default_data_folder};
 pub use git::{Checkout, GIT_SCHEMES};
 pub use load::ConfigFile;
 pub use names::{NameError, validate_name};
-pub use oauth::OAuth;
+pub use oauth::{GrantType, OAuth};
 pub use pattern::{MAX_TOOL_ID_LENGTH, ToolName, ToolPattern, glob, is_id_char};
 pub use resolved::{Reach, Remote, ResolvedGrants, ResolvedSandbox, ResolvedServer, Stdio, Wasm};
 pub use schema::json_schema;
 pub use secrets::{HIDDEN, is_secret, is_secret_name, shown as without_secrets};
-pub use server::{Grants, Isolation, Permission, Sandbox, ServerConfig, Start, Timeouts, Transport};
+pub use server::{Grants, Isolation, Permission, Sandbox, ServerConfig, Start, Timeouts, Tls, Transport};
 pub use settings::Shutdown;
 pub use settings::{
     AgentLoop, Approvals, Audit, Config, KeySource, Limits, Memory, PluginConfig, PluginMode, Secrets, Security,

@@ -79,6 +79,7 @@ impl ConfigFile {
         let mut config: Config = root.read()?;
         for (name, server) in &mut config.mcp_servers {
             server.variable_fault = loader.server_faults.remove(name);
+            loader.warnings.extend(server.warnings().iter().map(|warning| format!("the server {name}: {warning}")));
         }
         config.warnings = loader.warnings;
         Ok(Self { config, written: unexpanded.position.map(|_| unexpanded.read()).transpose()? })

@@ -1,5 +1,6 @@
 //! How Mews signs in to a remote server.
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::{Origin, Url};
@@ -38,7 +39,34 @@ pub struct OAuth {
     /// Origins that signing in may reach although they are private or plain http, such as `https://sso.corp.example`.
     #[serde(alias = "trusted_origins", skip_serializing_if = "Vec::is_empty")]
     pub trusted_origins: Vec<String>,
+    /// Added to the address of the sign-in page, or to the token request of `client_credentials`. An empty value
+    /// takes out one that Mews would send, such as `resource` or `prompt`.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub parameters: IndexMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grant: Option<GrantType>,
 }
+
+/// `authorization_code` (the default) has a person sign in. With `client_credentials`, the client's id and secret do.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum GrantType {
+    AuthorizationCode,
+    ClientCredentials,
+}
+
+/// The parameters that make a sign-in safe, or that have keys of their own.
+const OWN_PARAMETERS: [&str; 9] = [
+    "client_id",
+    "client_secret",
+    "code_challenge",
+    "code_challenge_method",
+    "grant_type",
+    "redirect_uri",
+    "response_type",
+    "scope",
+    "state",
+];
 
 impl OAuth {
     /// Checks the keys, with each text passed through `expand`. One that comes out empty is absent.
@@ -52,7 +80,7 @@ impl OAuth {
             let expanded = expand(key.as_deref().unwrap_or_default())?;
             *key = Some(expanded.trim().to_owned()).filter(|text| !text.is_empty());
         }
-        for item in oauth.scopes.iter_mut().chain(&mut oauth.trusted_origins) {
+        for item in oauth.scopes.iter_mut().chain(&mut oauth.trusted_origins).chain(oauth.parameters.values_mut()) {
             *item = expand(item)?;
         }
         oauth.scopes = oauth.scopes.join(" ").split_whitespace().map(String::from).collect();
@@ -72,7 +100,20 @@ impl OAuth {
         if oauth.client_secret.is_some() && oauth.client_id.is_none() {
             return Err(invalid("client_secret", "needs a `client_id`"));
         }
+        if let Some(name) = OWN_PARAMETERS.iter().find(|name| oauth.parameters.contains_key(**name)) {
+            return Err(invalid("parameters", &format!("Mews sets `{name}` itself")));
+        }
+        if oauth.needs_no_person() && (oauth.client_secret.is_none() || oauth.per_agent) {
+            return Err(invalid(
+                "grant",
+                "client_credentials needs a `client_id` and a `client_secret`, and no `per_agent`",
+            ));
+        }
         Ok(oauth)
+    }
+
+    pub fn needs_no_person(&self) -> bool {
+        self.grant == Some(GrantType::ClientCredentials)
     }
 
     pub fn trusts(&self, origin: &Origin) -> bool {

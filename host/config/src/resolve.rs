@@ -9,7 +9,7 @@ use percent_encoding::percent_decode_str;
 
 use crate::{
     Checkout, Interval, Isolation, Reach, Remote, ResolveError, ResolvedGrants, ResolvedSandbox, ResolvedServer,
-    ServerConfig, Stdio, Transport, Variables, Wasm,
+    ServerConfig, Stdio, Tls, Transport, Variables, Wasm,
     error::shown_key,
     pattern::glob,
     secrets::{self, KnownSecrets},
@@ -123,6 +123,7 @@ impl ServerConfig {
             ("headers", Transport::Http, !self.headers.is_empty()),
             ("forward_headers", Transport::Http, !self.forward_headers.is_empty()),
             ("oauth", Transport::Http, self.oauth.is_some()),
+            ("tls", Transport::Http, self.tls.is_some()),
             ("component", Transport::Wasm, self.component.is_some()),
             ("grants", Transport::Wasm, self.grants.is_some()),
         ]
@@ -245,13 +246,30 @@ impl Resolver<'_> {
             }
         }
 
-        let has_key = headers.contains_key(AUTHORIZATION);
-        if has_key && server.oauth.is_some() {
+        let is_authorized = headers.contains_key(AUTHORIZATION);
+        if is_authorized && server.oauth.is_some() {
             return Err(invalid("give either `oauth` or a key that is sent as the Authorization header"));
         }
         let oauth = server.oauth.clone().unwrap_or_default().resolved(|text| self.text(text))?;
         self.secrets.note("client_secret", oauth.client_secret.as_deref().unwrap_or_default());
-        Ok(Remote { url, headers, forward_headers, oauth: (!has_key).then(|| Box::new(oauth)) })
+        let tls = Box::new(self.tls(server.tls.clone().unwrap_or_default())?);
+        let in_header =
+            headers.iter().any(|(name, value)| secrets::is_secret(name.as_str(), value.to_str().unwrap_or_default()));
+        let has_key =
+            is_authorized || server.oauth.is_none() && (in_header || secrets::shown(&written_url) != written_url);
+        Ok(Remote { url, headers, forward_headers, oauth: (!is_authorized).then(|| Box::new(oauth)), has_key, tls })
+    }
+
+    fn tls(&mut self, mut tls: Tls) -> Result<Tls> {
+        for file in [&mut tls.ca, &mut tls.cert, &mut tls.key] {
+            let path = self.text(file.as_deref().unwrap_or_default())?;
+            if path.contains("-----BEGIN") {
+                return Err(invalid("`tls` takes the paths of files, and not what they hold"));
+            }
+            let path = (!path.is_empty()).then(|| self.variables.absolute(path)).transpose()?;
+            *file = path.map(|path| path.to_string_lossy().into_owned());
+        }
+        if tls.key.is_some() && tls.cert.is_none() { Err(invalid("`tls.key` needs a `tls.cert`")) } else { Ok(tls) }
     }
 
     fn header_name(&mut self, key: &str, written: &str) -> Result<HeaderName> {

@@ -10,7 +10,7 @@ use http::{HeaderMap, HeaderName};
 use indexmap::IndexMap;
 use url::Url;
 
-use crate::{Checkout, Isolation, OAuth, Permission, Start, Transport, variables::PROJECT_MARK};
+use crate::{Checkout, Isolation, OAuth, Permission, Start, Tls, Transport, variables::PROJECT_MARK};
 
 /// Two equal values describe the same running server.
 #[derive(Clone, PartialEq)]
@@ -69,6 +69,10 @@ pub struct Remote {
     pub forward_headers: Vec<HeaderName>,
     /// `None` if it has an `Authorization` header, and so never signs in.
     pub oauth: Option<Box<OAuth>>,
+    /// Its URL or a header holds a key, and nothing is said of `oauth`.
+    pub has_key: bool,
+    /// With absolute paths.
+    pub tls: Box<Tls>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -111,9 +115,9 @@ impl ResolvedServer {
     }
 
     /// Where and how it signs in, if it may.
-    pub fn oauth(&self) -> Option<(&Url, &OAuth)> {
+    pub fn oauth(&self) -> Option<(&Remote, &OAuth)> {
         let Reach::Remote(remote) = &self.reach else { return None };
-        Some((&remote.url, remote.oauth.as_deref()?))
+        Some((remote, remote.oauth.as_deref()?))
     }
 
     /// Whether it needs [`Self::with_project`] before it can start.

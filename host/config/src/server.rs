@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Interval, OAuth, ResolveError, secrets};
+use crate::{Interval, OAuth, ResolveError, error::shown_key, secrets};
 
 /// One MCP server: a `command` to run, a `url` to reach or a `component` to load.
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
@@ -57,6 +57,8 @@ pub struct ServerConfig {
     pub forward_headers: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub oauth: Option<OAuth>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tls: Option<Tls>,
     /// The `.wasm` file of a server that runs inside Mews, or the name of a server plugin such as `time`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub component: Option<String>,
@@ -119,6 +121,7 @@ impl Default for ServerConfig {
             headers: IndexMap::new(),
             forward_headers: Vec::new(),
             oauth: None,
+            tls: None,
             component: None,
             grants: None,
             projects: Vec::new(),
@@ -150,6 +153,24 @@ impl ServerConfig {
             Self { command: None, component: Some(_), .. } => Transport::Wasm,
             _ => Transport::Stdio,
         }
+    }
+
+    /// The `env` of a remote server goes nowhere but into `${…}`, which surprises those who put a key there.
+    pub fn warnings(&self) -> Vec<String> {
+        if self.transport().kind() != Transport::Http {
+            return Vec::new();
+        }
+        let uses =
+            serde_json::json!([self.url, self.api_key, self.headers, self.forward_headers, self.oauth, self.tls]);
+        let uses = uses.to_string();
+        let is_used = |name: &str| ["}", ":"].iter().any(|end| uses.contains(&format!("${{{name}{end}")));
+        let warning = |name: &String| {
+            let name = shown_key(name);
+            format!(
+                "`env.{name}` is not sent to a remote server: use it as ${{{name}}} in `headers`, `api_key` or `url`"
+            )
+        };
+        self.env.keys().filter(|name| !is_used(name)).map(warning).collect()
     }
 
     /// The command with no secret in it. Like the other `shown_` forms, it leaves variables unexpanded.
@@ -278,6 +299,21 @@ pub struct Timeouts {
     /// A call in all. Default: 1h.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max: Option<Interval>,
+}
+
+/// PEM files for a remote server that has a private certificate, or asks for a client's.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tls {
+    /// Certificates to trust besides the system's: the server's own, or its authority's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ca: Option<String>,
+    /// The client certificate, followed by any intermediate ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cert: Option<String>,
+    /// Its private key, without a passphrase. Default: the key in the `cert` file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
 }
 
 /// Confines a program to these folders.

@@ -15,8 +15,8 @@ use crate::{AgentConfig, Interval, ServerConfig, ToolPattern, Transport, units};
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    /// The address that people reach Mews at behind a TLS proxy, such as `https://mews.example.com`.
-    #[serde(deserialize_with = "units::web_origin")]
+    /// The address that people reach Mews at behind a proxy, such as `https://mews.example.com` or `https://example.com/mews`.
+    #[serde(deserialize_with = "units::web_base")]
     pub public_url: Option<String>,
     /// The servers behind the gateway, by name.
     pub mcp_servers: IndexMap<String, ServerConfig>,
@@ -142,6 +142,10 @@ pub struct Security {
     #[serde(deserialize_with = "units::networks")]
     #[schemars(with = "Vec<String>")]
     pub bridge_networks: Vec<IpNet>,
+    /// Addresses or networks of the proxies whose `X-Forwarded-For` is believed when logins are counted.
+    #[serde(deserialize_with = "units::networks")]
+    #[schemars(with = "Vec<String>")]
+    pub trusted_proxies: Vec<IpNet>,
     /// Further names by which Mews is reached, such as `mews.example.com`.
     #[serde(deserialize_with = "units::hosts")]
     pub allowed_hosts: Vec<String>,
@@ -156,6 +160,19 @@ impl Security {
     }
 }
 
+impl Config {
+    /// `public_url` without its path.
+    pub fn public_origin(&self) -> Option<&str> {
+        self.public_url.as_ref()?.strip_suffix(self.base_path())
+    }
+
+    /// The path of `public_url`, such as `/mews`. Empty if it has none.
+    pub fn base_path(&self) -> &str {
+        let url = self.public_url.as_deref().unwrap_or_default();
+        url.match_indices('/').nth(2).map_or("", |(start, _)| &url[start..])
+    }
+}
+
 impl Default for Security {
     fn default() -> Self {
         Self {
@@ -163,6 +180,7 @@ impl Default for Security {
             allowed_paths: Vec::new(),
             transports: vec![Transport::Stdio, Transport::Http, Transport::Wasm],
             bridge_networks: Vec::new(),
+            trusted_proxies: Vec::new(),
             allowed_hosts: Vec::new(),
             allowed_origins: Vec::new(),
         }

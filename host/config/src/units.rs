@@ -120,13 +120,14 @@ pub(crate) fn web_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Opti
     (!text.is_empty()).then(|| parse_web_url(&text)).transpose().map_err(D::Error::custom)
 }
 
-/// As a browser writes it in `Origin`.
-pub(crate) fn web_origin<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+/// An origin as a browser writes it, and perhaps a path. It ends in no slash.
+pub(crate) fn web_base<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     let Some(url) = web_url(deserializer)? else { return Ok(None) };
     let origin = url.origin().ascii_serialization();
-    match url.as_str().strip_prefix(&origin) {
-        Some("/") => Ok(Some(origin)),
-        _ => Err(D::Error::custom("must be an address without a path, such as https://mews.example.com")),
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "/-._~".contains(c);
+    match url.as_str().strip_prefix(&origin).filter(|path| path.chars().all(is_plain) && !path.contains("//")) {
+        Some(path) => Ok(Some(format!("{origin}{}", path.trim_end_matches('/')))),
+        None => Err(D::Error::custom("must be an address with at most a plain path, such as https://example.com/mews")),
     }
 }
 

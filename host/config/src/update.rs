@@ -79,12 +79,12 @@ fn patched<T: DeserializeOwned>(mut base: Object, patch: &Object) -> Result<T, I
 
 fn merge(base: &mut Object, patch: &Object, section: &str) -> Result<(), InputError> {
     let identity = |key: &str| match section {
-        "env" | "permissions" => key.to_owned(),
+        "env" | "permissions" | "parameters" => key.to_owned(),
         "headers" => key.to_lowercase(),
         _ if plain_key(key) == "transport" => "type".to_owned(),
         _ => plain_key(key),
     };
-    let holds_names = matches!(section, "env" | "permissions" | "headers");
+    let holds_names = matches!(section, "env" | "permissions" | "headers" | "parameters");
     let mut merged: indexmap::IndexMap<_, _> =
         std::mem::take(base).into_iter().map(|(key, value)| (identity(&key), (key, value))).collect();
     let mut seen = std::collections::HashMap::new();

@@ -27,6 +27,8 @@ pub struct ServerInfo {
     pub status: String,
     pub error: Option<String>,
     pub error_code: Option<String>,
+    /// What it lists in a form that no client takes, and settings that have no effect. In English.
+    pub warnings: Vec<String>,
     /// Why a policy refuses it, such as `memory_store`.
     pub blocked: Option<String>,
     /// `none`, `bearer` or `oauth`.

@@ -41,7 +41,7 @@ impl<'a> Target<'a> {
     pub(crate) fn is_deliberate(self) -> bool {
         match self {
             Self::Tool(_) => true,
-            Self::Content(content) => matches!(content.method, method::GET_PROMPT | method::READ_RESOURCE),
+            Self::Content(content) => content.method == method::GET_PROMPT || method::reads_resource(content.method),
         }
     }
 }

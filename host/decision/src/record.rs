@@ -18,10 +18,12 @@ use crate::stop::{Stop, StopReason};
 pub static CALL_TOOL: LazyLock<Arc<str>> = LazyLock::new(|| method::CALL_TOOL.into());
 
 /// The requests that go on to a server.
-pub const REACH_SERVERS: [&str; 10] = [
+pub const REACH_SERVERS: [&str; 12] = [
     method::CALL_TOOL,
     method::GET_PROMPT,
     method::READ_RESOURCE,
+    method::READ_DIRECTORY,
+    method::GET_SKILL,
     method::SUBSCRIBE,
     method::LISTEN,
     method::COMPLETE,
@@ -118,7 +120,9 @@ impl Auditor {
         if let Some(traces) = &self.traces {
             record.trace = Some(
                 link.trace
-                    .get_or_init(|| Arc::new(traces.begin(&client.headers, client.profile.revision, params)))
+                    .get_or_init(|| {
+                        Arc::new(traces.begin(&client.headers, client.profile.revision, link.request.get(), params))
+                    })
                     .clone(),
             );
         }
@@ -161,6 +165,7 @@ impl Record {
     /// `masked` counts what was masked in the reply.
     pub fn replied(&mut self, reply: &Reply, masked: &Option<Arc<str>>) {
         self.outcome = if reply.is_failure() { Outcome::Failed } else { Outcome::Ran };
+        self.trace.iter().for_each(|trace| trace.replied(reply));
         self.note(|facts| facts.masked.clone_from(masked));
     }
 

@@ -65,11 +65,24 @@ impl http_body::Body for Pieces {
 
 /// An event stream of these framed events.
 pub fn events(events: impl Stream<Item = String> + Send + 'static) -> Response {
-    let kept_alive = stream::unfold(events.boxed(), |mut events| async move {
-        let event = timeout(KEEP_ALIVE, events.next()).await.unwrap_or_else(|_| Some(":\n\n".into()))?;
-        Some((Ok::<_, Infallible>(event), events))
+    kept_alive("text/event-stream", ":\n\n", events)
+}
+
+/// Begins at once, with white space until the JSON is there.
+pub fn late_json(json: impl Future<Output = String> + Send + 'static) -> Response {
+    kept_alive("application/json", "\n", stream::once(json))
+}
+
+fn kept_alive(
+    kind: &'static str,
+    filler: &'static str,
+    pieces: impl Stream<Item = String> + Send + 'static,
+) -> Response {
+    let filled = stream::unfold(pieces.boxed(), move |mut pieces| async move {
+        let piece = timeout(KEEP_ALIVE, pieces.next()).await.unwrap_or_else(|_| Some(filler.into()))?;
+        Some((Ok::<_, Infallible>(piece), pieces))
     });
-    let mut response = typed(StatusCode::OK, "text/event-stream", Body::from_stream(kept_alive));
+    let mut response = typed(StatusCode::OK, kind, Body::from_stream(filled));
     response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache"));
     response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
     response

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use cookie::{Cookie, SameSite};
-use http::{HeaderMap, HeaderName, header};
+use http::{HeaderMap, HeaderName, Uri, header};
 
 pub fn get(headers: &HeaderMap, name: &str) -> Option<String> {
     // Another program on this host may have set one that is not ASCII.
@@ -29,7 +29,7 @@ pub fn session(headers: &HeaderMap) -> Option<String> {
 pub fn set_session(request: &HeaderMap, own_url: &str, token: String, lifetime: Duration) -> [(HeaderName, String); 1] {
     let origin = request.get(header::ORIGIN).map_or(own_url.as_bytes(), |origin| origin.as_bytes());
     let cookie = Cookie::build((session_name(request), token))
-        .path("/")
+        .path(own_url.parse::<Uri>().map_or("/".to_owned(), |url| url.path().to_owned()))
         .http_only(true)
         // Strict would log out whoever returns from a server's sign-in page.
         .same_site(SameSite::Lax)

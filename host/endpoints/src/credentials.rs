@@ -12,7 +12,7 @@ use mews_contract::Result;
 use mews_gateway::Gateway;
 
 use crate::cookies;
-use crate::guard::{is_own_origin, without_port};
+use crate::guard::{address, is_own_origin};
 
 const SESSION_CHECK: Duration = Duration::from_secs(5);
 pub const BRIDGE_SECRET: HeaderName = HeaderName::from_static(mews_wire::headers::BRIDGE_SECRET);
@@ -96,9 +96,7 @@ fn proxied_for(headers: &HeaderMap) -> Vec<Option<IpAddr>> {
         let mut pairs = element.split(';').filter_map(|pair| pair.split_once('='));
         pairs.find(|(key, _)| key.trim().eq_ignore_ascii_case("for")).map_or("", |(_, node)| node)
     });
-    let nodes =
-        forwarded.chain(values("x-forwarded-for")).chain(values("x-real-ip")).map(|node| node.trim().trim_matches('"'));
-    nodes.map(|node| node.parse().or_else(|_| without_port(node).parse()).ok()).collect()
+    forwarded.chain(values("x-forwarded-for")).chain(values("x-real-ip")).map(address).collect()
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
-use http::{Method, Request, StatusCode};
+use http::{Method, Request, StatusCode, Uri};
 use hyper::body::Incoming;
 use mews_contract::{Error, ErrorKind};
 use mews_oauth::{CALLBACK_PATH, CLIENT_DOCUMENT_PATH};
@@ -48,6 +48,18 @@ fn is_change(method: &Method, path: &str) -> bool {
     method != Method::GET && !is_tool_call
 }
 
+/// A proxy may or may not take the path of `public_url` off, and a browser on this machine passes no proxy.
+fn without_base(uri: &Uri, base: &str) -> Option<Uri> {
+    let rest =
+        uri.path().strip_prefix(base).filter(|rest| !base.is_empty() && (rest.is_empty() || rest.starts_with('/')))?;
+    let path = uri.path();
+    if is_open(path) || path.starts_with("/api/v1/") || mcp::endpoint(path).is_some() || mews_ui::is_page(path) {
+        return None;
+    }
+    let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+    format!("/{}{query}", rest.trim_start_matches('/')).parse().ok()
+}
+
 pub struct Front {
     api: Arc<Api>,
     router: Router,
@@ -58,7 +70,10 @@ impl Front {
         Self { router, api }
     }
 
-    pub async fn handle(&self, request: Request<Incoming>, peer: IpAddr) -> Response {
+    pub async fn handle(&self, mut request: Request<Incoming>, peer: IpAddr) -> Response {
+        if let Some(inner) = without_base(request.uri(), self.api.gateway.snapshot.load().config.base_path()) {
+            *request.uri_mut() = inner;
+        }
         // Before the credential: a page that has rebound a name must learn nothing, not even whether one is right.
         let cross_origin = match guard::check(request.headers(), &self.api.gateway.snapshot.config()) {
             Ok(cross_origin) => cross_origin,
@@ -85,7 +100,10 @@ impl Front {
         let (gateway, headers) = (&self.api.gateway, request.headers());
         let unauthenticated = |code| Language::of(headers).refuse(&Error::new(ErrorKind::Unauthenticated, code));
         match audience(request.uri().path()) {
-            Audience::Anyone => _ = request.extensions_mut().insert(peer),
+            Audience::Anyone => {
+                let source = guard::source(headers, peer, &gateway.snapshot.config());
+                request.extensions_mut().insert(source);
+            }
             Audience::Agents => match credentials::agent(gateway, headers, peer).await {
                 // The hot path has no use for the router.
                 Ok(Some(identity)) if mcp::endpoint(request.uri().path()).is_some() => {
@@ -107,7 +125,9 @@ impl Front {
                         let _ = Box::pin(gateway.replicas.catch_up()).await;
                         request.extensions_mut().insert(operator);
                     }
-                    Ok(None) if pages::owns(&request) => return pages::to_login(&request),
+                    Ok(None) if pages::owns(&request) => {
+                        return pages::to_login(&request, gateway.snapshot.config().base_path());
+                    }
                     Ok(None) => return unauthenticated("operator_required"),
                     Err(error) => return Language::of(headers).refuse(&error),
                 }
@@ -131,6 +151,23 @@ impl Front {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_base_path_comes_off_once() {
+        for (base, uri, expected) in [
+            ("/gw", "/gw", Some("/")),
+            ("/gw", "/gw/mcp?a=b", Some("/mcp?a=b")),
+            ("/gw", "/gwen", None),
+            ("/gw", "/mcp", None),
+            ("/mcp", "/mcp/mcp", Some("/mcp")),
+            ("/mcp", "/mcp/servers/a", None),
+            ("/api", "/api/v1/status", None),
+            ("", "/nothing", None),
+        ] {
+            let inner = without_base(&uri.parse().unwrap(), base).map(|inner| inner.to_string());
+            assert_eq!(inner.as_deref(), expected, "{base} {uri}");
+        }
+    }
 
     #[test]
     fn what_is_named_call_is_still_changed() {

@@ -28,12 +28,12 @@ pub fn is_own_origin(origin: &HeaderValue, headers: &HeaderMap, config: &Config)
     let origin = origin.to_str().unwrap_or_default();
     let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
     // A proxy may have put its own idea of the host in `Host`.
-    config.public_url.as_ref().is_some_and(|url| url.eq_ignore_ascii_case(origin))
+    config.public_origin().is_some_and(|url| url.eq_ignore_ascii_case(origin))
         || origin.split_once("://").is_some_and(|(_, authority)| authority.eq_ignore_ascii_case(host))
 }
 
 /// `host:port` or `[v6]:port` without the port and the brackets.
-pub fn without_port(authority: &str) -> &str {
+fn without_port(authority: &str) -> &str {
     match authority.strip_prefix('[') {
         Some(bracketed) => bracketed.split_once(']').map_or(authority, |(address, _)| address),
         None => authority
@@ -43,9 +43,28 @@ pub fn without_port(authority: &str) -> &str {
     }
 }
 
+/// The nearest sender that is not a trusted proxy. Anyone may write the start of `X-Forwarded-For`.
+pub fn source(headers: &HeaderMap, peer: IpAddr, config: &Config) -> IpAddr {
+    let lines = headers.get_all("x-forwarded-for").iter().map(|line| line.to_str().unwrap_or_default());
+    let mut senders = lines.flat_map(|line| line.split(',')).rev().map_while(address);
+    let mut source = peer;
+    while config.security.trusted_proxies.iter().any(|proxies| proxies.contains(&source.to_canonical()))
+        && let Some(sender) = senders.next()
+    {
+        source = sender;
+    }
+    source
+}
+
+/// As a proxy writes it, perhaps with a port.
+pub fn address(node: &str) -> Option<IpAddr> {
+    let node = node.trim().trim_matches('"');
+    node.parse().or_else(|_| without_port(node).parse()).ok()
+}
+
 /// DNS rebinding needs a name, so any address is safe.
 fn is_own_host(host: &str, config: &Config) -> bool {
-    let public = || Some(without_port(config.public_url.as_ref()?.split_once("://")?.1));
+    let public = || Some(without_port(config.public_origin()?.split_once("://")?.1));
     let name = without_port(host);
     name.parse::<IpAddr>().is_ok()
         || name.eq_ignore_ascii_case("localhost")
@@ -78,10 +97,26 @@ mod tests {
     use super::*;
 
     #[test]
+    fn only_a_trusted_proxy_is_believed() {
+        let security =
+            mews_config::Security { trusted_proxies: vec!["10.0.0.0/8".parse().unwrap()], ..Default::default() };
+        let config = Config { security, ..Config::default() };
+        for (peer, forwarded, expected) in [
+            ("192.0.2.1", "192.0.2.2", "192.0.2.1"),
+            ("10.0.0.1", "192.0.2.3, 192.0.2.2", "192.0.2.2"),
+            ("::ffff:10.0.0.1", "192.0.2.3, [2001:db8::1]:80, 10.0.0.2", "2001:db8::1"),
+            ("10.0.0.1", "192.0.2.3, unknown", "10.0.0.1"),
+        ] {
+            let headers = [("x-forwarded-for".parse().unwrap(), forwarded.parse().unwrap())].into_iter().collect();
+            assert_eq!(source(&headers, peer.parse().unwrap(), &config).to_string(), expected);
+        }
+    }
+
+    #[test]
     fn only_own_hosts_and_origins_pass() {
         let (allowed_hosts, allowed_origins) = (vec!["mews.example".into()], vec!["https://app.example/".into()]);
         let security = mews_config::Security { allowed_hosts, allowed_origins, ..Default::default() };
-        let config = Config { security, public_url: Some("https://public.example".into()), ..Config::default() };
+        let config = Config { security, public_url: Some("https://public.example/gw".into()), ..Config::default() };
         for (host, origin, expected) in [
             ("127.0.0.1:7411", None, Ok(false)),
             ("[::1]:7411", Some("http://[::1]:7411"), Ok(false)),

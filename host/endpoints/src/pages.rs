@@ -45,14 +45,14 @@ pub fn owns<B>(request: &Request<B>) -> bool {
     !is_routed && (is_open(path) || mews_ui::is_page(path) || request.method() == Method::GET && wants_page())
 }
 
-pub fn to_login<B>(request: &Request<B>) -> Response {
+pub fn to_login<B>(request: &Request<B>, base: &str) -> Response {
     let here = request.uri().path_and_query().map_or(HOME, |here| here.as_str());
-    Redirect::to(&format!("/login?next={}", utf8_percent_encode(here, NON_ALPHANUMERIC))).into_response()
+    Redirect::to(&format!("{base}/login?next={}", utf8_percent_encode(here, NON_ALPHANUMERIC))).into_response()
 }
 
 pub async fn serve(api: &Api, router: &Router, request: Request<Incoming>) -> Response {
     let response = match request.uri().path() {
-        "/" => Redirect::to(HOME).into_response(),
+        "/" => Redirect::to(&format!("{}{HOME}", api.gateway.snapshot.config().base_path())).into_response(),
         path if path.starts_with(ASSETS) => asset(&path[ASSETS.len()..], request.headers()),
         _ => page(api, router, request).await,
     };
@@ -89,6 +89,7 @@ async fn page(api: &Api, router: &Router, request: Request<Incoming>) -> Respons
     let visit = Visit {
         path: head.uri.path().to_owned(),
         query: Query::<Vec<(String, String)>>::try_from_uri(&head.uri).map(|query| query.0).unwrap_or_default(),
+        base: api.gateway.snapshot.config().base_path().to_owned(),
         language,
         theme: chosen("mews_theme", &["light", "dark"]),
         posted,

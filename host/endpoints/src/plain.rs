@@ -1,6 +1,7 @@
 //! Listing and calling tools over plain HTTP: for outside clients, for the bridge, and for an operator's try.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Extension;
 use axum::extract::{Path, Query, Request, State};
@@ -13,6 +14,7 @@ use mews_gateway::Gateway;
 use mews_wire::{Id, Object, Reply, Rules, code, headers, method};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
+use tokio::time::timeout;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -20,6 +22,9 @@ use utoipa_axum::routes;
 use crate::error::{self, Result};
 use crate::relay::Relay;
 use crate::{Api, body};
+
+/// After this long an answer begins, for the sake of proxies. It is as late as they allow, since it fixes the status.
+const QUIET: Duration = Duration::from_secs(25);
 
 pub fn router() -> OpenApiRouter<Arc<Api>> {
     OpenApiRouter::new()
@@ -129,7 +134,17 @@ async fn ask(
     envelope: Option<Option<Id>>,
 ) -> Response {
     let request = mews_wire::Request { id: Id::from(0), method: method.to_owned(), params };
-    let reply = gateway.mcp.answer(client, request).reply().await;
+    let mut answering = gateway.mcp.answer(client, request);
+    let Ok(reply) = timeout(QUIET, answering.reply()).await else {
+        return body::late_json(async move {
+            let whole = axum::body::to_bytes(respond(answering.reply().await, envelope).into_body(), usize::MAX);
+            String::from_utf8_lossy(&whole.await.unwrap_or_default()).into_owned()
+        });
+    };
+    respond(reply, envelope)
+}
+
+fn respond(reply: Option<Reply>, envelope: Option<Option<Id>>) -> Response {
     let reply = reply.unwrap_or_else(|| Reply::error(code::INTERNAL_ERROR, "the call was cancelled"));
     let own_code = reply.payload().get("data").and_then(|data| data.get("mews/code")?.as_str());
     let (status, reply) = match (&reply, reply.error_code()) {

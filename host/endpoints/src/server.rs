@@ -21,7 +21,6 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use mews_contract::{Error, ErrorKind};
 use mews_gateway::LostRows;
-use mews_http::GroupedStream;
 use tokio::net::TcpListener;
 
 use crate::Api;
@@ -75,7 +74,7 @@ async fn run(api: Arc<Api>, router: Router, listener: TcpListener, stop: BoxFutu
             // It fails only for a peer that has already left.
             let _ = stream.set_nodelay(true);
             let activity = seat.activity.clone();
-            let stream = Impatient::new(GroupedStream::new(stream), seat.all.clone(), activity.clone());
+            let stream = Impatient::new(stream, seat.all.clone(), activity.clone());
             let connection = Arc::new(Connection { api: api.clone(), front: front.clone(), peer: peer.ip(), seat });
             let service = service_fn(move |request| Box::pin(connection.clone().answer(request)));
             let task = tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(stream), service)));

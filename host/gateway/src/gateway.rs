@@ -222,7 +222,6 @@ impl Gateway {
             clock: clock.clone(),
             snapshot: snapshot.clone(),
             events: events.clone(),
-            failed: Default::default(),
             changed: Default::default(),
         });
         let launcher = Arc::new(Launcher {

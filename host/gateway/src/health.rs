@@ -2,25 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use foldhash::HashMap;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use jiff::Timestamp;
-use mews_contract::{Error, ErrorKind, LANGUAGES, Result};
+use mews_contract::{Error, LANGUAGES, Result};
 use mews_replicas::Events;
 use mews_routing::{Current, Entry, EntryStatus};
 use mews_runtime::{Clock, timestamp};
 use mews_store::{Connection, Store};
 use mews_upstream::State;
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::Notify;
-use tokio::time::{sleep, timeout};
-
-const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+use tokio::time::sleep;
 
 /// As it is stored.
 #[derive(Serialize, Deserialize)]
@@ -38,8 +34,6 @@ pub struct Probes {
     pub(crate) clock: Clock,
     pub(crate) snapshot: Arc<Current>,
     pub(crate) events: Events,
-    /// The servers that seem to be connected and failed their last probe, by name.
-    pub(crate) failed: Mutex<HashMap<Arc<str>, Error>>,
     pub(crate) changed: Notify,
 }
 
@@ -47,8 +41,6 @@ impl Probes {
     pub fn server_changed(&self, server: &str) {
         self.snapshot.mark_stale();
         self.events.send_local("server", serde_json::json!({"name": server}));
-        // The server's own status is newer than any probe.
-        self.failed.lock().remove(server);
         self.changed.notify_one();
         if self.snapshot.load().source(server).is_some_and(|source| source.varies) {
             self.snapshot.announce();
@@ -64,11 +56,8 @@ impl Probes {
         let status = server.upstream.status();
         let error = status.error.map(|error| server.error(&error));
         match status.state {
-            State::Connected => match error.or_else(|| self.failed.lock().get(&server.name).cloned()) {
-                None => ("healthy", None),
-                error => ("failing", error),
-            },
-            State::Disconnected | State::Error => ("failing", error),
+            State::Connected if error.is_none() => ("healthy", None),
+            State::Connected | State::Disconnected | State::Error => ("failing", error),
             state => (state.as_str(), error),
         }
     }
@@ -79,13 +68,6 @@ impl Probes {
         // One that was changed or removed meanwhile failed for that reason.
         probes.retain(|(entry, _)| snapshot.entries.iter().any(|current| Arc::ptr_eq(current, entry)));
         probes.retain(|(entry, _)| !matches!(entry.status, EntryStatus::Disabled));
-        for (entry, error) in &probes {
-            let (mut failed, name) = (self.failed.lock(), &entry.declared.name);
-            match error {
-                Some(error) => failed.insert(name.clone(), error.clone()),
-                None => failed.remove(name),
-            };
-        }
         self.changed.notify_one();
         self.keep_checks(&probes).await
     }
@@ -136,7 +118,6 @@ impl Probes {
         loop {
             sleep(self.snapshot.config().connections.interval).await;
             let entries = self.snapshot.load().entries.clone();
-            self.failed.lock().retain(|name, _| entries.iter().any(|entry| entry.declared.name == *name));
             let probes: FuturesUnordered<_> = entries.into_iter().map(|entry| self.probe_quietly(entry)).collect();
             let mut ended = probes.ready_chunks(256);
             while let Some(probes) = ended.next().await {
@@ -147,13 +128,10 @@ impl Probes {
 
     async fn probe_quietly(&self, entry: Arc<Entry>) -> Option<(Arc<Entry>, Option<Error>)> {
         let server = entry.server()?;
-        let error = match timeout(PROBE_TIMEOUT, server.upstream.ping()).await {
-            Ok(Some(answer)) => answer.err().map(|error| server.error(&error)),
+        let error = match server.upstream.ping().await {
+            Some(answer) => answer.err().map(|error| server.error(&error)),
             // Its supervisor is the one that keeps trying.
-            Ok(None) => Some(self.health(&entry).1?),
-            Err(_) => Some(
-                Error::new(ErrorKind::Unavailable, "connection_unanswered").with("seconds", PROBE_TIMEOUT.as_secs()),
-            ),
+            None => Some(self.health(&entry).1?),
         };
         Some((entry, error))
     }

@@ -14,7 +14,7 @@ use mews_routing::{Declared, EntryStatus, Server, facts};
 use mews_runtime::Clock;
 use mews_secrets::{Secrets, Tokens};
 use mews_store::{Digest, Discovery, Store};
-use mews_upstream::{Challenge, Credential, Host, Listing, Owner, Shared, Upstream};
+use mews_upstream::{Challenge, Credential, Host, Listing, Owner, Remedy, Shared, Upstream};
 use mews_wire::{Notification, Object, Reply};
 
 use crate::health::Probes;
@@ -197,7 +197,7 @@ impl Host for ServerHost {
         self.credentials.as_ref()?.credential(owner)
     }
 
-    fn challenged<'a>(&'a self, owner: &'a Owner, challenge: Challenge<'a>) -> BoxFuture<'a, Option<String>> {
+    fn challenged<'a>(&'a self, owner: &'a Owner, challenge: Challenge<'a>) -> BoxFuture<'a, Option<Remedy>> {
         Box::pin(async move { self.credentials.as_ref()?.challenged(owner, challenge, || self.changed()).await })
     }
 

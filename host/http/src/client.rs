@@ -5,6 +5,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use http::HeaderValue;
+use mews_config::Tls;
 use percent_encoding::percent_decode_str;
 use reqwest::redirect::Policy;
 use reqwest::{Body, Request, Response};
@@ -12,7 +13,8 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use crate::addresses::{OutOfReach, Reach};
-use crate::dial::{CONNECT_TIMEOUT, proxy_for, tls};
+use crate::dial::{CONNECT_TIMEOUT, proxy_for};
+use crate::tls;
 
 pub const USER_AGENT: &str = concat!("mews/", env!("CARGO_PKG_VERSION"));
 const MAX_IDLE_PER_HOST: usize = 4;
@@ -43,6 +45,7 @@ impl From<reqwest::Error> for Error {
 pub struct Client {
     /// `None` for addresses that an operator gave. Only their redirects are followed.
     reach: Option<Reach>,
+    tls: Tls,
     /// Without a proxy, and with one.
     pools: [OnceCell<reqwest::Client>; 2],
 }
@@ -50,12 +53,20 @@ pub struct Client {
 impl Client {
     /// For addresses that an operator gave.
     pub const fn trusting() -> Self {
-        Self { reach: None, pools: [OnceCell::const_new(), OnceCell::const_new()] }
+        Self {
+            reach: None,
+            tls: Tls { ca: None, cert: None, key: None },
+            pools: [OnceCell::const_new(), OnceCell::const_new()],
+        }
     }
 
     /// For addresses that others name. It follows no redirect, so that the caller judges each hop.
     pub fn within(reach: Reach) -> Self {
         Self { reach: Some(reach), ..Self::trusting() }
+    }
+
+    pub fn with_tls(self, tls: Tls) -> Self {
+        Self { tls, ..self }
     }
 
     /// Returns once the response's headers have come.
@@ -97,9 +108,9 @@ impl Client {
     }
 
     async fn pool(&self, is_proxied: bool) -> Result<reqwest::Client, Error> {
-        let tls = tls().await.map_err(|error| Error::Failed(error.to_string()))?;
+        let tls = tls::config(&self.tls).await.map_err(Error::Failed)?;
         let builder = reqwest::Client::builder()
-            .tls_backend_preconfigured(rustls::ClientConfig::clone(tls))
+            .tls_backend_preconfigured(rustls::ClientConfig::clone(&tls))
             .user_agent(USER_AGENT)
             .connect_timeout(CONNECT_TIMEOUT)
             .pool_max_idle_per_host(MAX_IDLE_PER_HOST)
@@ -123,10 +134,15 @@ fn take_credential(url: &mut Url) -> Option<HeaderValue> {
 fn causes<'a>(
     error: &'a (dyn std::error::Error + 'static),
 ) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
-    std::iter::successors(Some(error), |error| error.source())
+    // An I/O error's source skips the error that it wraps.
+    std::iter::successors(Some(error), |error| match error.downcast_ref::<std::io::Error>() {
+        Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
+        None => error.source(),
+    })
 }
 
 /// The innermost cause, which is the one that says something: "Connection refused".
 pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    causes(error).last().unwrap_or(error).to_string()
+    let in_tls = causes(error).find_map(|cause| cause.downcast_ref()).map(tls::in_words);
+    in_tls.unwrap_or_else(|| causes(error).last().unwrap_or(error).to_string())
 }

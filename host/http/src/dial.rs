@@ -1,23 +1,21 @@
-//! Opens connections: TCP, TLS with the platform's roots, and the proxy that the environment names.
+//! Opens connections: TCP, TLS, and the proxy that the environment names.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use http::uri::Scheme;
 use http::{HeaderValue, Uri};
-use hyper_rustls::{ConfigBuilderExt, HttpsConnector};
+use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::client::legacy::connect::proxy::Tunnel;
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
-use hyper_util::rt::TokioIo;
-use rustls::ClientConfig;
-use tokio::sync::OnceCell;
+use mews_config::Tls;
 use tower::ServiceExt;
 use url::Url;
 
 use crate::addresses::is_loopback;
 use crate::client::root_cause;
-use crate::grouped::GroupedStream;
+use crate::tls::config;
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -28,24 +26,30 @@ pub trait Stream: hyper::rt::Read + hyper::rt::Write + Send + Unpin {}
 impl<T: hyper::rt::Read + hyper::rt::Write + Send + Unpin> Stream for T {}
 
 /// The way to one origin.
+#[derive(Clone)]
 pub struct Route {
     origin: Uri,
     proxy: Option<Intercept>,
+    tls: Tls,
 }
 
 impl Route {
     /// `None` if the URL's host cannot be used.
-    pub fn new(url: &Url) -> Option<Self> {
+    pub fn new(url: &Url, tls: &Tls) -> Option<Self> {
         let origin: Uri = url.origin().ascii_serialization().parse().ok()?;
-        Some(Self { origin, proxy: proxy_for(url) })
+        Some(Self { origin, proxy: proxy_for(url), tls: tls.clone() })
     }
 
-    /// `Some` if requests go to a proxy in the open, with its credential if it has one. They must then name the whole URL.
+    /// `Some` if requests go to a proxy in the open, with its credential if it has one.
     pub fn open_proxy(&self) -> Option<Option<&HeaderValue>> {
-        self.proxy.as_ref().filter(|_| !is_https(&self.origin)).map(Intercept::basic_auth)
+        self.proxy.as_ref().filter(|proxy| !is_https(&self.origin) && !is_socks(proxy)).map(Intercept::basic_auth)
     }
 
-    pub async fn dial(&self) -> Result<Box<dyn Stream>, String> {
+    pub(crate) fn is_https(&self) -> bool {
+        is_https(&self.origin)
+    }
+
+    pub(crate) async fn dial(&self) -> Result<Box<dyn Stream>, String> {
         let cause = match tokio::time::timeout(CONNECT_TIMEOUT, self.connect()).await {
             Ok(Ok(stream)) => return Ok(stream),
             Ok(Err(error)) => root_cause(&*error),
@@ -63,13 +67,27 @@ impl Route {
         tcp.set_keepalive(Some(Duration::from_secs(30)));
 
         let first_hop = self.proxy.as_ref().map_or(&self.origin, Intercept::uri).clone();
+        if let Some(proxy) = self.proxy.as_ref().filter(|proxy| is_socks(proxy)) {
+            let address =
+                format!("http://{}:{}", first_hop.host().unwrap_or_default(), first_hop.port_u16().unwrap_or(1080));
+            let mut socks = SocksV5::new(address.parse()?, tcp).local_dns(first_hop.scheme_str() == Some("socks5"));
+            if let Some((user, password)) = proxy.raw_auth() {
+                socks = socks.with_auth(user.into(), password.into());
+            }
+            return Ok(match is_https(&self.origin) {
+                true => Box::new(
+                    HttpsConnector::from((socks, config(&self.tls).await?)).oneshot(self.origin.clone()).await?,
+                ),
+                false => Box::new(socks.oneshot(self.origin.clone()).await?),
+            });
+        }
         if !matches!(first_hop.scheme_str(), Some("http" | "https")) {
-            return Err("only HTTP and HTTPS proxies are supported".into());
+            return Err("only HTTP, HTTPS and SOCKS5 proxies are supported".into());
         }
         if !is_https(&first_hop) && !is_https(&self.origin) {
-            return Ok(Box::new(TokioIo::new(GroupedStream::new(tcp.oneshot(first_hop).await?.into_inner()))));
+            return Ok(Box::new(tcp.oneshot(first_hop).await?));
         }
-        let tls = tls().await?;
+        let tls = config(&self.tls).await?;
         let direct = HttpsConnector::from((tcp, tls.clone()));
         match self.proxy.as_ref().filter(|_| is_https(&self.origin)) {
             None => Ok(Box::new(direct.oneshot(first_hop).await?)),
@@ -78,7 +96,7 @@ impl Route {
                 if let Some(credential) = proxy.basic_auth() {
                     tunnel = tunnel.with_auth(credential.clone());
                 }
-                Ok(Box::new(HttpsConnector::from((tunnel, tls.clone())).oneshot(self.origin.clone()).await?))
+                Ok(Box::new(HttpsConnector::from((tunnel, tls)).oneshot(self.origin.clone()).await?))
             }
         }
     }
@@ -90,26 +108,8 @@ pub fn proxy_for(url: &Url) -> Option<Intercept> {
     PROXIES.intercept(&url.origin().ascii_serialization().parse().ok()?).filter(|_| !is_loopback(url))
 }
 
-/// Chooses the cryptography of every TLS client in the process. Call it before building one.
-pub fn install_tls() {
-    // It fails only when that has been done.
-    let _ = provider().install_default();
-}
-
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but is the provider that builds everywhere")]
-fn provider() -> rustls::crypto::CryptoProvider {
-    rustls::crypto::ring::default_provider()
-}
-
-/// Made once, since reading the system's certificates takes a while.
-pub async fn tls() -> Result<&'static Arc<ClientConfig>, BoxError> {
-    static TLS: OnceCell<Arc<ClientConfig>> = OnceCell::const_new();
-    TLS.get_or_try_init(async || tokio::task::spawn_blocking(load_tls).await?).await
-}
-
-fn load_tls() -> Result<Arc<ClientConfig>, BoxError> {
-    let builder = ClientConfig::builder_with_provider(Arc::new(provider()));
-    Ok(Arc::new(builder.with_safe_default_protocol_versions()?.try_with_platform_verifier()?.with_no_client_auth()))
+fn is_socks(proxy: &Intercept) -> bool {
+    matches!(proxy.uri().scheme_str(), Some("socks5" | "socks5h"))
 }
 
 fn is_https(uri: &Uri) -> bool {

@@ -3,9 +3,11 @@
 mod addresses;
 mod client;
 mod dial;
-mod grouped;
+mod pool;
+mod tls;
 
 pub use addresses::{OutOfReach, Reach, is_loopback, is_public};
 pub use client::{Client, Error, USER_AGENT, root_cause};
-pub use dial::{Route, Stream, install_tls};
-pub use grouped::GroupedStream;
+pub use dial::Route;
+pub use pool::{Pool, pool};
+pub use tls::install_tls;

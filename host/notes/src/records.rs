@@ -41,6 +41,13 @@ struct Reader {
 pub(crate) fn read(text: &str) -> Entries {
     let mut reader = Reader::default();
     let mut lines = text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()).peekable();
+    let mut skipped_lines = 0;
+    while let Some((index, _)) =
+        lines.next_if(|(_, line)| ["#", "//"].iter().any(|mark| line.trim_start().starts_with(mark)))
+    {
+        reader.entries.push(Err(Skipped::bad_line(index + 1, 1)));
+        skipped_lines = index + 1;
+    }
     let Some(&(_, first)) = lines.peek() else { return vec![Err(Skipped::empty())] };
     if parse(first).is_ok() {
         for (index, line) in lines {
@@ -51,7 +58,9 @@ pub(crate) fn read(text: &str) -> Entries {
             }
         }
     } else {
-        for value in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
+        // With empty lines for the comments, so that an error names the right one.
+        let text = "\n".repeat(skipped_lines) + text.splitn(skipped_lines + 1, '\n').last().unwrap_or_default();
+        for value in serde_json::Deserializer::from_str(&text).into_iter::<&RawValue>() {
             match value {
                 Ok(value) => reader.add(value, &Position::default(), 0),
                 Err(error) => reader.entries.push(Err(Skipped::bad_rest(&error))),

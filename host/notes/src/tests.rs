@@ -80,6 +80,7 @@ fn records() {
     let scroll = r#"{"result":{"points":[{"id":7,"payload":{"document":"Text","metadata":{"title":"T","n":1.10}},"vector":{"v":[0.1]}},
         {"id":8,"payload":null}],"next_page_offset":null},"status":"ok","time":0.001}"#;
     check("q.json", scroll, &["T|Text\n\nn: 1.10", "!record 2 holds no text"]);
+    check("c.jsonl", "# my notes\n{\"text\":\"One\"}", &["One|One", "!line 1: not valid JSON at column 1"]);
     check(
         "r.jsonl",
         "{\"Text\":\"One\\ntwo\"}\n\n{\"text\":\n{\"city\":\"Pécs\"}",

@@ -118,6 +118,7 @@ impl Client {
         let secret = if is_configured { web.oauth.client_secret.as_deref() } else { self.secret.as_deref() };
         let mut request = Request::post(endpoint).header(CONTENT_TYPE, "application/x-www-form-urlencoded");
         let mut form = [fields, secrets].concat();
+        form.retain(|(_, value)| !value.is_empty());
         match (self.proof, secret) {
             (Proof::ClientSecretBasic, Some(secret)) => {
                 let parts = [&self.id, secret].map(|part| form_urlencoded::byte_serialize(part.as_bytes()).collect());

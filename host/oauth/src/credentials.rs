@@ -27,6 +27,8 @@ pub struct Credentials {
     held: RwLock<BTreeMap<String, Arc<Held>>>,
     /// Each agent's last access token but one, which may still be valid, or be in a reply that is on its way.
     retired: Mutex<BTreeMap<String, String>>,
+    /// Held by whoever signs in with the client's own secret.
+    pub(crate) signing_in: tokio::sync::Mutex<()>,
 }
 
 /// One version of a sign-in that has tokens.
@@ -42,8 +44,8 @@ pub struct Held {
 
 impl Credentials {
     pub(crate) fn new(sign_ins: Arc<SignIns>, server: Arc<str>, web: Web) -> Self {
-        let (upstream, secrets, held, retired) = Default::default();
-        Self { sign_ins, upstream, server, web, secrets, held, retired }
+        let (upstream, secrets, held, retired, signing_in) = Default::default();
+        Self { sign_ins, upstream, server, web, secrets, held, retired, signing_in }
     }
 
     /// The sign-ins among `rows` that are for this server as it is now configured.
@@ -51,7 +53,17 @@ impl Credentials {
         let is_own =
             |row: &&SignIn| *row.server == *self.server && (row.agent != EVERY_AGENT) == self.web.oauth.per_agent;
         let grants = rows.iter().filter(is_own).filter_map(|row| Some((row, decoded::<Grant>(&row.content)?)));
-        grants.filter(|(_, grant)| grant.url == self.web.server.as_str())
+        let oauth = &self.web.oauth;
+        let is_as_configured = move |grant: &Grant| match oauth.needs_no_person() {
+            // Nobody has to be asked for a new one.
+            true => {
+                grant.needs_no_person
+                    && oauth.client_id.as_ref() == Some(&grant.client.id)
+                    && oauth.scopes.iter().all(|scope| grant.asked_scopes.contains(scope))
+            }
+            false => !grant.needs_no_person,
+        };
+        grants.filter(move |(_, grant)| grant.url == self.web.server.as_str() && is_as_configured(grant))
     }
 
     /// Takes over what the database holds.

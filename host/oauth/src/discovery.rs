@@ -1,7 +1,6 @@
 //! From a server's 401 to the page where a person signs in.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use mews_contract::{Error, ErrorKind, Result};
@@ -15,6 +14,8 @@ use url::Url;
 
 use crate::client::{Client, Proof};
 use crate::grant::Grant;
+use crate::issuer;
+use crate::providers::Provider;
 use crate::web::{Web, with_causes};
 
 /// A server may name any number of authorization servers, and each is tried.
@@ -26,7 +27,7 @@ pub fn sign_in_failed(cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Unavailable, "sign_in_failed").with("cause", format_args!("{cause:.1000}"))
 }
 
-fn undiscovered(error: AuthError) -> Error {
+pub(crate) fn undiscovered(error: AuthError) -> Error {
     sign_in_failed(with_causes(&error))
 }
 
@@ -52,7 +53,9 @@ impl Authorization {
     pub fn check_issuer(&self, given: Option<&str>) -> Result<(), String> {
         let issuer = &self.grant.issuer;
         match given {
-            Some(given) if given != issuer => Err(format!("the response names another issuer than {issuer}")),
+            Some(given) if !issuer::answers_as(issuer, given) => {
+                Err(format!("the response names another issuer than {issuer}"))
+            }
             None if self.expects_issuer => Err(format!("the response lacks the `iss` that {issuer} promises")),
             _ => Ok(()),
         }
@@ -62,21 +65,22 @@ impl Authorization {
 impl<'a> AuthorizationServer<'a> {
     /// `challenge` is the server's `WWW-Authenticate`.
     pub async fn discover(web: &'a Web, challenge: Option<&str>) -> Result<Self> {
-        let manager = AuthorizationManager::new_with_oauth_http_client(web.server.clone(), Arc::new(web.clone()));
-        let mut manager = manager.await.map_err(undiscovered)?;
-        if let Some(issuer) = &web.oauth.issuer {
-            manager.set_expected_issuer(issuer).map_err(undiscovered)?;
+        let found = tokio::time::timeout(TIMEOUT, issuer::find(web, challenge)).await;
+        let (mut manager, mut metadata) =
+            found.map_err(|_| sign_in_failed(format_args!("no authorization server was found in {TIMEOUT:?}")))??;
+        let issuer = metadata.issuer.clone().unwrap_or_default();
+        if web.oauth.needs_no_person() {
+            (metadata.code_challenge_methods_supported, metadata.response_types_supported) = (None, None);
         }
-        let found = tokio::time::timeout(TIMEOUT, manager.resolve_metadata_from_challenge(challenge)).await;
-        let found =
-            found.map_err(|_| sign_in_failed(format_args!("no authorization server was found in {TIMEOUT:?}")))?;
-        let metadata = found.map_err(undiscovered)?.metadata;
-        // Where nothing is published, rmcp guesses endpoints and names no issuer.
-        let issuer = metadata.issuer.clone();
-        let issuer = issuer
-            .ok_or_else(|| sign_in_failed("the server names no authorization server; it may want an `api_key`"))?;
-        if !metadata.code_challenge_methods_supported.iter().flatten().any(|method| method == "S256") {
-            return Err(sign_in_failed(format_args!("{issuer} does not offer PKCE with S256")));
+        match &metadata.code_challenge_methods_supported {
+            Some(methods) if methods.iter().any(|method| method == "S256") => {}
+            // Entra and Cognito have it and do not say so. Whoever registered a client has chosen the provider.
+            None if web.oauth.client_id.is_some() => {}
+            _ => {
+                return Err(sign_in_failed(format_args!(
+                    "{issuer} does not offer PKCE with S256; if it only omits to say so, set `oauth.client_id`"
+                )));
+            }
         }
         for endpoint in [&metadata.authorization_endpoint, &metadata.token_endpoint] {
             web.check(endpoint).await.map_err(sign_in_failed)?;
@@ -96,7 +100,8 @@ impl<'a> AuthorizationServer<'a> {
             configured => configured.clone(),
         };
         let mut scopes: BTreeSet<_> = first.into_iter().chain(more).collect();
-        if !scopes.is_empty() && self.metadata.scopes_supported.iter().flatten().any(|scope| scope == OFFLINE) {
+        let is_offered = self.metadata.scopes_supported.iter().flatten().any(|scope| scope == OFFLINE);
+        if !scopes.is_empty() && is_offered && !self.web.oauth.needs_no_person() {
             scopes.insert(OFFLINE.to_owned());
         }
         scopes.into_iter().collect()
@@ -164,6 +169,16 @@ impl<'a> AuthorizationServer<'a> {
             // OpenID Connect ignores that scope otherwise.
             page.query_pairs_mut().append_pair("prompt", "consent");
         }
+        let configured = self.web.oauth.parameters.iter().map(|(name, value)| (&**name, &**value));
+        for (name, value) in
+            Provider::of(&self.metadata.authorization_endpoint).parameters().iter().copied().chain(configured)
+        {
+            let others: Vec<_> = page.query_pairs().into_owned().filter(|(other, _)| other != name).collect();
+            page.query_pairs_mut()
+                .clear()
+                .extend_pairs(others)
+                .extend_pairs((!value.is_empty()).then_some((name, value)));
+        }
 
         // The last, since the endpoint may bring a query of its own.
         let parameter =
@@ -182,6 +197,9 @@ impl<'a> AuthorizationServer<'a> {
             client,
             asked_scopes: scopes,
             tokens: None,
+            needs_no_person: self.web.oauth.needs_no_person(),
+            trusted_origins: self.web.oauth.trusted_origins.clone(),
+            tls: self.web.tls.clone(),
         };
         let expects_issuer = self.field("authorization_response_iss_parameter_supported") == true;
         Ok((page, state, Authorization { grant, verifier: kept.pkce_verifier, expects_issuer }))

@@ -1,8 +1,10 @@
 //! A sign-in as it is stored: the tokens, and all that it takes to refresh them without asking the server again.
 
 use http::HeaderValue;
+use mews_config::{OAuth, Tls};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use url::Url;
 
 use crate::client::{Client, Failure, text};
 use crate::web::Web;
@@ -22,12 +24,19 @@ pub struct Grant {
     pub issuer: String,
     pub token_endpoint: String,
     pub revocation_endpoint: Option<String>,
-    /// Exactly as the server wrote it: some refuse the slash that a URL parser adds.
+    /// Exactly as the server wrote it: some refuse the slash that a URL parser adds. Empty if none is sent.
     pub resource: String,
     pub client: Client,
     pub asked_scopes: Vec<String>,
     /// `None` until the code is redeemed, and once the refresh token is refused.
     pub tokens: Option<Tokens>,
+    #[serde(default)]
+    pub needs_no_person: bool,
+    /// With `tls`, what it takes to revoke the tokens once the server is no longer configured.
+    #[serde(default)]
+    pub trusted_origins: Vec<String>,
+    #[serde(default)]
+    pub tls: Tls,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,7 +54,10 @@ impl Tokens {
     /// What an answer leaves out stays as it was.
     fn read(answer: &Value, refresh: Option<&str>, scopes: &[String], now: i64) -> Result<Self, String> {
         let lifetime = answer["expires_in"].as_f64().or_else(|| answer["expires_in"].as_str()?.parse().ok());
-        let granted = text(answer, "scope").map(|scope| scope.split_whitespace().map(String::from).collect());
+        let granted = text(answer, "scope").map(|scope| {
+            // GitHub and Slack put commas between them.
+            scope.split([' ', ',']).filter(|scope| !scope.is_empty()).map(String::from).collect()
+        });
         let tokens = Self {
             access: text(answer, "access_token").ok_or("the authorization server gave no `access_token`")?,
             refresh: text(answer, "refresh_token").or(refresh.map(String::from)),
@@ -92,7 +104,24 @@ impl Grant {
         Ok(Tokens::read(&answer, None, &self.asked_scopes, now)?)
     }
 
+    pub async fn by_own_secret(&self, web: &Web, now: i64) -> Result<Tokens, Failure> {
+        let scope = self.asked_scopes.join(" ");
+        let mut fields = vec![("grant_type", "client_credentials"), ("scope", &scope), ("resource", &self.resource)];
+        fields.extend(
+            web.oauth
+                .parameters
+                .iter()
+                .map(|(name, value)| (&**name, &**value))
+                .filter(|(name, _)| *name != "resource"),
+        );
+        let answer = self.client.post(web, &self.token_endpoint, &fields, &[]).await?;
+        Ok(Tokens::read(&answer, None, &self.asked_scopes, now)?)
+    }
+
     pub async fn refresh(&self, web: &Web, token: &str, scopes: &[String], now: i64) -> Result<Tokens, Failure> {
+        if self.needs_no_person {
+            return self.by_own_secret(web, now).await;
+        }
         let fields = [("grant_type", "refresh_token"), ("resource", &self.resource)];
         let answer = self.client.post(web, &self.token_endpoint, &fields, &[("refresh_token", token)]).await?;
         Ok(Tokens::read(&answer, Some(token), scopes, now)?)
@@ -100,7 +129,15 @@ impl Grant {
 
     /// Whether a refusal with this OAuth `error` means that no refresh will ever work. A configured client can be mended.
     pub fn is_ended_by(&self, error: &str) -> bool {
-        error == "invalid_grant" || error == "invalid_client" && self.client.registered_until.is_some()
+        // The last two are GitHub's and Slack's words for the first.
+        matches!(error, "invalid_grant" | "bad_refresh_token" | "invalid_refresh_token")
+            || error == "invalid_client" && self.client.registered_until.is_some()
+    }
+
+    /// The web as it was at the sign-in.
+    pub fn web(&self) -> Option<Web> {
+        let oauth = OAuth { trusted_origins: self.trusted_origins.clone(), ..OAuth::default() };
+        Some(Web::new(&Url::parse(&self.url).ok()?, &oauth, &self.tls))
     }
 
     /// Asks the authorization server to revoke the tokens (RFC 7009), if it offers that.

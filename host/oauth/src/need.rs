@@ -2,7 +2,7 @@
 
 use mews_contract::Result;
 use mews_store::SignInNeed;
-use mews_upstream::{Challenge, Owner};
+use mews_upstream::{Challenge, Owner, Remedy};
 use rmcp::transport::auth::WWWAuthenticateParams;
 use serde::{Deserialize, Serialize};
 
@@ -47,8 +47,8 @@ impl Credentials {
         Ok(is_news)
     }
 
-    /// Notes what the server wants. Returns advice, if a sign-in would help.
-    pub async fn challenged(&self, owner: &Owner, challenge: Challenge<'_>, on_news: impl FnOnce()) -> Option<String> {
+    /// Notes what the server wants. `None` if no sign-in would help.
+    pub async fn challenged(&self, owner: &Owner, challenge: Challenge<'_>, on_news: impl FnOnce()) -> Option<Remedy> {
         let agent = self.agent_of(owner);
         let (Challenge::Unauthorized(header) | Challenge::Forbidden(header)) = challenge;
         let header = Some(header).filter(|header| (1..=MAX_CHALLENGE_BYTES).contains(&header.len()));
@@ -56,6 +56,9 @@ impl Credentials {
             Challenge::Unauthorized(_) => Vec::new(),
             Challenge::Forbidden(_) => Some(self.never_asked(agent, header?)).filter(|scopes| !scopes.is_empty())?,
         };
+        if self.web.oauth.needs_no_person() {
+            return Some(Box::pin(self.sign_in_alone(header, lacking)).await);
+        }
         let note = |need: &mut Need| {
             need.challenge = header.map(String::from);
             for scope in &lacking {
@@ -74,10 +77,10 @@ impl Credentials {
             EVERY_AGENT => format!("mews login {}", self.server),
             agent => format!("mews login {} --agent {agent}", self.server),
         };
-        Some(match lacking.is_empty() {
+        Some(Remedy::SignIn(match lacking.is_empty() {
             true => format!("`{command}` signs in"),
             false => format!("the sign-in lacks the scopes `{:.300}`, which `{command}` asks for", lacking.join(" ")),
-        })
+        }))
     }
 
     /// The scopes that a 403 wants and a new sign-in might bring. Asking for the same again would never end.

@@ -39,7 +39,8 @@ impl Setback {
 impl Held {
     pub fn wants_refresh(&self, was_refused: bool, now: i64) -> bool {
         let is_futile = || self.tokens.futile_refreshes >= FUTILE_REFRESHES && self.is_new(now);
-        self.tokens.refresh.is_some() && (self.tokens.is_due(now) || was_refused && !is_futile())
+        (self.tokens.refresh.is_some() || self.grant.needs_no_person)
+            && (self.tokens.is_due(now) || was_refused && !is_futile())
     }
 
     fn is_new(&self, now: i64) -> bool {

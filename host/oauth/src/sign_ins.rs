@@ -43,8 +43,9 @@ impl SignIns {
 
     /// `None` for a server that never signs in.
     pub fn credentials(self: &Arc<Self>, name: &Arc<str>, server: &ResolvedServer) -> Option<Arc<Credentials>> {
-        let (url, oauth) = server.oauth()?;
-        let credentials = Arc::new(Credentials::new(self.clone(), name.clone(), Web::new(url, oauth)));
+        let (remote, oauth) = server.oauth()?;
+        let credentials =
+            Arc::new(Credentials::new(self.clone(), name.clone(), Web::new(&remote.url, oauth, &remote.tls)));
         let mut known = self.known.lock();
         credentials.follow(&known.rows);
         known.servers.retain(|server| server.strong_count() > 0);

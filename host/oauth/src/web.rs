@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use http::{Request, Response};
-use mews_config::OAuth;
+use mews_config::{OAuth, Tls};
 use mews_http::{Client, Error, Reach, is_loopback};
 use rmcp::transport::auth::{OAuthHttpClient, OAuthHttpClientFuture, OAuthHttpRequest};
 use url::Url;
@@ -17,6 +17,7 @@ pub struct Web {
     /// Without its query, which may hold a key.
     pub server: Url,
     pub oauth: OAuth,
+    pub tls: Tls,
 }
 
 fn distrust(url: &Url, fault: &str) -> String {
@@ -31,11 +32,11 @@ pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
 }
 
 impl Web {
-    pub fn new(server: &Url, oauth: &OAuth) -> Self {
+    pub fn new(server: &Url, oauth: &OAuth, tls: &Tls) -> Self {
         let mut server = server.clone();
         server.set_query(None);
         server.set_fragment(None);
-        Self { server, oauth: oauth.clone() }
+        Self { server, oauth: oauth.clone(), tls: tls.clone() }
     }
 
     fn reach(&self, url: &Url) -> Result<Reach, String> {
@@ -65,7 +66,10 @@ impl Web {
     /// Follows no redirect.
     pub async fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Vec<u8>>, String> {
         let url = parsed(&request.uri().to_string())?;
-        Client::within(self.reach(&url)?).fetch(request, MAX_BODY, TIMEOUT).await.map_err(|error| match error {
+        let reach = self.reach(&url)?;
+        // A client certificate is not shown wherever a server points.
+        let tls = if reach == Reach::Public { Tls::default() } else { self.tls.clone() };
+        Client::within(reach).with_tls(tls).fetch(request, MAX_BODY, TIMEOUT).await.map_err(|error| match error {
             Error::OutOfReach(_) => distrust(&url, "has no public address"),
             other => format!("{} cannot be reached: {other}", url.origin().ascii_serialization()),
         })
@@ -114,7 +118,7 @@ mod tests {
             ("http://10.0.0.5/mcp", "http://10.0.0.5/token", Ok(Reach::Anywhere)),
             ("http://10.0.0.5/mcp", "http://127.0.0.1/token", Err("not https")),
         ] {
-            let reach = Web::new(&server.parse().unwrap(), &oauth).reach(&url.parse().unwrap());
+            let reach = Web::new(&server.parse().unwrap(), &oauth, &Tls::default()).reach(&url.parse().unwrap());
             match expected {
                 Ok(expected) => assert_eq!(reach, Ok(expected), "{url}"),
                 Err(fault) => assert!(reach.is_err_and(|message| message.contains(fault)), "{url}"),
@@ -129,7 +133,7 @@ mod tests {
         let url = format!("{origin}:{}/", listener.local_addr().unwrap().port());
         let oauth =
             OAuth { trusted_origins: is_trusted.then(|| url.clone()).into_iter().collect(), ..OAuth::default() };
-        let web = Web::new(&"https://mcp.example/mcp".parse().unwrap(), &oauth);
+        let web = Web::new(&"https://mcp.example/mcp".parse().unwrap(), &oauth, &Tls::default());
         let mut was_reached = false;
         let serve = async {
             let (mut stream, _) = listener.accept().await.unwrap();

@@ -51,7 +51,7 @@ pub fn modern_result(result: &Object, method: &str) -> Object {
         // What Mews answers depends on the caller's credential.
         ("cacheScope", Some(r#""private""#)),
     ];
-    let is_cacheable = matches!(method, method::DISCOVER | method::READ_RESOURCE) || method.ends_with("/list");
+    let is_cacheable = method == method::DISCOVER || method::reads_resource(method) || method.ends_with("/list");
     result.patched(&patches[..if is_cacheable { 4 } else { 2 }])
 }
 

@@ -10,6 +10,7 @@ use mews_wire::headers::Param;
 use mews_wire::{Json, Object, Revision, Rules, quote};
 
 use crate::server::{Server, without_secrets};
+use crate::shapes::{self, Mended};
 use crate::{facts, names};
 
 pub const RETURN_DIRECTLY: &str = "syntheticbrew.ai/return-directly";
@@ -17,6 +18,7 @@ pub const RETURN_DIRECTLY: &str = "syntheticbrew.ai/return-directly";
 const MAX_DEFINITION_DEPTH: usize = 256;
 /// PostgreSQL refuses a key of about 2,700 bytes, and no snapshot is made while a pin cannot be stored.
 const MAX_PIN_NAME_BYTES: usize = 1024;
+const MAX_WARNINGS: usize = 10;
 
 /// Their results are always masked, whoever serves them.
 const MEMORY_TOOLS: [&str; 6] =
@@ -32,6 +34,9 @@ pub struct Offer {
     pub prompts: Vec<Object>,
     pub resources: Vec<Object>,
     pub templates: Vec<Object>,
+    pub skills: Vec<Object>,
+    /// What is left out of these, and why.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -57,31 +62,57 @@ pub struct Tool {
 
 impl Offer {
     pub async fn new(server: Arc<Server>, listing: Arc<Listing>, variant: String, plugins: &PluginSet) -> Self {
-        let cleaned =
-            |items: &[Object]| items.iter().map(|item| server.secrets.remove_from(item.clone())).collect::<Vec<_>>();
-        let (mut tools, mut seen) = (Vec::new(), foldhash::HashSet::default());
-        for definition in cleaned(&listing.tools) {
-            if let Err(error) =
-                Json::parse_with(definition.as_str(), Rules { max_depth: MAX_DEFINITION_DEPTH, ..Rules::ANY })
-            {
-                tracing::warn!("a tool of the server `{}` is left out: {error}", server.name);
-                continue;
+        let mut warnings = Vec::new();
+        let mut mended = |kind: &str, items: &[Object], mend: &dyn Fn(&Object) -> Mended| {
+            let mut kept = Vec::new();
+            for listed in items.iter().map(|item| server.secrets.remove_from(item.clone())) {
+                let name = listed.string("name").or(listed.string("uri")).unwrap_or_default();
+                match mend(&listed) {
+                    Ok(item) => {
+                        if item.get("outputSchema").is_none() && listed.object("outputSchema").is_some() {
+                            warnings.push(format!(
+                                "the `outputSchema` of `{name:.100}` is left out: clients cannot use it"
+                            ));
+                        }
+                        kept.push((item, listed));
+                    }
+                    Err(fault) => warnings.push(format!("the {kind} `{name:.100}` is left out: {fault}")),
+                }
             }
+            kept
+        };
+        let definitions = mended("tool", &listing.tools, &|tool| {
+            let rules = Rules { max_depth: MAX_DEFINITION_DEPTH, ..Rules::ANY };
+            Json::parse_with(tool.as_str(), rules).map_err(|_| "it is nested too deeply")?;
+            shapes::tool(tool, listing.era())
+        });
+        let [prompts, resources, templates, skills] = [
+            mended("prompt", &listing.prompts, &shapes::prompt),
+            mended("resource", &listing.resources, &|resource| shapes::resource(resource, "uri")),
+            mended("template", &listing.templates, &|template| shapes::resource(template, "uriTemplate")),
+            mended("skill", &listing.skills, &shapes::skill),
+        ]
+        .map(|kept| kept.into_iter().map(|(item, _)| item).collect());
+        if warnings.len() > MAX_WARNINGS {
+            let more = warnings.drain(MAX_WARNINGS..).count();
+            warnings.push(format!("{more} more are left out"));
+        }
+
+        let (mut tools, mut seen) = (Vec::new(), foldhash::HashSet::default());
+        for (definition, listed) in definitions {
             let Some(name) = definition.string("name").map(Arc::<str>::from).filter(|name| seen.insert(name.clone()))
             else {
                 continue;
             };
             let id: Arc<str> = names::id(&server.name, &name, server.resolved.prefix).into();
-            let tool = Tool::new(id, name, definition);
+            let tool = Tool::mended(id, name, definition, &listed);
             let screened = plugins.screen_tool(&tool.facts, &server.facts).await;
             let flagged = facts::concluded(screened, &format!("the tool `{}`", tool.id));
             let flagged = flagged.map(|refusal| without_secrets(refusal, &server.secrets));
             tools.push(Arc::new(Tool { flagged, ..tool }));
         }
-        let (prompts, resources, templates) =
-            (cleaned(&listing.prompts), cleaned(&listing.resources), cleaned(&listing.templates));
         let capabilities = server.secrets.remove_from(listing.capabilities.clone());
-        Self { server, listing, variant, capabilities, tools, prompts, resources, templates }
+        Self { server, listing, variant, capabilities, tools, prompts, resources, templates, skills, warnings }
     }
 
     pub fn capability(&self, path: &[&str]) -> Option<Json<'_>> {
@@ -124,10 +155,15 @@ impl Offer {
 
 impl Tool {
     pub fn new(id: Arc<str>, name: Arc<str>, definition: Object) -> Self {
+        Self::mended(id, name, definition.clone(), &definition)
+    }
+
+    /// What was accepted is the definition as it is `listed`, however Mews mends that.
+    fn mended(id: Arc<str>, name: Arc<str>, definition: Object, listed: &Object) -> Self {
         let is_true = |key, inner| definition.get(key).and_then(|value| value.get(inner)?.as_bool()) == Some(true);
         Self {
             quoted_name: quote(&name),
-            digest: digest(definition.json().canonical().as_bytes()),
+            digest: digest(listed.json().canonical().as_bytes()),
             facts: Arc::new(facts::tool_facts(&id, &name, &definition)),
             flagged: None,
             read_only: is_true("annotations", "readOnlyHint"),

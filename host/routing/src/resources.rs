@@ -17,13 +17,17 @@ use crate::edit::edit_strings;
 use crate::offer::Offer;
 
 pub const LINK_NOTICE: &str = "link";
+const MAX_SKILL_DEPTH: usize = 32;
 const ALIAS_MARK: &str = "via-mews.";
 
 /// Where a server may name a resource in a definition, a result or a notification.
-const URIS: [&[&str]; 9] = [
+const URIS: [&[&str]; 12] = [
     &["uri"],
     &["uriTemplate"],
     &["contents", "uri"],
+    &["resources", "uri"],
+    &["skill", "uri"],
+    &["skill", "resources", "uri"],
     &["content", "uri"],
     &["content", "resource", "uri"],
     &["messages", "content", "uri"],
@@ -65,6 +69,8 @@ pub struct Resources {
     offers: Vec<Arc<Offer>>,
     listed: HashMap<Box<str>, usize>,
     templates: Vec<(Box<str>, usize)>,
+    /// By directory. A skill's files name each other by relative paths, so they all lead to one server.
+    skills: HashMap<Box<str>, usize>,
 }
 
 impl Resources {
@@ -74,6 +80,9 @@ impl Resources {
         for (index, offer) in offers.iter().enumerate() {
             let templates = offer.templates.iter().filter_map(|template| template.string("uriTemplate"));
             resources.templates.extend(templates.map(|template| (template.into(), index)));
+            for uri in offer.skills.iter().filter_map(|skill| skill.string("uri")) {
+                resources.skills.entry(uri.strip_suffix("/SKILL.md").unwrap_or(&uri).into()).or_insert(index);
+            }
             let listed = offer.resources.iter().filter_map(|resource| resource.string("uri"));
             let apps = offer.tools.iter().filter_map(|tool| tool.app());
             for uri in listed.chain(apps) {
@@ -86,7 +95,10 @@ impl Resources {
     fn declared(&self, uri: &str) -> Option<&Arc<Offer>> {
         let same = || self.templates.iter().find(|(template, _)| **template == *uri);
         let matching = || self.templates.iter().find(|(template, _)| matches_template(template, uri));
-        let index = self.listed.get(uri).or_else(|| same().or_else(matching).map(|(_, index)| index))?;
+        let directories = uri.match_indices('/').map(|(end, _)| &uri[..end]).take(MAX_SKILL_DEPTH).chain([uri]);
+        let in_skills = directories.filter_map(|directory| self.skills.get(directory));
+        let index =
+            in_skills.chain(self.listed.get(uri)).min().or_else(|| same().or_else(matching).map(|(_, index)| index))?;
         Some(&self.offers[*index])
     }
 
@@ -106,7 +118,11 @@ impl Resources {
         }
         let linked = || self.named(&links.source(caller, uri)?);
         let uses_scheme = |index: &usize| {
-            let known = self.listed.iter().chain(self.templates.iter().map(|(template, index)| (template, index)));
+            let known = self
+                .listed
+                .iter()
+                .chain(&self.skills)
+                .chain(self.templates.iter().map(|(template, index)| (template, index)));
             known.filter(|(_, owner)| *owner == index).any(|(known, _)| known.starts_with(scheme))
         };
         // A URI that nobody declared goes only where nothing else could be meant.

@@ -9,13 +9,13 @@ use mews_callers::TurnScope;
 use mews_config::{Permission, Transport};
 use mews_tools::search::Index;
 use mews_wire::protocol::TASKS_EXTENSION;
-use mews_wire::{Era, Json, Object, Patch, method, quote};
+use mews_wire::{Era, Json, Kind, Object, Patch, method, quote};
 
 use crate::agent::Agent;
 use crate::built_in::{self, Family};
 use crate::content::{Content, ContentKind, ContentRules};
 use crate::offer::Offer;
-use crate::resources::Resources;
+use crate::resources::{Resources, unaliased};
 use crate::route::{Access, Basis, Provider, Route};
 use crate::server::Server;
 use crate::visibility::{Location, ServerNames};
@@ -53,7 +53,7 @@ pub struct View {
     /// Most tools are not listed, but found with `search_tool`.
     searches: bool,
     searchable: OnceLock<(Index, Vec<Object>)>,
-    rendered: [[OnceLock<Object>; 2]; 4],
+    rendered: [[OnceLock<Object>; 2]; 5],
     digests: OnceLock<[u64; 4]>,
 }
 
@@ -71,21 +71,24 @@ pub enum List {
     Prompts,
     Resources,
     Templates,
+    Skills,
 }
 
 impl List {
-    const ALL: [Self; 4] = [Self::Tools, Self::Prompts, Self::Resources, Self::Templates];
+    /// Those whose changes are announced.
+    const ANNOUNCED: [Self; 4] = [Self::Tools, Self::Prompts, Self::Resources, Self::Templates];
 
     pub fn of_method(method: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|list| list.method_and_key().0 == method)
+        Self::ANNOUNCED.into_iter().chain([Self::Skills]).find(|list| list.method_and_key().0 == method)
     }
 
-    fn method_and_key(self) -> (&'static str, &'static str) {
+    pub fn method_and_key(self) -> (&'static str, &'static str) {
         match self {
             Self::Tools => (method::LIST_TOOLS, "tools"),
             Self::Prompts => (method::LIST_PROMPTS, "prompts"),
             Self::Resources => (method::LIST_RESOURCES, "resources"),
             Self::Templates => (method::LIST_TEMPLATES, "resourceTemplates"),
+            Self::Skills => (method::LIST_SKILLS, "skills"),
         }
     }
 }
@@ -204,12 +207,24 @@ impl View {
         Content { method, kind, server, variant, id: id.into(), name: name.into(), permission }
     }
 
-    /// Those of a server's resources or templates that are in scope.
+    /// Those of a server's resources, templates or skills that are in scope.
     pub fn allowed<'a>(&'a self, offer: &'a Offer, items: &'a [Object]) -> impl Iterator<Item = &'a Object> {
         items.iter().filter(|item| {
             let uri = item.string("uri").or_else(|| item.string("uriTemplate")).unwrap_or_default();
             self.rules.resource(&offer.server, &uri) != Permission::Never
         })
+    }
+
+    /// A server's directory, with its URIs as the caller sees them, without the entries that are out of scope.
+    pub fn directory(&self, server: &Server, result: &Object) -> Object {
+        let is_allowed = |entry: &Object| {
+            let uri = entry.string("uri").unwrap_or_default();
+            let own = unaliased(&uri).map_or(uri.to_string(), |(_, own)| own);
+            self.rules.resource(server, &own) != Permission::Never
+        };
+        let entries: Vec<_> =
+            result.objects("resources").filter(is_allowed).map(|entry| entry.as_str().to_owned()).collect();
+        result.patched(&[("resources", Some(&format!("[{}]", entries.join(","))))])
     }
 
     /// The whole result of a list method.
@@ -223,10 +238,10 @@ impl View {
         })
     }
 
-    /// One for each [`List`], which differs when the list does.
+    /// One for each announced [`List`], which differs when the list does.
     pub fn digests(&self) -> [u64; 4] {
         let digest = |list| BuildHasherDefault::<DefaultHasher>::new().hash_one(self.list(list, Era::Legacy).as_str());
-        *self.digests.get_or_init(|| List::ALL.map(digest))
+        *self.digests.get_or_init(|| List::ANNOUNCED.map(digest))
     }
 
     /// The definitions of the tools that the caller may use and `wanted` picks, under the names that it calls them.
@@ -270,6 +285,7 @@ impl View {
             List::Prompts => self.prompts.iter().map(|(name, prompt)| renamed(&prompt.definition, name)).collect(),
             List::Resources => of_offers(|offer| &offer.resources),
             List::Templates => of_offers(|offer| &offer.templates),
+            List::Skills => of_offers(|offer| &offer.skills),
         }
     }
 
@@ -279,6 +295,8 @@ impl View {
         let merged = |key: &str| {
             let declared = self.offers.iter().flat_map(|offer| {
                 let members = offer.capability(&[key]).into_iter().flat_map(Json::members);
+                // A client refuses all of Mews for one that is not an object.
+                let members = members.filter(|(_, value)| value.kind() == Kind::Object);
                 members.filter(|(name, _)| name != TASKS_EXTENSION || era == Era::Modern && offer.listing.era() == era)
             });
             let declared: Vec<_> = declared.collect();

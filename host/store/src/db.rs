@@ -241,9 +241,12 @@ async fn connect_postgres(url: &str) -> Result<Engine> {
     if !matches!(url.split_once("://"), Some(("postgres" | "postgresql", _))) {
         return Err(Error::DatabaseUrl);
     }
-    let options = crate::postgres_tls::options(url)?.disable_statement_logging();
+    // PgBouncer refuses that parameter, and Mews stores no floats.
+    let options = crate::postgres_tls::options(url)?.disable_statement_logging().extra_float_digits(None);
     // A pool would retry, and then report a timeout instead of the cause.
-    within(CONNECTION_WAIT, options.connect()).await?.close().await?;
+    let (options, mut first) = within(CONNECTION_WAIT, crate::postgres_tls::connect(options)).await?;
+    within(CONNECTION_WAIT, crate::pooler::require_sessions(&mut first, &options)).await?;
+    first.close().await?;
     // The pool's own pings have no deadline, and silent connections would keep their places in it.
     let pool = pool_options::<Postgres>(10)
         .test_before_acquire(false)

@@ -127,7 +127,7 @@ impl ApprovalStore {
     }
 
     /// Takes note of the tokens that the config file gives its agents. An agent whose token is not the one last noted
-    /// loses what [`Self::set_agent_token`] takes away.
+    /// loses what [`crate::Store::set_agent_token`] takes away.
     pub async fn note_declared_tokens(&self, tags: &[(&str, Digest)]) -> Result<()> {
         let noted: Vec<(String, Digest)> = self.db.all(sql!("SELECT agent, tag FROM declared_tokens")).await?;
         let noted: std::collections::HashMap<_, _> = noted.into_iter().collect();

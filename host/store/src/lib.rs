@@ -24,6 +24,7 @@ mod notes;
 mod notices;
 mod pins;
 mod plugins;
+mod pooler;
 mod postgres_tls;
 mod record;
 mod replicas;

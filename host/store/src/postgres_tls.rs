@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use sqlx::{
-    ConnectOptions,
+    ConnectOptions, PgConnection,
     postgres::{PgConnectOptions, PgSslMode},
 };
 use url::Url;
@@ -49,4 +49,20 @@ pub(crate) fn options(url: &str) -> Result<PgConnectOptions> {
         _ => {}
     }
     Ok(options)
+}
+
+/// Also gives the options that worked. Under `prefer`, libpq goes on without TLS if the handshake fails.
+pub(crate) async fn connect(options: PgConnectOptions) -> sqlx::Result<(PgConnectOptions, PgConnection)> {
+    const OLD_CERTIFICATE: &str = "the database's certificate is of X.509 version 1, and version 3 is needed for TLS";
+    match options.connect().await {
+        Err(error) if error.to_string().contains("UnsupportedCertVersion") => {
+            if !matches!(options.get_ssl_mode(), PgSslMode::Prefer) {
+                return Err(sqlx::Error::Configuration(OLD_CERTIFICATE.into()));
+            }
+            tracing::warn!("{OLD_CERTIFICATE}, so the connection is not encrypted");
+            let plain = options.ssl_mode(PgSslMode::Disable);
+            Ok((plain.clone(), plain.connect().await?))
+        }
+        connection => Ok((options, connection?)),
+    }
 }

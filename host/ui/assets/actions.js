@@ -1,6 +1,6 @@
 // Sends what `data-api` forms and buttons describe, and shows the outcome.
 import { exactJson, FieldError, readFields } from "./fields.js";
-import { all, dialog, language, load, openDialog, refresh, toast, word } from "./page.js";
+import { all, base, dialog, language, load, located, openDialog, refresh, toast, word } from "./page.js";
 
 /** @typedef {import("./fields.js").Json} Json */
 
@@ -11,14 +11,16 @@ import { all, dialog, language, load, openDialog, refresh, toast, word } from ".
 export async function request(method, path, body, ifMatch) {
   const headers = new Headers({ "accept-language": language, "content-type": "application/json" });
   if (ifMatch) headers.set("if-match", ifMatch);
-  const response = await fetch(`/api/v1${path}`, { method, headers, body: JSON.stringify(body) }).catch(() => {
+  const response = await fetch(`${base}/api/v1${path}`, { method, headers, body: JSON.stringify(body) }).catch(() => {
     throw new Error(word("unreachable"));
   });
   if (response.status === 401) throw new Error(word("loggedOut"));
   const text = await response.text();
   /** @type {Json} */
   const answer = response.headers.get("content-type")?.includes("json") ? JSON.parse(text) : {};
-  if (!response.ok) throw new Error(answer.error?.message ?? answer.error ?? word("failed"));
+  // A slow call has its status before its outcome.
+  if (!response.ok || (answer.jsonrpc && answer.error))
+    throw new Error(answer.error?.message ?? answer.error ?? word("failed"));
   return { text, answer, etag: response.headers.get("etag") };
 }
 
@@ -42,8 +44,8 @@ function go(to, answer) {
   const filled = whole
     ? String(at(whole[1]))
     : to.replace(/{([\w.]+)}/g, (_, path) => encodeURIComponent(String(at(path))));
-  const url = new URL(filled, location.href);
-  location.assign((whole ? /^https?:$/.test(url.protocol) : url.origin === location.origin) ? url : "/");
+  const url = new URL(located(filled), location.href);
+  location.assign((whole ? /^https?:$/.test(url.protocol) : url.origin === location.origin) ? url : `${base}/`);
 }
 
 /** Shows what the last change could not see to. */

@@ -1,5 +1,5 @@
 // Keeps the page current, and announces new approvals.
-import { all, dialog, refresh, word } from "./page.js";
+import { all, base, dialog, refresh, word } from "./page.js";
 
 const KINDS = ["approval", "call", "change", "connection", "media", "run", "server", "lagged"];
 /** Between two refreshes. */
@@ -39,13 +39,13 @@ function heard(kind) {
 function announce({ id, status, agent, tool }) {
   if (status !== "pending" || globalThis.Notification?.permission !== "granted") return;
   const notification = new Notification(word("approval"), { body: `${agent} · ${tool}`, tag: id });
-  notification.onclick = () => open(`/approvals?id=${encodeURIComponent(id)}`, "mews-approvals");
+  notification.onclick = () => open(`${base}/approvals?id=${encodeURIComponent(id)}`, "mews-approvals");
 }
 
 /** Never ends. @param {BroadcastChannel} tabs */
 async function listen(tabs) {
   for (;;) {
-    const events = new EventSource("/api/v1/events");
+    const events = new EventSource(`${base}/api/v1/events`);
     for (const kind of [...KINDS, "open", "error"]) {
       events.addEventListener(kind, () => {
         tabs.postMessage(kind);
@@ -62,9 +62,9 @@ async function listen(tabs) {
 
 export function goLive() {
   // A browser opens six connections to a host, so one tab listens for all.
-  const tabs = new BroadcastChannel("events");
+  const tabs = new BroadcastChannel(`${base}/events`);
   tabs.onmessage = ({ data }) => heard(data);
-  if (navigator.locks) navigator.locks.request("events", () => listen(tabs));
+  if (navigator.locks) navigator.locks.request(`${base}/events`, () => listen(tabs));
   else listen(tabs);
   const poll = () => document.hidden || update();
   document.addEventListener("visibilitychange", poll);

@@ -7,6 +7,7 @@ import {
   dialog,
   load,
   loadOpen,
+  located,
   openDialog,
   refresh,
   showChosenFields,
@@ -38,7 +39,7 @@ function filter(form, button) {
   const fields = [...new FormData(form), [button?.name, button?.value]].filter(([name, value]) => name && value);
   const search = String(new URLSearchParams(fields.map(([name, value]) => [String(name), String(value)])));
   const place = /** @type {HTMLElement | null} */ (form.closest("[data-load]"));
-  const url = Object.assign(new URL(place?.dataset.load ?? location.pathname, location.href), { search });
+  const url = Object.assign(new URL(located(place?.dataset.load ?? ""), location.href), { search });
   if (!place) {
     history.replaceState(null, "", url);
     return refresh();

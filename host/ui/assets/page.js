@@ -1,6 +1,12 @@
 // Fetches pages and fragments, and puts them in place.
 import { patchChildren } from "./patch.js";
 
+/** The path that Mews is served under, without a final slash. */
+export const base = new URL("..", import.meta.url).pathname.slice(0, -1);
+
+/** Where a path of Mews's own is. A whole URL stays as it is. @param {string} address */
+export const located = (address) => (address.startsWith("/") ? base + address : address);
+
 export const { lang: language } = document.documentElement;
 export const dialog = /** @type {HTMLDialogElement} */ (document.getElementById("dialog"));
 
@@ -57,7 +63,7 @@ const latest = new WeakMap();
 
 /** Null if a later request has taken over. @param {Node} place @param {string} address @param {string} [posted] */
 async function fetchMarkup(place, address, posted) {
-  const request = fetch(address, { method: posted === undefined ? "GET" : "POST", body: posted });
+  const request = fetch(located(address), { method: posted === undefined ? "GET" : "POST", body: posted });
   latest.set(place, request);
   const response = await request.catch(() => Promise.reject(new Error(word("unreachable"))));
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");

@@ -40,6 +40,8 @@ pub struct Answer {
 pub type Api = Arc<dyn Fn(&str) -> Answer + Send + Sync>;
 
 pub struct Visit {
+    /// The path that Mews is served under, which every link begins with. It holds no markup.
+    pub base: String,
     pub path: String,
     pub query: Vec<(String, String)>,
     pub language: &'static str,
@@ -128,7 +130,7 @@ fn error_page(status: u16, refusal: Value, context: Value) -> Answer {
 
 impl Visit {
     fn into_context(self) -> Value {
-        let Self { path, query, language, theme, posted, api } = self;
+        let Self { base, path, query, language, theme, posted, api } = self;
         let reader = |keeps_refusal: bool| {
             let api = api.clone();
             Value::from_function(move |pattern: String, parts: Rest<ValueOrKwargs>| -> Result<Value, Error> {
@@ -142,6 +144,7 @@ impl Visit {
         };
         context! {
             path, language, theme,
+            base => Value::from_safe_string(base),
             query => Value::from_pairs(query),
             posted => posted.and_then(|posted| json::parse(&posted).ok()),
             api => reader(false),
@@ -198,8 +201,15 @@ mod tests {
         ] {
             let posted = r#"{"n": [12345678901234567890123, 1.10, 0.5], "\ud83d": {}, "\ud83e": "\ud83d"}"#;
             let api: Api = Arc::new(|_| unreachable!());
-            let visit =
-                Visit { path: "/".into(), query: Vec::new(), language, theme: None, posted: Some(posted.into()), api };
+            let visit = Visit {
+                base: String::new(),
+                path: "/".into(),
+                query: Vec::new(),
+                language,
+                theme: None,
+                posted: Some(posted.into()),
+                api,
+            };
             assert_eq!(ENVIRONMENT.render_named_str("case.html", source, visit.into_context()).unwrap(), expected);
         }
     }

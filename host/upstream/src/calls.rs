@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use http::HeaderName;
 use mews_wire::{Id, Notification, Object, Reply, Request, headers};
 
+use crate::link::liveness::Liveness;
 use crate::{Error, Requester};
 
 /// Past either bound, a call that is not being read loses progress and log messages.
@@ -90,6 +91,7 @@ pub(crate) struct Calls {
     cancelled: [Option<(Asker, Instant)>; 2],
     /// The server's questions that wait for all but one of their possible calls to end.
     pub held: Vec<Id>,
+    pub liveness: Liveness,
     pub closed: Option<Error>,
 }
 
@@ -111,6 +113,7 @@ impl Calls {
                 self.cancelled[1] = self.cancelled[0];
             }
             self.cancelled[0] = Some((asker, Instant::now()));
+            self.liveness.abandoned = Some(self.liveness.abandoned.map_or(id, |older| older.min(id)));
         }
         slot.questions
     }
@@ -134,6 +137,9 @@ impl Calls {
     /// Returns who to wake once the lock is released, or `Err` if the call cannot take it.
     pub fn push(&mut self, id: u64, incoming: Incoming) -> Result<Option<Waker>, ()> {
         let slot = self.slots.get_mut(&id).filter(|slot| slot.last.is_none()).ok_or(())?;
+        if matches!(incoming, Incoming::Reply(_)) {
+            self.liveness = Liveness::default();
+        }
         if incoming.is_last() {
             slot.last = Some(incoming);
             return Ok(slot.waker.take());
@@ -148,6 +154,11 @@ impl Calls {
         }
         slot.queue.push_back(incoming);
         Ok(slot.waker.take())
+    }
+
+    /// Whether a caller still waits for a call that is older than this id.
+    pub fn has_caller_before(&self, id: u64) -> bool {
+        self.slots.iter().any(|(call, slot)| *call < id && slot.asker.is_some() && slot.last.is_none())
     }
 
     /// Closes the server's question with this id, and returns the call that had it.

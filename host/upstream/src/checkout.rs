@@ -54,7 +54,7 @@ async fn git(args: &[&str], folder: &Path, url: &str, shared: &Arc<Shared>) -> R
         sandbox: None,
         checkout: None,
     };
-    let mut process = Process::start(&launch, shared)?;
+    let mut process = Process::start(&launch, shared).await?;
     drop(process.child.stdin.take());
     let mut complaint = Vec::new();
     if let Some(stderr) = process.child.stderr.take() {

@@ -17,6 +17,8 @@ pub enum ErrorCode {
     /// The process ended, or the connection broke.
     Disconnected,
     SignInRequired,
+    /// A 401 in answer to a configured key.
+    KeyRefused,
     /// The sign-in lacks a scope.
     ScopeRequired,
     SessionExpired,
@@ -27,6 +29,8 @@ pub enum ErrorCode {
     /// The server answered a request of Mews's own with an error.
     Refused,
     Timeout,
+    /// It is there, but gives no sign of life.
+    Unanswered,
     MessageTooLarge,
     ListTooLong,
     /// The server does not read what it is sent.
@@ -50,6 +54,8 @@ impl ErrorCode {
             Self::Unreachable => "unreachable",
             Self::Disconnected => "disconnected",
             Self::SignInRequired => "sign_in_required",
+            Self::KeyRefused => "key_refused",
+            Self::Unanswered => "connection_unanswered",
             Self::ScopeRequired => "scope_required",
             Self::SessionExpired => "session_expired",
             Self::Http => "http_error",

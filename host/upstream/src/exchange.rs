@@ -2,6 +2,7 @@
 
 use std::future::poll_fn;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -72,7 +73,9 @@ enum Step {
 impl Exchange {
     pub(crate) fn begin(lease: Lease, link: Arc<Link>, caller: &Requester<'_>, outgoing: Outgoing<'_>) -> Self {
         let revision = link.revision();
-        let request = outgoing.encode(link.server.next_id(), revision.era(), link.is_http(), Some(caller));
+        let with_progress = !link.server.refuses_progress.load(Ordering::Relaxed);
+        let request =
+            outgoing.encode(link.server.next_id(), revision.era(), link.is_http(), Some(caller), with_progress);
         let asker = Asker::of(caller, request.id);
         let now = Instant::now();
         Self {

@@ -1,6 +1,7 @@
 //! Opens a link, and finds out which transport and revision the server speaks.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use ::http::HeaderValue;
 use mews_config::{Reach, Remote, Stdio};
@@ -8,11 +9,17 @@ use mews_wire::headers::{PROTOCOL_VERSION, SESSION_ID};
 use mews_wire::{Era, Notification, Object, Revision, code, method, quote};
 use tokio::time::timeout;
 
+use crate::error::reason;
 use crate::link::http::{self, Endpoint};
 use crate::link::{Greeting, Link, OpenLink, Transport, stdio};
 use crate::outgoing::CLIENT_INFO;
 use crate::server::Server;
 use crate::{Error, ErrorCode, Owner};
+
+/// For a server that refuses what it does not know, as older Java SDKs do.
+const PLAINER_CAPABILITIES: [&str; 2] = [r#"{"roots":{"listChanged":true},"sampling":{},"elicitation":{}}"#, "{}"];
+/// Some servers never answer the POST of a notification.
+const NOTIFICATION_PATIENCE: Duration = Duration::from_secs(3);
 
 pub(crate) struct Handshake<'a> {
     pub server: &'a Arc<Server>,
@@ -65,12 +72,12 @@ impl Handshake<'_> {
     }
 
     async fn open_stdio(&self, config: &Stdio, should_probe: bool) -> Result<OpenLink, Error> {
-        let mut link = stdio::open(self.server, self.owner, config)?;
+        let mut link = stdio::open(self.server, self.owner, config).await?;
         let greeting = if should_probe {
             match self.probe_process(&link).await {
                 // Some legacy servers exit on any first message but `initialize`.
                 Err(error) if error.code == ErrorCode::Disconnected => {
-                    link = stdio::open(self.server, self.owner, config)?;
+                    link = stdio::open(self.server, self.owner, config).await?;
                     self.initialize(&link).await?
                 }
                 outcome => outcome?,
@@ -103,7 +110,7 @@ impl Handshake<'_> {
 
     async fn open_http(&self, remote: &Remote, should_probe: bool) -> Result<OpenLink, Error> {
         let endpoint = Endpoint::new(remote, self.owner, self.server.host.credential(self.owner))?;
-        let link = OpenLink::new(self.server, self.owner, Transport::Http(endpoint));
+        let link = OpenLink::new(self.server, self.owner, Transport::Http(Box::new(endpoint)));
         let set_version = |revision: Option<Revision>| {
             let value = revision.map(|revision| HeaderValue::from_static(revision.as_str()));
             http::endpoint(&link).set_header(PROTOCOL_VERSION, value);
@@ -121,6 +128,10 @@ impl Handshake<'_> {
                     return Ok(link);
                 }
                 Ok(Err(error)) if error.is_rejection() => {}
+                // A firewall may know only the legacy methods.
+                Ok(Err(error)) if error.code == ErrorCode::Http && error.status.is_some_and(|code| code == 403) => {
+                    is_era_proven = false
+                }
                 // In an outage, `initialize` could tie a modern server to the older era.
                 Ok(Err(error)) if error.status.is_some_and(|code| code != 500) || !error.may_have_run => {
                     return Err(error);
@@ -132,6 +143,10 @@ impl Handshake<'_> {
         }
 
         let greeting = match self.initialize(&link).await {
+            Err(error) if complaint(&error).contains("already initialized") => {
+                let advice = "if it serves one session at a time, set `isolation: shared`";
+                return Err(Error { message: format!("{}; {advice}", error.message), ..error });
+            }
             Err(error) if error.status.is_some_and(|status| matches!(status.as_u16(), 400 | 404 | 405)) => {
                 http::open_sse(&link).await.map_err(|other| if other.is_rejection() { error } else { other })?;
                 self.initialize(&link).await?
@@ -143,22 +158,40 @@ impl Handshake<'_> {
         if is_era_proven {
             *self.server.era.lock() = Some(Era::Legacy);
         }
-        match http::post(link.clone(), Vec::new(), initialized().into()).await {
+        match timeout(NOTIFICATION_PATIENCE, http::post(link.clone(), Vec::new(), initialized().into())).await {
             // A server that dislikes the notification may serve requests all the same.
-            Err(error) if link.is_closed() => return Err(error),
+            Ok(Err(error)) if link.is_closed() => return Err(error),
             _ if link.replies_by_stream() => {}
             _ => http::listen(&link).await,
         }
         Ok(link)
     }
 
+    /// Offers less for as long as the server complains of what was offered.
     async fn initialize(&self, link: &Arc<Link>) -> Result<Greeting, Error> {
-        let params = Object::of(&[
-            ("protocolVersion", Some(&quote(Revision::LATEST_LEGACY.as_str()))),
-            ("capabilities", Some(self.capabilities)),
-            ("clientInfo", Some(CLIENT_INFO)),
-        ]);
-        let result = link.call(Era::Legacy, method::INITIALIZE, &params).result(method::INITIALIZE).await?;
+        let mut older = Revision::ALL.into_iter().filter(|revision| *revision < Revision::LATEST_LEGACY);
+        let (mut offered, mut capabilities, mut plainer) =
+            (Revision::LATEST_LEGACY, self.capabilities, PLAINER_CAPABILITIES.into_iter());
+        let result = loop {
+            let params = Object::of(&[
+                ("protocolVersion", Some(&quote(offered.as_str()))),
+                ("capabilities", Some(capabilities)),
+                ("clientInfo", Some(CLIENT_INFO)),
+            ]);
+            let error = match link.call(Era::Legacy, method::INITIALIZE, &params).result(method::INITIALIZE).await {
+                Err(error) if error.reply_code() != Some(code::UNSUPPORTED_VERSION) => error,
+                outcome => break outcome?,
+            };
+            let complaint = complaint(&error);
+            if ["unrecognized", "unknown field", "capabilit", "invalid message"]
+                .iter()
+                .any(|words| complaint.contains(words))
+            {
+                capabilities = plainer.next().ok_or(error)?;
+            } else {
+                offered = older.next().filter(|_| complaint.contains("version")).ok_or(error)?;
+            }
+        };
         let version = result.string("protocolVersion").unwrap_or_default();
         let revision = match Revision::parse(&version) {
             // Whatever it names, a server that took `initialize` behaves as a legacy one.
@@ -193,6 +226,11 @@ pub(crate) async fn discover(link: &Arc<Link>) -> Result<Greeting, Error> {
         return Err(Error::new(ErrorCode::Protocol, format!("the server does not speak {}", Revision::MODERN)));
     }
     Ok(greeting(Revision::MODERN, &result))
+}
+
+/// The server's own reason for a refusal, in lower case.
+fn complaint(error: &Error) -> String {
+    error.reply.as_deref().map(reason).unwrap_or_default().to_lowercase()
 }
 
 fn greeting(revision: Revision, result: &Object) -> Greeting {

@@ -30,8 +30,8 @@ pub trait Host: Send + Sync + 'static {
         None
     }
 
-    /// A remote server wants a sign-in, or a wider one. Returns advice, if that would help.
-    fn challenged<'a>(&'a self, _owner: &'a Owner, _challenge: Challenge<'a>) -> BoxFuture<'a, Option<String>> {
+    /// A remote server wants a sign-in, or a wider one. `None` if that would not help.
+    fn challenged<'a>(&'a self, _owner: &'a Owner, _challenge: Challenge<'a>) -> BoxFuture<'a, Option<Remedy>> {
         Box::pin(async { None })
     }
 
@@ -44,6 +44,16 @@ pub trait Host: Send + Sync + 'static {
 pub enum Challenge<'a> {
     Unauthorized(&'a str),
     Forbidden(&'a str),
+}
+
+/// What came of a [`Challenge`].
+pub enum Remedy {
+    /// A person must sign in, as this advice says.
+    SignIn(String),
+    /// The host has signed in by itself.
+    SignedIn,
+    /// Why that failed.
+    Failed(String),
 }
 
 /// One sign-in, whose token changes over time.

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::handshake::Handshake;
 use crate::link::subscribed::Topic;
-use crate::link::{Link, OpenLink, Transport};
+use crate::link::{Link, OpenLink};
 use crate::pace::Backoff;
 use crate::server::Server;
 use crate::twins::ListingSlot;
@@ -212,8 +212,9 @@ impl Instance {
         let _alone = self.discovering.lock().await;
         let inherited = if let Role::Twin(primary) = &self.role { primary.own_listing() } else { None };
         let previous = self.own_listing().or_else(|| inherited.clone());
-        let found =
-            discovery::discover(link, previous.as_deref()).await.map_err(|error| self.server.presentable(error))?;
+        let found = discovery::discover(link, previous.as_deref(), self.live_link().is_none())
+            .await
+            .map_err(|error| self.server.presentable(error))?;
         if let Some(previous) = previous.filter(|previous| **previous == found) {
             return Ok(previous);
         }
@@ -321,7 +322,7 @@ impl Instance {
         };
         let reason = tokio::select! {
             () = link.closed.cancelled() => Some(link.close_reason()),
-            () = self.until_idle(&link) => None,
+            () = self.until_idle() => None,
             () = self.keep_listing(&link) => None,
             () = keep_subscriptions => None,
         };
@@ -329,13 +330,10 @@ impl Instance {
         reason
     }
 
-    async fn until_idle(&self, link: &Link) {
+    async fn until_idle(&self) {
         loop {
             self.last_used();
             let _ = tokio::time::timeout(TICK.min(self.server.config.idle_stop / 2), self.dismissed.notified()).await;
-            if let Transport::Http(endpoint) = &link.transport {
-                endpoint.close_expired();
-            }
             if self.owner.session.is_some() && self.server.host.is_connected(&self.owner) {
                 self.was_used.store(true, Ordering::Relaxed);
                 continue;

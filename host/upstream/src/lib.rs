@@ -7,7 +7,7 @@
 //! Invariants:
 //! - A request that may have run is never sent again.
 //! - A question or log message reaches a call only if no other caller could be meant.
-//! - A call spawns no task: it is driven by whoever awaits [`Exchange::next`].
+//! - A call has no task of its own: it is driven by whoever awaits [`Exchange::next`].
 
 mod caller;
 mod calls;
@@ -26,6 +26,7 @@ mod process;
 pub mod reaper;
 mod roots;
 pub mod sandbox;
+mod search_path;
 mod server;
 mod status;
 mod subscription;
@@ -35,7 +36,7 @@ mod upstream;
 pub use caller::{Owner, Requester};
 pub use error::{Error, ErrorCode};
 pub use exchange::{Event, Exchange, Question};
-pub use host::{Challenge, Credential, Host, InProcess, Unusable};
+pub use host::{Challenge, Credential, Host, InProcess, Remedy, Unusable};
 pub use link::subscribed::Topic;
 pub use listing::Listing;
 pub use outgoing::Outgoing;

@@ -17,6 +17,7 @@ pub struct Listing {
     pub prompts: Vec<Object>,
     pub resources: Vec<Object>,
     pub templates: Vec<Object>,
+    pub skills: Vec<Object>,
 }
 
 impl Listing {
@@ -45,6 +46,7 @@ impl Listing {
             prompts: stored.objects("prompts").collect(),
             resources: stored.objects("resources").collect(),
             templates: stored.objects("templates").collect(),
+            skills: stored.objects("skills").collect(),
         })
     }
 }
@@ -55,6 +57,6 @@ impl PartialEq for Listing {
         (self.revision, &self.capabilities, &self.instructions)
             == (other.revision, &other.capabilities, &other.instructions)
             && (&self.tools, &self.prompts) == (&other.tools, &other.prompts)
-            && (&self.resources, &self.templates) == (&other.resources, &other.templates)
+            && (&self.resources, &self.templates, &self.skills) == (&other.resources, &other.templates, &other.skills)
     }
 }

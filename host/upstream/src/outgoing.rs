@@ -49,7 +49,14 @@ impl<'a> Outgoing<'a> {
         Self { method, params, patch: &[], tool: None, trace: &[] }
     }
 
-    pub(crate) fn encode(&self, id: u64, era: Era, over_http: bool, caller: Option<&Requester<'_>>) -> Encoded {
+    pub(crate) fn encode(
+        &self,
+        id: u64,
+        era: Era,
+        over_http: bool,
+        caller: Option<&Requester<'_>>,
+        with_progress: bool,
+    ) -> Encoded {
         let mut old_meta = self.value("_meta").and_then(|old| Object::from_raw(Raw::from(old))).unwrap_or_default();
         let caller_era = if old_meta.get(meta::PROTOCOL_VERSION).is_some() { Era::Modern } else { Era::Legacy };
         let is_modern = era == Era::Modern;
@@ -61,7 +68,9 @@ impl<'a> Outgoing<'a> {
             headers.extend(value.and_then(|value| Some((HeaderName::from_static(field), value.parse().ok()?))));
         }
 
-        let token = caller.map(|_| id.to_string());
+        // Some servers take only one type of token, which their clients then use.
+        let is_text = old_meta.get(meta::PROGRESS_TOKEN).is_some_and(|token| token.text().starts_with('"'));
+        let token = with_progress.then(|| if is_text { format!(r#""{id}""#) } else { id.to_string() });
         let level = caller.filter(|_| is_modern).and_then(|caller| caller.log_level).map(mews_wire::quote);
         let translated =
             caller.filter(|_| is_modern && caller_era != era).and_then(|caller| without_tasks(caller.capabilities));

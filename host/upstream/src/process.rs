@@ -1,5 +1,6 @@
 //! Starts a server's process, and ends it with all that it started.
 
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ use tokio::process::Child;
 use tokio::time::{sleep, timeout};
 
 use crate::sandbox::Sandbox;
+use crate::search_path::search_path;
 use crate::{Error, ErrorCode, Shared};
 
 const GRACE: Duration = Duration::from_secs(1);
@@ -64,6 +66,11 @@ pub fn is_inherited(name: &str, value: &str) -> bool {
         && !mews_config::is_secret(name, value)
 }
 
+pub(crate) fn inherited() -> impl Iterator<Item = (OsString, OsString)> {
+    std::env::vars_os()
+        .filter(|(name, value)| name.to_str().is_some_and(|name| is_inherited(name, &value.to_string_lossy())))
+}
+
 /// The leader of a process group. Dropping it kills the group.
 pub(crate) struct Process {
     pub child: Child,
@@ -72,12 +79,11 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    pub fn start(config: &Stdio, shared: &Arc<Shared>) -> Result<Self, Error> {
+    pub async fn start(config: &Stdio, shared: &Arc<Shared>) -> Result<Self, Error> {
+        let path = search_path(config).await;
         let mut command = Command::new(&config.command);
         command.args(&config.args).process_group(0).stdin(Io::piped()).stdout(Io::piped()).stderr(Io::piped());
-        let inherited = std::env::vars_os()
-            .filter(|(name, value)| name.to_str().is_some_and(|name| is_inherited(name, &value.to_string_lossy())));
-        command.env_clear().envs(inherited).envs(&config.env);
+        command.env_clear().envs(inherited()).envs(&config.env).env("PATH", &path);
         if let Some(cwd) = &config.cwd {
             if !cwd.is_dir() {
                 let message = format!("the working folder {} does not exist", cwd.display());
@@ -87,12 +93,12 @@ impl Process {
         }
         if let Some(granted) = &config.sandbox {
             let code = config.checkout.as_ref().map(|checkout| checkout.folder.clone());
-            let read = granted.read.iter().cloned().chain(program_file(config)).chain(code).collect();
+            let read = granted.read.iter().cloned().chain(program_file(config, &path)).chain(code).collect();
             Sandbox { read, write: granted.write.clone(), network: granted.network }
                 .confine(&mut command)
                 .map_err(|error| Error::new(ErrorCode::SandboxUnavailable, error.to_string()))?;
         }
-        let child = shared.reaper.spawn(&mut command.into()).map_err(|error| not_started(config, &error))?;
+        let child = shared.reaper.spawn(&mut command.into()).map_err(|error| not_started(config, &path, &error))?;
         let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed())).expect("nobody has waited for it yet");
         Ok(Self { child, group, shared: shared.clone() })
     }
@@ -127,18 +133,17 @@ impl Drop for Process {
 }
 
 /// The file that the command names, which a sandbox must let it run.
-fn program_file(config: &Stdio) -> Option<PathBuf> {
-    let path = config.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH")).unwrap_or_default();
+fn program_file(config: &Stdio, path: &OsStr) -> Option<PathBuf> {
     // Joining an absolute command gives that command.
-    std::env::split_paths(&path).map(|folder| folder.join(&config.command)).find(|file| file.is_file())
+    std::env::split_paths(path).map(|folder| folder.join(&config.command)).find(|file| file.is_file())
 }
 
-fn not_started(config: &Stdio, error: &io::Error) -> Error {
+fn not_started(config: &Stdio, path: &OsStr, error: &io::Error) -> Error {
     let command = &config.command;
     if error.kind() != io::ErrorKind::NotFound {
         return Error::new(ErrorCode::StartFailed, format!("the command `{command}` did not start: {error}"));
     }
-    let advice = if program_file(config).is_some() {
+    let advice = if program_file(config, path).is_some() {
         "needs an interpreter that is not installed"
     } else if command.contains(' ') {
         "was not found: put its arguments in `args`"

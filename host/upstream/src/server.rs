@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use mews_config::{Limits, Reach, ResolvedServer};
@@ -54,6 +54,8 @@ pub(crate) struct Server {
     pub limits: Limits,
     /// The era that worked last, which spares the next link a probe.
     pub era: Mutex<Option<Era>>,
+    /// It has failed a call for its progress token, so it is sent none.
+    pub refuses_progress: AtomicBool,
     pub divergent_twins: DivergentTwins,
     pub runtime: Handle,
     /// What must finish before the server counts as stopped.
@@ -80,6 +82,7 @@ impl Server {
             in_process,
             limits,
             era: Mutex::new(None),
+            refuses_progress: AtomicBool::new(false),
             divergent_twins: DivergentTwins::default(),
             runtime: Handle::current(),
             tasks: TaskTracker::new(),

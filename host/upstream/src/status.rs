@@ -33,7 +33,7 @@ impl State {
         use ErrorCode::*;
         match error.code {
             SignInRequired | ScopeRequired => Self::AwaitingSignIn,
-            Unreachable | Disconnected | SessionExpired | Timeout | Stopped => Self::Disconnected,
+            Unreachable | Disconnected | SessionExpired | Timeout | Unanswered | Stopped => Self::Disconnected,
             Http if error.status.is_some_and(|status| status.is_server_error()) => Self::Disconnected,
             _ => Self::Error,
         }

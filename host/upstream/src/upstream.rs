@@ -11,12 +11,11 @@ use parking_lot::RwLock;
 
 use crate::caller::Partition;
 use crate::instance::{Instance, Lease, Role};
-use crate::link::Link;
 use crate::outgoing::{RELAYED_CAPABILITIES, without_tasks};
 use crate::server::Server;
 use crate::{
     Error, ErrorCode, Exchange, Host, InProcess, Listing, Outgoing, Owner, Requester, RootsRequest, Shared, State,
-    Status, Subscription, Topic, handshake,
+    Status, Subscription, Topic,
 };
 
 /// Sessions are cheap next to processes, whose cap is a setting.
@@ -83,7 +82,11 @@ impl Upstream {
         }
         let report = shown.report.borrow().clone();
         let revision = shown.live_link().map(|link| link.revision()).or_else(|| Some(self.listing()?.revision));
-        Status { state: report.state, error: report.error, stderr: self.server.stderr(), revision }
+        let (state, error) = match shown.live_link().and_then(|link| link.calls.lock().liveness.fault.clone()) {
+            Some(fault) => (State::after(&fault), Some(fault)),
+            None => (report.state, report.error),
+        };
+        Status { state, error, stderr: self.server.stderr(), revision }
     }
 
     /// What the server lists for a caller with no project and no forwarded header. This is the one to store.
@@ -146,31 +149,34 @@ impl Upstream {
 
     /// A real test: succeeds only if the server answers now, even one that has nothing to list.
     pub async fn probe(&self) -> Result<Arc<Listing>, Error> {
-        let listing = self.refresh().await?;
-        if let Some(link) = self.primary.live_link().filter(|link| !link.offers(&["tools"])) {
-            self.ping_link(&link).await?;
+        // A list would be waited for as long as a start may take.
+        if let Some(link) = self.primary.live_link() {
+            let busy =
+                || Err(Error::new(ErrorCode::Unanswered, "the server is busy with a call, and answers nothing else"));
+            link.check().await.unwrap_or_else(busy).or_else(|error| match error.code {
+                ErrorCode::Unanswered => Err(error),
+                _ if link.offers(&["tools"]) => Ok(()),
+                _ => Err(error),
+            })?;
         }
-        Ok(listing)
+        let listing = self.refresh().await;
+        self.primary.live_link().inspect(|link| link.note(listing.clone().err()));
+        listing
     }
 
-    /// Asks a running instance whether it answers; `None` if none runs. Starts nothing, and does not count as use.
+    /// Asks each running process, or one session, whether it answers; `None` if that tells nothing. Starts nothing,
+    /// and does not count as use. A server that would not tell of changes is listed again.
     pub async fn ping(&self) -> Option<Result<(), Error>> {
-        let link = self.primary.live_link().or_else(|| self.extras.read().values().find_map(|extra| extra.live_link()));
-        Some(match self.ping_link(&link?).await {
-            // That is an answer too, and a new session is on its way.
-            Err(error) if error.code == ErrorCode::SessionExpired => Ok(()),
-            answer => answer,
-        })
-    }
-
-    async fn ping_link(&self, link: &Arc<Link>) -> Result<(), Error> {
-        let answer = match link.revision().era() {
-            Era::Legacy => link.request(method::PING, &Object::EMPTY).await.map(drop),
-            Era::Modern => self.server.in_time(method::DISCOVER, handshake::discover(link)).await.map(drop),
-        };
-        answer.or_else(
-            |error| if error.code == ErrorCode::Refused { Ok(()) } else { Err(self.server.presentable(error)) },
-        )
+        let extras: Vec<_> = self.extras.read().values().filter_map(|extra| extra.live_link()).collect();
+        let links = self.primary.live_link().into_iter().chain(extras);
+        let links = links.take(if self.server.is_process() { usize::MAX } else { 1 });
+        let outcome =
+            join_all(links.map(async |link| link.check().await)).await.into_iter().flatten().reduce(Result::and);
+        if let Some(link) = self.primary.live_link().filter(|link| outcome == Some(Ok(())) && !link.announces_changes())
+        {
+            link.stale.notify_one();
+        }
+        outcome
     }
 
     /// Fails the calls in flight, and returns once every process is gone and every session ended.

@@ -130,8 +130,9 @@ impl Message {
 
         if let Some(method) = present("method") {
             let method = method.value(text).as_str().ok_or_else(|| invalid("`method` is not a string"))?.into_owned();
-            let params =
-                present("params").map_or(Ok(Object::EMPTY), |field| object(field, "`params` is not an object"))?;
+            // PHP writes an empty object as an empty array.
+            let params = present("params").filter(|field| field.value(text).text() != "[]");
+            let params = params.map_or(Ok(Object::EMPTY), |field| object(field, "`params` is not an object"))?;
             return Ok(match id {
                 Some(id) => Self::Request(Request { id, method, params }),
                 None => Self::Notification(Notification { method, params }),

@@ -71,6 +71,7 @@ impl TryFrom<String> for Revision {
 /// The severities of log messages, least severe first.
 pub const LOG_LEVELS: [&str; 8] = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 
+pub const SKILLS_EXTENSION: &str = "io.modelcontextprotocol/skills";
 pub const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
 
 pub mod code {
@@ -111,6 +112,9 @@ pub mod method {
     pub const LIST_RESOURCES: &str = "resources/list";
     pub const LIST_TEMPLATES: &str = "resources/templates/list";
     pub const READ_RESOURCE: &str = "resources/read";
+    pub const READ_DIRECTORY: &str = "resources/directory/read";
+    pub const LIST_SKILLS: &str = "skills/list";
+    pub const GET_SKILL: &str = "skills/get";
     pub const SUBSCRIBE: &str = "resources/subscribe";
     pub const UNSUBSCRIBE: &str = "resources/unsubscribe";
     pub const LISTEN: &str = "subscriptions/listen";
@@ -141,4 +145,9 @@ pub mod method {
     pub const TASK_STATUS: &str = "notifications/tasks/status";
     /// The tasks extension.
     pub const TASK_CHANGED: &str = "notifications/tasks";
+
+    /// Whether it asks for what is at a `uri`.
+    pub fn reads_resource(method: &str) -> bool {
+        matches!(method, READ_RESOURCE | READ_DIRECTORY | GET_SKILL)
+    }
 }

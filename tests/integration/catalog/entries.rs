@@ -22,8 +22,8 @@ const READY: [(&str, &str); 11] = [
     ("prisma", "migrate-status"),
     ("docker", "list_containers"),
 ];
-const WITH_KEY: &str = "github postgres brave-search exa tavily firecrawl slack notion stripe cloudflare supabase \
-    kubernetes browserbase e2b";
+const WITH_KEY: &str = "github postgres brave-search exa tavily firecrawl slack stripe cloudflare supabase \
+    kubernetes browserbase";
 const PAGE: &str = "<title>Local</title><h1>A page on loopback</h1>";
 
 /// With Agent Browser named by its variable. The package's own script would mark this file as a program.
@@ -52,7 +52,7 @@ async fn each_section_has_its_entries() {
     };
     assert_eq!(section("ready"), READY.map(|(id, _)| id).join(" "));
     assert_eq!(section("with_key"), WITH_KEY);
-    assert_eq!(section("manual"), "sentry linear grafana vscode");
+    assert_eq!(section("manual"), "sentry linear notion grafana vscode");
     assert_eq!(section("not_available"), "memory qdrant obsidian");
     assert_eq!(entries.iter().filter(|entry| entry["catalog"] == "media").count(), 4);
     let chrome = "npx -y chrome-devtools-mcp@latest --isolated --no-usage-statistics --no-performance-crux \

@@ -162,3 +162,19 @@ async fn a_source_that_fails_is_named_and_hides_no_other() {
     assert_like(&get_in(&mews, "en", REGISTRY).await["servers"], json!({"$contains": {"id": "a.example/sundial"}}));
     assert_eq!(install(&mews, "a.example/other1", json!({})).await.json["code"], "catalog_source_failed");
 }
+
+#[tokio::test]
+async fn a_slow_registry_is_waited_for_and_a_failed_one_is_not_taken_for_no_match() {
+    let slow = async || {
+        tokio::time::sleep(std::time::Duration::from_secs(20)).await;
+        Json(json!({"servers": [{"server": clock("a.example/sundial")}]}))
+    };
+    let mews = started(offline(json!([serve(Router::new().route("/v0.1/servers", get(slow))).await]))).await;
+    let found = mews.cli(&["catalog", "search", "sundial"]).await;
+    assert!(found.success().contains("a.example/sundial"), "{}", found.stdout);
+    assert!(found.stderr.contains("Waiting for the registry"), "{}", found.stderr);
+
+    let mews = started(offline(json!([serve(Router::new()).await]))).await;
+    let found = mews.cli(&["catalog", "search", "sundial"]).await;
+    assert!(found.success().contains("the search is incomplete"), "{}", found.stdout);
+}

@@ -26,6 +26,8 @@ fn params_of(method: &str, task: &Value) -> Value {
         "tools/call" => json!({ "name": "mcp_f_echo" }),
         "prompts/get" => json!({ "name": PROMPT }),
         "resources/read" | "resources/subscribe" | "resources/unsubscribe" => json!({ "uri": TEXT }),
+        "skills/get" => json!({ "uri": "skill://falconry/weighing/SKILL.md" }),
+        "resources/directory/read" => json!({ "uri": "skill://falconry/weighing" }),
         "subscriptions/listen" => json!({ "notifications": { "resourceSubscriptions": [TEXT], "taskIds": [task] } }),
         "completion/complete" => {
             json!({ "ref": { "type": "ref/prompt", "name": PROMPT }, "argument": { "name": "city", "value": "p" } })
@@ -40,6 +42,7 @@ fn params_of(method: &str, task: &Value) -> Value {
         | "prompts/list"
         | "resources/list"
         | "resources/templates/list"
+        | "skills/list"
         | "tasks/list"
         | "elicitation/create"
         | "sampling/createMessage"
@@ -53,7 +56,7 @@ fn params_of(method: &str, task: &Value) -> Value {
 async fn every_method_that_reaches_a_server_is_decided_and_audited() {
     let mut reached = BTreeSet::new();
     for era in ERAS {
-        let server = Remote::fixture(&["--revision", era]).await;
+        let server = Remote::fixture(&["--revision", era, "--skills"]).await;
         let mews = Mews::start(json!({ "mcp_servers": { "f": server.entry() } })).await;
         let (operator, direct) = (mews.operator(), Client::new(&server.url, era).connect().await);
         let tasks = json!({ "tasks": {}, "extensions": { "io.modelcontextprotocol/tasks": {} } });

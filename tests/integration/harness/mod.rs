@@ -30,7 +30,7 @@ pub use postgres::Postgres;
 pub use process::{Finished, Process, command, is_running, repository, run, run_within, third_party};
 pub use replicas::{SECRET_KEY, launch_together, replicas};
 pub use rest::{Reply, Rest, http};
-pub use servers::{Remote, allowed, fixture, npm_server, python_server};
+pub use servers::{Remote, allowed, awkward, fixture, npm_server, python_server};
 pub use walk::files_under;
 
 /// The longest that anything is waited for. Generous, since tests must pass on a loaded machine.

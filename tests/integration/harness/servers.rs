@@ -25,6 +25,11 @@ pub fn fixture(flags: &[&str]) -> Value {
     stdio("node", Some(repository(FIXTURE).display().to_string()), flags)
 }
 
+/// A server on stdio with one of the faults of `tests/fixture/awkward.mjs`.
+pub fn awkward(fault: &str) -> Value {
+    stdio("node", Some(repository("tests/fixture/awkward.mjs").display().to_string()), &["stdio", fault])
+}
+
 fn npm_script(name: &str) -> String {
     third_party(&format!("npm/node_modules/@modelcontextprotocol/{name}/dist/index.js")).display().to_string()
 }
@@ -69,7 +74,12 @@ impl Remote {
 
     /// The stand-in media providers, each at `url` and its id.
     pub async fn media_providers() -> Self {
-        Self::start(&[repository("tests/fixture/media.mjs").to_str().unwrap()], "").await
+        Self::script("media.mjs", &[]).await
+    }
+
+    /// A script of `tests/fixture` that prints its URL.
+    pub async fn script(name: &str, args: &[&str]) -> Self {
+        Self::start(&[&[repository("tests/fixture").join(name).to_str().unwrap()], args].concat(), "").await
     }
 
     async fn start(args: &[&str], path: &str) -> Self {

@@ -46,6 +46,7 @@ async fn a_callers_trace_is_continued_and_passed_on() {
             json!({
                 "name": format!("tools/call mcp_{server}_request"), "kind": "SPAN_KIND_SERVER", "trace": TRACE, "failed": false,
                 "service.name": "mews", "mcp.protocol.version": era, "mews.agent": AGENT, "mews.outcome": "ran",
+                "gen_ai.operation.name": "execute_tool", "jsonrpc.request.id": { "$not": null }, "error.type": null,
             }),
         );
         let hop = collector.span("parent", span["id"].as_str().unwrap()).await;
@@ -81,10 +82,10 @@ async fn refusals_and_failures_are_traced_and_sent_before_mews_ends() {
         json!([
             { "mews.outcome": "waiting_approval", "mews.policy": "gate", "parent": "", "service.name": "edge" },
             { "name": "tools/call", "mews.code": "unknown_tool", "failed": false },
-            { "name": "resources/read f" },
+            { "name": "resources/read f", "gen_ai.operation.name": null, "error.type": "-32002" },
             { "name": "resources/read", "failed": true },
-            { "name": "tools/call f", "failed": true },
-            { "name": "tools/call mcp_f_crash", "mews.code": "server_failed", "failed": true },
+            { "name": "tools/call f", "error.type": "no_reply", "failed": true },
+            { "name": "tools/call mcp_f_crash", "mews.code": "server_failed", "error.type": "server_failed", "failed": true },
         ]),
     );
     assert!(!collector.text().contains("private-words"));

@@ -65,6 +65,21 @@ async fn a_server_reaches_only_what_it_was_granted() {
 }
 
 #[tokio::test]
+async fn a_server_goes_through_the_proxy_and_only_to_what_it_was_granted() {
+    let (proxy, reached) = mock("HTTP/1.1 200 OK\r\ncontent-length: 4\r\nconnection: close\r\n\r\npage".into()).await;
+    let mut mews = Mews::default();
+    let web = json!({"component": "fetch", "grants": {"hosts": ["granted.invalid"]}, "permission": "always"});
+    mews.configure(json!({"mcp_servers": {"web": web}}));
+    mews.env("HTTP_PROXY", &format!("http://{proxy}")).launch().await;
+    mews.all_connected().await;
+    let client = mews.client(LEGACY).await;
+    let fetch = async |url| client.call("mcp_web_fetch", json!({"url": url})).await;
+    assert_like(&fetch("http://other.invalid/").await, json!({"isError": true}));
+    assert_eq!(reached.load(SeqCst), 0);
+    assert_like(&json!(text_of(&fetch("http://granted.invalid/").await)), json!({"$contains": "page"}));
+}
+
+#[tokio::test]
 async fn a_grant_of_the_project_opens_only_the_callers_folder() {
     let mut mews = Mews::default();
     let files = ["one", "two"].map(|name| mews.write(&format!("{name}/a.txt"), name));

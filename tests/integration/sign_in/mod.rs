@@ -231,11 +231,21 @@ async fn removing_an_agent_or_a_server_revokes_its_tokens() {
 #[tokio::test]
 async fn a_server_with_a_key_or_without_a_401_has_no_sign_ins() {
     let (open, site) = (Remote::fixture(&[]).await, Site::new().await);
+    let guarded = Remote::fixture(&["--token", "the-right-key"]).await;
     let mut config = site.config(json!({ "api_key": "a-key-that-is-wrong" }));
     config["mcp_servers"]["open"] = open.entry();
     config["mcp_servers"]["local"] = fixture(&[]);
-    let mews = awaiting(config).await;
-    assert_like(&server(&mews).await, json!({ "authType": "bearer", "signIns": [] }));
+    config["mcp_servers"]["other"] = json!({ "url": guarded.url, "headers": { "X-Api-Key": "a-key-that-is-wrong" } });
+    let mut mews = Mews::default();
+    mews.configure(config);
+    mews.launch().await;
+    for name in ["crm", "other"] {
+        let error = json!({ "$contains": "the key was refused" });
+        assert_like(
+            &mews.server_is(name, "error").await,
+            json!({ "authType": "bearer", "signIns": [], "error": error }),
+        );
+    }
     assert_like(&mews.server_is("open", "connected").await, json!({ "authType": "none", "signIns": [] }));
     for (name, holder, code) in [
         ("crm", json!({}), "sign_in_not_applicable"),

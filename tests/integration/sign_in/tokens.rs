@@ -166,3 +166,25 @@ async fn a_sign_in_follows_a_new_name_but_not_a_new_url() {
     let request = json_of(&mews.rest_as(AGENT).call("mcp_crm_request", json!({})).await);
     assert_like(&request["headers"], json!({ "authorization": null }));
 }
+
+#[tokio::test]
+async fn what_leaves_the_config_file_has_its_tokens_revoked() {
+    let site = Site::new().await;
+    let mut config = site.config(json!({ "oauth": { "per_agent": true } }));
+    config["agents"] = json!({ "leaving": {}, "staying": {} });
+    let mut mews = super::awaiting(config.clone()).await;
+    site.sign_in_as(&mews, json!({ "agent": "leaving" }), "ada").await;
+    site.sign_in_as(&mews, json!({ "agent": "staying" }), "grace").await;
+
+    config["agents"] = json!({ "staying": {} });
+    mews.configure(config.clone());
+    until("a revocation", async || site.seen("revocations").await == 1).await;
+    assert_eq!(user_of(&mews, "staying").await, "grace");
+
+    mews.stop().await;
+    mews.configure(json!({ "agents": config["agents"] }));
+    mews.launch().await;
+    until("another", async || site.seen("revocations").await == 2).await;
+    mews.configure(config);
+    assert_like(&mews.server_is("crm", "awaiting_sign_in").await, json!({ "signIns": [{ "signedIn": false }] }));
+}

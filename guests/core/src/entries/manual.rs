@@ -46,6 +46,27 @@ pub static MANUAL: &[Listing] = &[
         fields: &[],
     },
     Listing {
+        id: "notion",
+        name: "Notion",
+        author: "Notion",
+        repository: None,
+        licence: Licence("Proprietary", LicenceClass::Proprietary),
+        category: PRODUCTIVITY,
+        description: Text {
+            en: "Searches, reads and edits Notion pages and databases.",
+            fr: "Cherche, lit et modifie des pages et des bases Notion.",
+            hu: "Notion-oldalakat és -adatbázisokat keres, olvas és szerkeszt.",
+        },
+        guide: Text {
+            en: "Notion hosts the server. Install it, then sign in with `mews login notion` or from the server’s page.",
+            fr: "Notion héberge le serveur. Installez-le, puis connectez-vous avec `mews login notion` ou depuis la page du serveur.",
+            hu: "A kiszolgálót a Notion üzemelteti. Telepítse, majd jelentkezzen be a `mews login notion` paranccsal vagy a kiszolgáló oldalán.",
+        },
+        packages: &[],
+        run: Run::Url("https://mcp.notion.com/mcp"),
+        fields: &[],
+    },
+    Listing {
         id: "grafana",
         name: "Grafana",
         author: "Grafana Labs",

@@ -189,36 +189,6 @@ pub static WITH_KEY: &[Listing] = &[
         ],
     },
     Listing {
-        id: "notion",
-        name: "Notion",
-        author: "Notion",
-        repository: Some("makenotion/notion-mcp-server"),
-        licence: MIT,
-        category: PRODUCTIVITY,
-        description: Text {
-            en: "Searches, reads and edits Notion pages and databases.",
-            fr: "Cherche, lit et modifie des pages et des bases Notion.",
-            hu: "Notion-oldalakat és -adatbázisokat keres, olvas és szerkeszt.",
-        },
-        guide: Text {
-            en: "Create an internal integration at <https://www.notion.so/profile/integrations>, and share pages with it. Notion no longer maintains this local server; its hosted one, `https://mcp.notion.com/mcp`, takes a sign-in instead of a key.",
-            fr: "Créez une intégration interne sur <https://www.notion.so/profile/integrations> et partagez des pages avec elle. Notion ne maintient plus ce serveur local ; son serveur hébergé, `https://mcp.notion.com/mcp`, demande une connexion plutôt qu’une clé.",
-            hu: "Hozzon létre belső integrációt itt: <https://www.notion.so/profile/integrations>, és osszon meg vele oldalakat. A Notion ezt a helyi kiszolgálót már nem gondozza; a saját üzemeltetésű `https://mcp.notion.com/mcp` kulcs helyett bejelentkezést kér.",
-        },
-        packages: &["@notionhq/notion-mcp-server"],
-        run: Run::Command("npx -y @notionhq/notion-mcp-server"),
-        fields: &[Field {
-            name: "NOTION_TOKEN",
-            label: Text {
-                en: "The integration’s secret",
-                fr: "Le secret de l’intégration",
-                hu: "Az integráció titkos kulcsa",
-            },
-            need: Need::Secret,
-            to: To::Env,
-        }],
-    },
-    Listing {
         id: "stripe",
         name: "Stripe",
         author: "Stripe",
@@ -345,8 +315,8 @@ pub static WITH_KEY: &[Listing] = &[
             fr: "Copiez la clé d’API et l’identifiant du projet depuis <https://www.browserbase.com>. Il lit les pages avec un modèle Gemini et demande donc aussi une clé de <https://aistudio.google.com>.",
             hu: "Másolja ki az API-kulcsot és a projekt azonosítóját innen: <https://www.browserbase.com>. Az oldalakat Gemini-modellel olvassa, ezért innen is kell kulcs: <https://aistudio.google.com>.",
         },
-        packages: &["@browserbasehq/mcp-server-browserbase"],
-        run: Run::Browser("npx -y @browserbasehq/mcp-server-browserbase"),
+        packages: &["@browserbasehq/mcp", "@browserbasehq/mcp-server-browserbase"],
+        run: Run::Browser("npx -y @browserbasehq/mcp"),
         fields: &[
             Field { name: "BROWSERBASE_API_KEY", label: API_KEY, need: Need::Secret, to: To::Env },
             Field {
@@ -364,26 +334,5 @@ pub static WITH_KEY: &[Listing] = &[
                 to: To::Env,
             },
         ],
-    },
-    Listing {
-        id: "e2b",
-        name: "E2B",
-        author: "E2B",
-        repository: Some("e2b-dev/mcp-server"),
-        licence: APACHE,
-        category: DEVELOPMENT,
-        description: Text {
-            en: "Runs Python code in a sandbox in the cloud.",
-            fr: "Exécute du code Python dans un bac à sable dans le cloud.",
-            hu: "Python-kódot futtat felhőbeli homokozóban.",
-        },
-        guide: Text {
-            en: "Create an API key at <https://e2b.dev/dashboard>.",
-            fr: "Créez une clé d’API sur <https://e2b.dev/dashboard>.",
-            hu: "Hozzon létre API-kulcsot itt: <https://e2b.dev/dashboard>.",
-        },
-        packages: &["e2b-mcp-server"],
-        run: Run::Command("uvx --from e2b-mcp-server python -c __import__('e2b_mcp_server').main()"),
-        fields: &[Field { name: "E2B_API_KEY", label: API_KEY, need: Need::Secret, to: To::Env }],
     },
 ];

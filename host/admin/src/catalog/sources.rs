@@ -22,7 +22,8 @@ const MAX_DOCUMENT_BYTES: usize = 4 << 20;
 const MAX_KEPT_BYTES: usize = 8 << 20;
 const MAX_KEPT_DOCUMENTS: usize = 64;
 const FRESH_FOR: Duration = Duration::from_secs(5 * 60);
-const TIMEOUT: Duration = Duration::from_secs(15);
+/// The official registry has taken 25 s for a search. Proxies in front of Mews wait a minute.
+const TIMEOUT: Duration = Duration::from_secs(50);
 /// A registry need not know `search`, and then every page has to be read.
 const MAX_PAGES: usize = 10;
 /// The largest that registries take, and the number of matches at which a search stops.

@@ -16,6 +16,7 @@ use tokio::time::sleep;
 
 use crate::config_file::version::Version;
 use crate::edits::Edits;
+use crate::sign_ins::SignInFlows;
 use crate::start_error::StartError;
 
 /// The setting that holds the last [`Version`] in use.
@@ -37,6 +38,7 @@ pub struct ConfigFollower {
     pub(crate) plugins: Arc<Plugins>,
     pub(crate) reconciler: Arc<Reconciler>,
     pub(crate) edits: Arc<Edits>,
+    pub(crate) sign_in_flows: Arc<SignInFlows>,
     pub(crate) error: parking_lot::Mutex<Option<String>>,
     /// The file in use, as it is written.
     pub(crate) version: parking_lot::Mutex<Version>,
@@ -116,6 +118,13 @@ impl FollowedFile {
             }
             changes.iter().for_each(|change| follower.edits.announce_change(&change.action, &change.subject));
             self.unrecorded.pop_front();
+            let gone =
+                |action| Vec::from_iter(changes.iter().filter(|change| change.action == action).map(|it| &it.subject));
+            let (servers, agents) = (gone("server.delete"), gone("agent.delete"));
+            if !servers.is_empty() || !agents.is_empty() {
+                // A fault of the database is logged where it arises.
+                let _ = follower.sign_in_flows.end_orphaned(&servers, &agents).await;
+            }
         }
     }
 }

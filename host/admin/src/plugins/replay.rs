@@ -213,7 +213,7 @@ impl Replayer {
         // Calls of one kind share their recorded facts.
         let mut kinds = HashMap::<usize, Option<Recorded>>::default();
         let is_replayed =
-            |method: &str| matches!(method, method::CALL_TOOL | method::GET_PROMPT | method::READ_RESOURCE);
+            |method: &str| matches!(method, method::CALL_TOOL | method::GET_PROMPT) || method::reads_resource(method);
         for call in page.iter().filter(|call| is_replayed(&call.facts.method)) {
             let kind = kinds.entry(Arc::as_ptr(&call.facts).addr()).or_insert_with(|| self.kind(&call.facts));
             let skipped = &mut self.report.not_replayable;
@@ -238,7 +238,7 @@ impl Replayer {
             return Some(Recorded::Call(Arc::new(CallFacts { caller, tool, server, ..CallFacts::default() })));
         }
         let (source, id) = (self.snapshot.source(server)?, &*recorded.tool);
-        let (kind, name) = if &*recorded.method == method::READ_RESOURCE {
+        let (kind, name) = if method::reads_resource(&recorded.method) {
             (ContentKind::Resource, unaliased(id).map_or_else(|| id.to_owned(), |(_, own)| own))
         } else {
             let mut names = source.offer.as_ref()?.prompts.iter().filter_map(|prompt| prompt.string("name"));

@@ -27,12 +27,13 @@ use crate::input::{declared_in_file, name_taken, take_name};
 use crate::references::References;
 use crate::sign_ins::SignInFlows;
 
-const OUTPUT_ONLY: [&str; 18] = [
+const OUTPUT_ONLY: [&str; 19] = [
     "id",
     "etag",
     "status",
     "error",
     "errorCode",
+    "warnings",
     "blocked",
     "authType",
     "signIns",
@@ -116,6 +117,11 @@ pub fn server_info(
         status: status.into(),
         error: error.as_ref().map(|error| error.message(language)),
         error_code: code.map(String::from),
+        warnings: config
+            .warnings()
+            .into_iter()
+            .chain(offer.into_iter().flat_map(|offer| offer.warnings.clone()))
+            .collect(),
         auth_type: if has_key { "bearer".into() } else { "none".into() },
         sign_ins: Vec::new(),
         owned_by: record.as_ref().and_then(|record| record.owned_by.clone()),

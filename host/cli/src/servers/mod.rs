@@ -97,7 +97,7 @@ pub fn remedy(server: &ServerInfo) -> String {
         ("sign_in_required" | "scope_required", _) if !server.sign_ins.is_empty() => {
             format!("Run `mews login {name}`, or give it a key if that is what it takes.")
         }
-        ("sign_in_required", _) => format!("It needs a valid key. {correct} to change the key."),
+        ("sign_in_required" | "key_refused", _) => format!("It needs a valid key. {correct} to change the key."),
         ("unreachable" | "timeout", _) => format!("Check that {} is up. Mews keeps trying.", server.target),
         _ if server.status == "blocked" => format!("A policy refuses it. {correct}, or do without it."),
         _ => format!("{correct} if it is set up wrongly; `mews test {name}` tries again."),
@@ -119,7 +119,9 @@ pub fn attention(server: &ServerInfo) -> String {
     let error = server.error.as_ref().map(|error| format!("\n{}: {}", server.name, one_line(error)));
     let remedy = server.error.is_some().then(|| format!("\n{}", indented(&remedy(server))));
     let scopes = server.sign_ins.iter().map(|sign_in| scope_hint(sign_in, &server.name));
-    [error, remedy, review_hint(server).map(|hint| format!("\n{hint}"))].into_iter().chain(scopes).flatten().collect()
+    let warnings = server.warnings.iter().map(|warning| format!("\n{}: warning: {}", server.name, one_line(warning)));
+    let hints = [error, remedy, review_hint(server).map(|hint| format!("\n{hint}"))].into_iter().chain(scopes);
+    hints.flatten().chain(warnings).collect()
 }
 
 /// What provides a launcher that servers are commonly started with.

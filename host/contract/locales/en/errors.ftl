@@ -75,6 +75,7 @@ route_not_found = There is no such route. /api/v1/openapi.json lists them.
 plugin_folder_unreadable = The plugin folders cannot be read: { $cause }
 too_many_connections = This credential already has { $limit } connections, its share of limits.connections. Close some, and try again.
 too_many_uploads = Other large requests that are still arriving fill the { $limit } bytes set aside for them. Try again shortly.
+sign_in_automatic = { $name } signs in by itself, with its client’s id and secret.
 sign_in_not_applicable = The server “{ $name }” does not sign in: it is not remote, or it has a key.
 sign_in_agent_required = Each agent signs in to “{ $name }” for itself. Name the agent.
 sign_in_agent_unused = One sign-in to “{ $name }” serves all agents. Name no agent, or set oauth.per_agent.

@@ -75,6 +75,7 @@ route_not_found = Cette route n’existe pas. /api/v1/openapi.json en donne la l
 plugin_folder_unreadable = Les dossiers de plugins sont illisibles : { $cause }
 too_many_connections = Cet identifiant a déjà { $limit } connexions, sa part de limits.connections. Fermez-en, puis réessayez.
 too_many_uploads = D’autres grosses requêtes en cours de réception occupent les { $limit } octets qui leur sont réservés. Réessayez dans un instant.
+sign_in_automatic = { $name } s’authentifie tout seul, avec l’identifiant et le secret de son client.
 sign_in_not_applicable = Le serveur « { $name } » ne demande pas de connexion : il n’est pas distant, ou il a une clé.
 sign_in_agent_required = Chaque agent se connecte lui-même à « { $name } ». Indiquez l’agent.
 sign_in_agent_unused = Une seule connexion à « { $name } » sert à tous les agents. N’indiquez pas d’agent, ou activez oauth.per_agent.

@@ -75,6 +75,7 @@ route_not_found = Nincs ilyen útvonal. A listájuk itt van: /api/v1/openapi.jso
 plugin_folder_unreadable = A bővítmények mappái nem olvashatók: { $cause }
 too_many_connections = Ehhez a hitelesítő adathoz már { $limit } kapcsolat tartozik, ennyi jut rá a limits.connections értékéből. Zárjon be néhányat, és próbálja újra.
 too_many_uploads = A még érkező nagy kérések kitöltik a nekik fenntartott { $limit } bájtot. Próbálja újra kicsit később.
+sign_in_automatic = { $name } magától jelentkezik be, a kliense azonosítójával és titkával.
 sign_in_not_applicable = A(z) „{ $name }” szerverre nem lehet bejelentkezni: nem távoli szerver, vagy kulcsa van.
 sign_in_agent_required = A(z) „{ $name }” szerverre minden ügynök külön jelentkezik be. Adja meg az ügynököt.
 sign_in_agent_unused = A(z) „{ $name }” szerveren egy bejelentkezés szolgál ki minden ügynököt. Ne adjon meg ügynököt, vagy kapcsolja be az oauth.per_agent beállítást.

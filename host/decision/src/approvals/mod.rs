@@ -104,7 +104,7 @@ impl Approvals {
     pub fn announce_opened(&self, approval: &Approval) {
         let Ok(info) = approval_info(approval.clone(), "en") else { return };
         // A URI is as private as arguments are.
-        let tool = if info.method == method::READ_RESOURCE { &info.method } else { &info.tool };
+        let tool = if method::reads_resource(&info.method) { &info.method } else { &info.tool };
         let summary = json!({
             "id": info.id, "status": info.status, "agent": info.agent, "tool": tool, "code": info.code,
             "policy": info.policy, "runId": info.run_id, "expiresAt": info.expires_at,

@@ -229,7 +229,8 @@ async fn initialize(gateway: &Arc<Gateway>, mut client: Client, request: Request
 /// Puts the client in the session that its header names.
 fn join(gateway: &Gateway, client: &mut Client) -> Result<Arc<Session>, Refusal> {
     if let Some(version) = text(&client.headers, PROTOCOL_VERSION)
-        && Revision::parse(version).is_none_or(|revision| revision.era() == Era::Modern)
+        // Some clients send it twice, which makes a list.
+        && version.split(',').any(|version| Revision::parse(version.trim()).is_none_or(|revision| revision.era() == Era::Modern))
     {
         return Err(Refusal(StatusCode::BAD_REQUEST, unsupported_version(version)));
     }

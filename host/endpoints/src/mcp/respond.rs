@@ -2,16 +2,21 @@
 
 use std::future::ready;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::response::Response;
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::{FutureExt, Stream, StreamExt, stream};
 use http::{HeaderMap, StatusCode, header};
 use mews_callers::Client;
 use mews_gateway::{Answering, Gateway, Step};
 use mews_wire::{Era, Message, Reply, Request, code, framing};
 use tokio::sync::mpsc;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::body;
+
+/// A proxy gives up on a request that stays without an answer, so one begins after this long.
+const QUIET: Duration = Duration::from_secs(10);
 
 pub fn takes_events(headers: &HeaderMap) -> bool {
     headers
@@ -41,9 +46,12 @@ async fn next_step(answering: &mut Answering, streams: bool) -> Option<Step> {
 pub async fn one(gateway: &Arc<Gateway>, client: Client, request: Request) -> Response {
     let (id, era, streams) = (request.id.clone(), client.era(), takes_events(&client.headers));
     let mut answering = gateway.mcp.answer(client, request);
-    match next_step(&mut answering, streams).await {
-        Some(Step::Reply(reply)) => body::reply(status(&reply, era), Some(&id), reply),
-        first => as_events(stream::iter(first).chain(answering).map(move |step| step.into_message(&id))),
+    match timeout(QUIET, next_step(&mut answering, streams)).await {
+        Ok(Some(Step::Reply(reply))) => body::reply(status(&reply, era), Some(&id), reply),
+        Err(_) if !streams => body::late_json(async move {
+            answering.reply().await.map(|reply| reply.encode(Some(&id), &[])).unwrap_or_default()
+        }),
+        first => as_events(stream::iter(first.ok().flatten()).chain(answering).map(move |step| step.into_message(&id))),
     }
 }
 
@@ -65,14 +73,16 @@ pub async fn batch(gateway: &Arc<Gateway>, client: &Client, requests: Vec<Reques
     }
     drop(sender);
     let mut messages = stream::poll_fn(move |context| receiver.poll_recv(context));
-    let mut early = Vec::new();
-    while let Some(message) = messages.next().await {
-        early.push(message);
-        if !matches!(early.last(), Some(Message::Response(_))) {
-            return as_events(stream::iter(early).chain(messages));
+    let (mut early, deadline) = (Vec::new(), Instant::now() + QUIET);
+    let joined = |all: Vec<Message>| format!("[{}]", all.iter().map(Message::encode).collect::<Vec<_>>().join(","));
+    loop {
+        match timeout_at(deadline, messages.next()).await {
+            Ok(None) => return body::json(StatusCode::OK, joined(early)),
+            Ok(Some(reply @ Message::Response(_))) => early.push(reply),
+            Err(_) if !streams => return body::late_json(stream::iter(early).chain(messages).collect().map(joined)),
+            next => return as_events(stream::iter(early.into_iter().chain(next.ok().flatten())).chain(messages)),
         }
     }
-    body::json(StatusCode::OK, format!("[{}]", early.iter().map(Message::encode).collect::<Vec<_>>().join(",")))
 }
 
 /// A session's own stream. It opens with `first`, or else a comment, so that the client sees it open.

@@ -32,7 +32,11 @@ pub fn session_id(query: Option<&str>) -> Option<&str> {
 
 pub(super) fn open(gateway: &Arc<Gateway>, mut client: Client, path: &str) -> Result<Response, Refusal> {
     let session = open_session(gateway, &mut client, &Object::EMPTY)?;
-    let endpoint = format!("event: endpoint\ndata: {path}?{SESSION_KEY}{}\n\n", session.id);
+    let endpoint = format!(
+        "event: endpoint\ndata: {}{path}?{SESSION_KEY}{}\n\n",
+        gateway.snapshot.config().base_path(),
+        session.id
+    );
     Ok(respond::stream(gateway.mcp.open_stream(client, &session), Some((endpoint, Ending(gateway.clone(), session)))))
 }
 

@@ -147,7 +147,7 @@ impl Calls {
             }
             (reply, era)
         };
-        hop.iter().for_each(|hop| hop.answered());
+        hop.iter().for_each(|hop| hop.answered(&reply));
         let is_unfinished = || reply.payload().string("resultType").is_some_and(|kind| kind != "complete");
         if (era, client.era()) == (Era::Modern, Era::Legacy) && is_unfinished() {
             let message = format!("The server `{}` gave a kind of result that this client cannot read", server.name);

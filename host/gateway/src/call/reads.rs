@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use mews_callers::{Client, Link, Session};
 use mews_decision::{Asking, Attempt, Permit, Record, Stop, Target};
-use mews_routing::{Content, ContentKind, Offer, Server, View, adapt};
+use mews_routing::{Content, ContentKind, List, Offer, Server, View, adapt};
 use mews_upstream::{Subscription, Topic};
-use mews_wire::{Era, Object, Raw, Reply, method, quote};
+use mews_wire::{Era, Object, Raw, Reply, code, method, quote};
 use serde_json::json;
 
 use crate::call::{Calls, malformed, object_or_empty, refuse_look_alike_keys, required};
@@ -36,7 +36,7 @@ pub struct Allowed<'c> {
 fn reference(method: &str, params: &Object) -> Result<(ContentKind, &'static str, Object), Stop> {
     Ok(match method {
         method::GET_PROMPT => (ContentKind::Prompt, "name", params.clone()),
-        method::READ_RESOURCE => (ContentKind::Resource, "uri", params.clone()),
+        _ if method::reads_resource(method) => (ContentKind::Resource, "uri", params.clone()),
         method::COMPLETE => {
             refuse_look_alike_keys(params)?;
             let reference = params.object("ref").unwrap_or_default();
@@ -85,12 +85,24 @@ impl Calls {
             let reference = (method == method::COMPLETE).then(|| reference.patched(renamed.as_slice()));
             let patch = reference.as_ref().map(|reference| ("ref", Some(reference.as_str()))).or(renamed);
             let outgoing = mews_upstream::Outgoing { method, params, patch: patch.as_slice(), tool: None, trace: &[] };
-            self.forward(client, &view, &permit, (&offer, None), outgoing, link).await
+            let cleared = self.forward(client, &view, &permit, (&offer, None), outgoing, link).await?;
+            Ok(cleared.adapted(|reply| match reply {
+                Reply::Result(result) if method == method::READ_DIRECTORY => {
+                    Reply::Result(view.directory(&offer.server, &result))
+                }
+                reply => reply,
+            }))
         };
         let answered = answered.await;
         record.monitored(&snapshot, client);
         conclude(&mut record, &answered);
-        replied(answered)
+        replied(answered).map_err(|error| match (method, error.error_code()) {
+            // The skills extension has the modern code in either era.
+            (method::GET_SKILL | method::READ_DIRECTORY, Some(code::RESOURCE_NOT_FOUND)) => {
+                error.map(|error| error.patched(&[("code", Some(&code::INVALID_PARAMS.to_string()))]))
+            }
+            _ => error,
+        })
     }
 
     /// Finds what is wanted, and puts it through the decision.
@@ -165,17 +177,18 @@ impl Calls {
         Object::of(&[("tasks", Some(&format!("[{}]", tasks.join(","))))])
     }
 
-    /// A resource's name and URI are often the very data that a mask is for.
-    pub async fn masked_resources(&self, client: &Client, view: &View) -> Result<Reply, Stop> {
+    /// A resource's or a skill's name and URI are often the very data that a mask is for.
+    pub async fn masked_resources(&self, client: &Client, view: &View, list: List) -> Result<Reply, Stop> {
         let mut resources = Vec::new();
         for offer in &view.offers {
             let mut outlet = self.outlets.outlet(client, view, Some(&offer.server), false);
-            for resource in view.allowed(offer, &offer.resources) {
+            for resource in view.allowed(offer, if list == List::Skills { &offer.skills } else { &offer.resources }) {
                 resources.push(outlet.clear(resource.clone()).await?.as_str().to_owned());
             }
         }
-        let list = Reply::Result(Object::of(&[("resources", Some(&format!("[{}]", resources.join(","))))]));
-        Ok(adapt::reply(list, method::LIST_RESOURCES, Era::Legacy, client.profile.revision))
+        let (method, key) = list.method_and_key();
+        let list = Reply::Result(Object::of(&[(key, Some(&format!("[{}]", resources.join(","))))]));
+        Ok(adapt::reply(list, method, Era::Legacy, client.profile.revision))
     }
 }
 

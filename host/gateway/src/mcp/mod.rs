@@ -104,7 +104,7 @@ impl Mcp {
                 Work { link, future }
             }
         };
-        work.link.follow(&request.params);
+        work.link.follow(&request);
         Answering::new(self.clone(), client, work, Some(request))
     }
 
@@ -149,8 +149,10 @@ impl Mcp {
                     let can_ask = (client.era() == Era::Legacy).then_some(&**link);
                     let view = self.views.full_view(&self.views.for_listing(client), can_ask).await;
                     match list {
-                        List::Resources if view.masks || view.offers.iter().any(|offer| offer.server.resolved.mask) => {
-                            self.calls.masked_resources(client, &view).await.map_err(Stop::into_error)
+                        List::Resources | List::Skills
+                            if view.masks || view.offers.iter().any(|offer| offer.server.resolved.mask) =>
+                        {
+                            self.calls.masked_resources(client, &view, list).await.map_err(Stop::into_error)
                         }
                         _ => Ok(Reply::Result(view.list(list, client.era()).clone())),
                     }
@@ -161,6 +163,8 @@ impl Mcp {
         let own = match (method, &client.session, client.era()) {
             (method::GET_PROMPT, ..) => return read(method::GET_PROMPT).await,
             (method::READ_RESOURCE, ..) => return read(method::READ_RESOURCE).await,
+            (method::READ_DIRECTORY, ..) => return read(method::READ_DIRECTORY).await,
+            (method::GET_SKILL, ..) => return read(method::GET_SKILL).await,
             (method::COMPLETE, ..) => return read(method::COMPLETE).await,
             (method::GET_TASK, ..) => return read(method::GET_TASK).await,
             (method::CANCEL_TASK, ..) => return read(method::CANCEL_TASK).await,

@@ -32,7 +32,7 @@ pub struct CallFilter {
     pub since: Option<i64>,
     /// Before this time.
     pub until: Option<i64>,
-    /// Ids below this one: the cursor of [`Store::calls`].
+    /// Ids below this one: the cursor of [`AuditStore::calls`].
     pub before: Option<i64>,
     /// Ids above this one.
     pub after: Option<i64>,

@@ -90,7 +90,7 @@ pub struct FoundCalls {
 }
 
 impl AuditStore {
-    /// As [`Store::calls`], in a time that does not grow with the record: rather than read on, it stops early and
+    /// As [`Self::calls`], in a time that does not grow with the record: rather than read on, it stops early and
     /// says where.
     pub async fn search_calls(&self, filter: &CallFilter, limit: u32) -> Result<FoundCalls> {
         let ends = "SELECT (SELECT MIN(id) FROM calls), (SELECT MAX(id) FROM calls)";

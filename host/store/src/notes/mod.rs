@@ -60,7 +60,7 @@ impl crate::record::Column for NoteScope {
 
 record! {
     pub struct Note in "notes" {
-        /// Rises as notes are added: the cursor of [`Store::notes`].
+        /// Rises as notes are added: the cursor of [`NoteStore::notes`].
         pub seq: i64,
         pub id: String,
         pub scope: NoteScope,

@@ -1,5 +1,7 @@
 catalog-search = Search the catalog
 catalog-search-registry = Search the MCP Registry too
+catalog-incomplete = The search is incomplete
+catalog-incomplete-hint = A registry gave no full answer, so it may still have what you are looking for.
 catalog-no-match-hint = Try other words, search the MCP Registry, or add the server by hand.
 catalog-category = Category
 catalog-all = All ({ $count })

@@ -1,5 +1,7 @@
 catalog-search = Rechercher dans le catalogue
 catalog-search-registry = Chercher aussi dans le registre MCP
+catalog-incomplete = La recherche est incomplète
+catalog-incomplete-hint = Un registre n’a pas répondu en entier : il a peut-être ce que vous cherchez.
 catalog-no-match-hint = Essayez d’autres mots, cherchez dans le registre MCP, ou ajoutez le serveur à la main.
 catalog-category = Catégorie
 catalog-all = Tout ({ $count })

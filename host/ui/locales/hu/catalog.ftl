@@ -1,5 +1,7 @@
 catalog-search = Keresés a katalógusban
 catalog-search-registry = Keresés az MCP Registryben is
+catalog-incomplete = A keresés nem teljes
+catalog-incomplete-hint = Az egyik nyilvántartás nem adott teljes választ, így még meglehet benne, amit keres.
 catalog-no-match-hint = Próbálkozzon más szavakkal, keressen az MCP Registryben, vagy vegye fel a szervert kézzel.
 catalog-category = Kategória
 catalog-all = Összes ({ $count })

@@ -10,6 +10,7 @@ use mews_wire::{Era, Id, Message, Notification, Object, Reply, Response, Rules, 
 
 use crate::calls::{Asker, Incoming};
 use crate::link::http::{self, Answer, Events};
+use crate::link::inbox::minted;
 use crate::link::{Link, Transport};
 use crate::outgoing::Encoded;
 use crate::{Error, ErrorCode};
@@ -101,8 +102,11 @@ impl Call {
             },
         };
         match &incoming {
-            Incoming::Reply(_) => {
+            Incoming::Reply(reply) => {
                 self.running = false;
+                if let Reply::Error(_) = reply {
+                    self.link.note_refusal(reply);
+                }
                 if let Source::Events(events) = std::mem::replace(&mut self.source, Source::Reader) {
                     events.release();
                 }
@@ -178,6 +182,12 @@ impl Call {
         match self.link.parse(frame, Some(self.id))? {
             Message::Response(Response { id, reply }) if id.as_ref().is_none_or(|id| id.as_u64() == Some(self.id)) => {
                 Some(reply)
+            }
+            // A proxy that failed the request has made up an id.
+            Message::Response(Response { id: Some(id), reply: error @ Reply::Error(_) })
+                if minted(id.json()).is_none() =>
+            {
+                Some(error)
             }
             other => {
                 self.link.dispatch(other, Some(self.id));

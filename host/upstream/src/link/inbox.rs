@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use encoding_rs::UTF_8;
 use memchr::memmem;
 use mews_wire::framing::Frame;
 use mews_wire::{Era, Id, Json, Message, Notification, ParseError, Reply, Request, Rules, code, meta, method};
@@ -37,6 +38,14 @@ impl Link {
                     return None;
                 }
                 Err(problem) => {
+                    // Node and Python read a BOM as nothing, and bytes that are not UTF-8 as U+FFFD.
+                    let (text, _) = UTF_8.decode_without_bom_handling(&line);
+                    // A program that believes itself on a terminal sets the window's title first.
+                    let start = text.find('{').filter(|_| text.starts_with('\x1b')).unwrap_or(0);
+                    let text = text[start..].trim_start_matches('\u{feff}');
+                    if text.as_bytes() != line {
+                        return self.parse(Frame::Line(text.to_owned().into()), stream);
+                    }
                     let message = format!("the server's reply is malformed: {problem}");
                     (replied_to(&line, &line), Error::new(ErrorCode::Protocol, message).after_sending())
                 }
@@ -193,7 +202,7 @@ impl Link {
 }
 
 /// An id or token of Mews's, also when a server turned it into a string or a float.
-fn minted(value: Json<'_>) -> Option<u64> {
+pub(super) fn minted(value: Json<'_>) -> Option<u64> {
     let text = value.text().trim_matches('"');
     text.strip_suffix(".0").unwrap_or(text).parse().ok()
 }

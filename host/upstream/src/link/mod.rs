@@ -3,6 +3,7 @@
 pub mod call;
 pub mod http;
 mod inbox;
+pub mod liveness;
 pub mod stdio;
 pub mod subscribed;
 
@@ -11,6 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use mews_wire::headers::SESSION_ID;
 use mews_wire::protocol::LOG_LEVELS;
 use mews_wire::{Era, Id, Object, Reply, Revision, method, quote};
 use parking_lot::Mutex;
@@ -19,6 +21,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::calls::Calls;
+use crate::error::reason;
 use crate::link::call::Call;
 use crate::link::http::Endpoint;
 use crate::link::stdio::Pipe;
@@ -33,7 +36,7 @@ const ERRAND_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub(crate) enum Transport {
     Stdio(Pipe),
-    Http(Endpoint),
+    Http(Box<Endpoint>),
     InProcess(Arc<dyn InProcess>),
 }
 
@@ -149,7 +152,7 @@ impl Link {
 
     /// Starts a request of Mews's own.
     pub fn call(self: &Arc<Self>, era: Era, method: &str, params: &Object) -> Call {
-        let request = Outgoing::own(method, params).encode(self.server.next_id(), era, self.is_http(), None);
+        let request = Outgoing::own(method, params).encode(self.server.next_id(), era, self.is_http(), None, false);
         Call::new(self.clone(), request, None)
     }
 
@@ -163,8 +166,24 @@ impl Link {
     /// question arrive while no call could be taken for its cause.
     pub async fn await_start_up(self: &Arc<Self>) {
         if self.revision().era() == Era::Legacy {
-            let _ = timeout(START_UP_PATIENCE, self.request(method::PING, &Object::EMPTY)).await;
+            let _ = timeout(START_UP_PATIENCE, self.round_trip(Duration::from_millis(500))).await;
         }
+    }
+
+    /// Learns from a server's error what to do otherwise from now on.
+    fn note_refusal(self: &Arc<Self>, refusal: &Reply) {
+        if reason(refusal).to_ascii_lowercase().contains("progresstoken") {
+            self.server.refuses_progress.store(true, Ordering::Relaxed);
+        }
+        http::note_refusal(self, refusal);
+    }
+
+    /// Whether Mews would hear of a change to its tools. A legacy server without sessions has nobody to tell.
+    pub fn announces_changes(&self) -> bool {
+        let Transport::Http(endpoint) = &self.transport else { return true };
+        let can_tell =
+            self.revision().era() == Era::Modern || self.replies_by_stream() || endpoint.has_header(SESSION_ID);
+        can_tell && self.offers(&["tools", "listChanged"])
     }
 
     /// Sends a notification or an answer without waiting for it to arrive.

@@ -93,8 +93,8 @@ impl Queue {
     }
 }
 
-pub(crate) fn open(server: &Arc<Server>, owner: &Arc<Owner>, config: &Stdio) -> Result<OpenLink, Error> {
-    let mut process = Process::start(config, &server.shared)?;
+pub(crate) async fn open(server: &Arc<Server>, owner: &Arc<Owner>, config: &Stdio) -> Result<OpenLink, Error> {
+    let mut process = Process::start(config, &server.shared).await?;
     let child = &mut process.child;
     let (Some(stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
     else {

@@ -3,37 +3,71 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HOST, LOCATION, PROXY_AUTHORIZATION, USER_AGENT};
+use cookie_store::CookieStore;
+use http::header::{
+    ACCEPT, AUTHORIZATION, CONTENT_TYPE, COOKIE, HOST, LOCATION, PROXY_AUTHORIZATION, SET_COOKIE, USER_AGENT,
+};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri};
 use http_body_util::Full;
-use mews_config::Remote;
-use mews_http::Route;
+use hyper_util::client::legacy::{self, ResponseFuture};
+use mews_config::{Remote, Tls};
+use mews_http::{Pool, Route, root_cause};
+use mews_wire::headers::PROTOCOL_VERSION;
 use parking_lot::RwLock;
 use url::{Position, Url};
 
-use super::pool::{Body, Pool};
+use super::body::{Body, broken};
+use super::redirect::{destination, is_same_resource};
 use crate::{Credential, Error, ErrorCode, Owner, Unusable};
 
 const MAX_REDIRECTS: usize = 5;
+/// With a browser's 4 KiB for each.
+const MAX_COOKIES: usize = 50;
+const MAX_COOKIE_BYTES: usize = 4096;
 
 pub(crate) struct Endpoint {
-    pool: Arc<Pool>,
-    /// Whether a request names the whole URL, as a proxy needs.
-    names_origin: bool,
     target: RwLock<Target>,
+    tls: Tls,
     sign_in: Option<Arc<dyn Credential>>,
 }
 
 struct Target {
+    pool: Pool,
     url: Url,
     uri: Uri,
     headers: HeaderMap,
+    /// A load balancer keeps a session on its node by one.
+    cookies: CookieStore,
+}
+
+impl Target {
+    fn new(url: Url, mut headers: HeaderMap, tls: &Tls) -> Result<Self, Error> {
+        let route = Route::new(&url, tls)
+            .ok_or_else(|| Error::new(ErrorCode::InvalidConfig, "the URL's host cannot be used"))?;
+        headers.extend(route.open_proxy().flatten().map(|credential| (PROXY_AUTHORIZATION, credential.clone())));
+        Ok(Self { pool: mews_http::pool(route), uri: request_uri(&url)?, url, headers, cookies: CookieStore::new() })
+    }
+
+    /// The configured cookies come first, which is the place that counts.
+    fn cookie_header(&self) -> Option<HeaderValue> {
+        self.cookies.iter_any().next()?;
+        let configured = self.headers.get(COOKIE).and_then(|configured| configured.to_str().ok()).map(String::from);
+        let kept = self.cookies.get_request_values(&self.url).map(|(name, value)| format!("{name}={value}"));
+        configured.into_iter().chain(kept).reduce(|all, cookie| all + "; " + &cookie)?.try_into().ok()
+    }
+
+    fn keep_cookie(&mut self, line: &HeaderValue) {
+        let Some(line) = line.to_str().ok().filter(|line| line.len() <= MAX_COOKIE_BYTES) else { return };
+        if self.cookies.iter_any().count() >= MAX_COOKIES {
+            self.cookies.clear();
+        }
+        // One for another site is refused, as a browser would.
+        let _ = self.cookies.parse(line, &self.url);
+    }
 }
 
 impl Endpoint {
     pub fn new(remote: &Remote, owner: &Owner, sign_in: Option<Arc<dyn Credential>>) -> Result<Self, Error> {
-        let route = Route::new(&remote.url)
-            .ok_or_else(|| Error::new(ErrorCode::InvalidConfig, "the URL's host cannot be used"))?;
         let mut headers = credentials(remote, owner);
         let host =
             HeaderValue::from_str(&remote.url[Position::BeforeHost..Position::AfterPort]).map_err(|_| unusable())?;
@@ -41,12 +75,8 @@ impl Endpoint {
         headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(mews_http::USER_AGENT));
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        headers.extend(route.open_proxy().flatten().map(|credential| (PROXY_AUTHORIZATION, credential.clone())));
-
-        let names_origin = route.open_proxy().is_some();
-        let target = Target { uri: request_uri(&remote.url, names_origin)?, url: remote.url.clone(), headers };
-        let pool = Arc::new(Pool::new(route, remote.url.scheme() == "https"));
-        Ok(Self { pool, names_origin, target: RwLock::new(target), sign_in })
+        let target = Target::new(remote.url.clone(), headers, &remote.tls)?;
+        Ok(Self { target: RwLock::new(target), tls: Tls::clone(&remote.tls), sign_in })
     }
 
     /// Adds a header to every later request, or removes it.
@@ -62,24 +92,18 @@ impl Endpoint {
         self.target.read().headers.contains_key(name)
     }
 
-    /// Sends later requests to `location`. Another origin is refused, since it would get the credentials.
+    /// Sends later requests to `location`.
     pub fn move_to(&self, location: &[u8]) -> Result<(), Error> {
         let mut target = self.target.write();
-        let url = str::from_utf8(location).ok().and_then(|location| target.url.join(location).ok());
-        let url =
-            url.ok_or_else(|| Error::new(ErrorCode::Protocol, "the server points to something that is not a URL"))?;
-        if url.origin() != target.url.origin() {
-            let origin = url.origin().ascii_serialization();
-            let message = format!("the server points to another origin, {origin}: if you trust it, make it the `url`");
-            return Err(Error::new(ErrorCode::InvalidConfig, message));
+        let url = destination(&target.url, location)?;
+        if url.origin() == target.url.origin() {
+            (target.uri, target.url) = (request_uri(&url)?, url);
+        } else {
+            let mut headers = target.headers.clone();
+            headers.remove(PROXY_AUTHORIZATION);
+            *target = Target::new(url, headers, &self.tls)?;
         }
-        target.uri = request_uri(&url, self.names_origin)?;
-        target.url = url;
         Ok(())
-    }
-
-    pub fn close_expired(&self) {
-        self.pool.close_expired();
     }
 
     pub fn is_signed_in(&self) -> bool {
@@ -120,7 +144,7 @@ impl Endpoint {
         if better == token { Ok(response) } else { self.follow(method, &with(&better), body).await }
     }
 
-    /// Follows the redirects that keep the method, and remembers where they led.
+    /// Follows redirects with the same method, and remembers where they led.
     async fn follow(
         &self,
         method: Method,
@@ -128,9 +152,11 @@ impl Endpoint {
         body: &Bytes,
     ) -> Result<Response<Body>, Error> {
         for _ in 0..=MAX_REDIRECTS {
-            let response = self.pool.send(self.request(&method, headers, body)).await?;
-            let is_moved = matches!(response.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
-            match is_moved.then(|| response.headers().get(LOCATION)).flatten() {
+            let response = Body::of(self.request(&method, headers, body).await.map_err(unanswered)?);
+            for line in response.headers().get_all(SET_COOKIE) {
+                self.target.write().keep_cookie(line);
+            }
+            match self.redirect_in(&response, &method) {
                 Some(location) => self.move_to(location.as_bytes())?,
                 None => return Ok(response),
             }
@@ -138,12 +164,27 @@ impl Endpoint {
         Err(Error::new(ErrorCode::InvalidConfig, format!("the server redirects more than {MAX_REDIRECTS} times")))
     }
 
-    fn request(&self, method: &Method, headers: &[(HeaderName, HeaderValue)], body: &Bytes) -> Request<Full<Bytes>> {
-        let mut request = Request::new(Full::new(body.clone()));
-        {
-            let target = self.target.read();
-            *request.uri_mut() = target.uri.clone();
-            *request.headers_mut() = target.headers.clone();
+    fn redirect_in<'a>(&self, response: &'a Response<Body>, method: &Method) -> Option<&'a HeaderValue> {
+        let location = || response.headers().get(LOCATION);
+        match response.status() {
+            StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT => location(),
+            // These may also mean that the request has run, or lead to a login page.
+            StatusCode::MOVED_PERMANENTLY | StatusCode::FOUND => location().filter(|location| {
+                let Target { url, headers, .. } = &*self.target.read();
+                let opens_sse = method == Method::GET && !headers.contains_key(PROTOCOL_VERSION);
+                destination(url, location.as_bytes())
+                    .is_ok_and(|to| opens_sse || to != *url && is_same_resource(url, &to))
+            }),
+            _ => None,
+        }
+    }
+
+    fn request(&self, method: &Method, headers: &[(HeaderName, HeaderValue)], body: &Bytes) -> ResponseFuture {
+        let (mut request, target) = (Request::new(Full::new(body.clone())), self.target.read());
+        *request.uri_mut() = target.uri.clone();
+        *request.headers_mut() = target.headers.clone();
+        if let Some(cookies) = target.cookie_header() {
+            request.headers_mut().insert(COOKIE, cookies);
         }
         for (name, value) in headers {
             request.headers_mut().insert(name, value.clone());
@@ -152,7 +193,7 @@ impl Endpoint {
             request.headers_mut().remove(CONTENT_TYPE);
         }
         *request.method_mut() = method.clone();
-        request
+        target.pool.request(request)
     }
 }
 
@@ -164,9 +205,13 @@ fn credentials(remote: &Remote, owner: &Owner) -> HeaderMap {
     headers
 }
 
-fn request_uri(url: &Url, names_origin: bool) -> Result<Uri, Error> {
-    let start = if names_origin { Position::BeforeScheme } else { Position::BeforePath };
-    url[start..Position::AfterQuery].parse().map_err(|_| unusable())
+fn request_uri(url: &Url) -> Result<Uri, Error> {
+    url[..Position::AfterQuery].parse().map_err(|_| unusable())
+}
+
+/// The pool itself tries again where a kept connection turns out to be closed before anything was sent.
+fn unanswered(error: legacy::Error) -> Error {
+    if error.is_connect() { Error::new(ErrorCode::Unreachable, root_cause(&error)) } else { broken(&error) }
 }
 
 fn unusable() -> Error {

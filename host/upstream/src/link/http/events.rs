@@ -5,11 +5,11 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::HeaderValue;
+use http::{HeaderValue, StatusCode};
 use mews_wire::framing::{EventParser, Frame};
 
-use super::pool::Body;
-use crate::Error;
+use super::body::Body;
+use crate::{Error, ErrorCode};
 
 /// Other tasks get a turn after this much, however fast the server sends.
 const BYTES_IN_TURN: usize = 256 << 10;
@@ -24,6 +24,8 @@ pub(crate) struct Events {
     body: Body,
     parser: EventParser,
     read_in_turn: usize,
+    /// It answers a handshake, which a server of HTTP+SSE may take for the opening of its stream.
+    pub is_greeting: bool,
 }
 
 impl Events {
@@ -32,7 +34,7 @@ impl Events {
         if let Some(from) = from {
             (parser.last_id, parser.retry) = (Bytes::copy_from_slice(from.last_id.as_bytes()), from.retry);
         }
-        Self { body, parser, read_in_turn: 0 }
+        Self { body, parser, read_in_turn: 0, is_greeting: false }
     }
 
     fn poll_event(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<(Bytes, Frame)>, Error>> {
@@ -63,6 +65,10 @@ impl Events {
     pub fn poll_message(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Frame>, Error>> {
         loop {
             match ready!(self.poll_event(cx))? {
+                Some((name, _)) if self.is_greeting && name == "endpoint" => {
+                    let error = Error::new(ErrorCode::Http, "the server answers as one of HTTP+SSE");
+                    return Poll::Ready(Err(Error { status: Some(StatusCode::METHOD_NOT_ALLOWED), ..error }));
+                }
                 Some((name, _)) if !matches!(&*name, b"" | b"message") => {}
                 event => return Poll::Ready(Ok(event.map(|(_, data)| data))),
             }

@@ -1,8 +1,10 @@
 //! Streamable HTTP, and the HTTP+SSE transport of 2024-11-05.
 
+mod body;
 mod endpoint;
 mod events;
-mod pool;
+mod gzip;
+mod redirect;
 mod stream;
 
 use std::sync::Arc;
@@ -11,19 +13,21 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
 use http::{HeaderValue, Method, Response, StatusCode};
+use mews_config::Reach;
 use mews_wire::headers::SESSION_ID;
-use mews_wire::{Era, Message, Rules, code};
+use mews_wire::{Era, Message, Object, Reply, Rules, code};
 
+use self::body::Body;
 pub(crate) use self::endpoint::Endpoint;
 pub(crate) use self::events::Events;
-use self::pool::Body;
 pub(crate) use self::stream::{listen, open_sse, resume};
 use crate::error::reason;
 use crate::link::{Link, Transport};
 use crate::outgoing::Headers;
-use crate::{Challenge, Error, ErrorCode};
+use crate::{Challenge, Error, ErrorCode, Remedy};
 
 const MAX_ERROR_BODY: usize = 1 << 20;
+const FORGOTTEN: &str = "the server has forgotten the session";
 
 /// How a server took a message.
 pub(crate) enum Answer {
@@ -51,7 +55,9 @@ pub(crate) async fn post(link: Arc<Link>, headers: Headers, body: Bytes) -> Resu
     let limit = link.server.limits.server_message_bytes;
     let is_accepted = response.status() == StatusCode::ACCEPTED || link.replies_by_stream();
     if !is_accepted && is_event_stream(&response) {
-        return Ok(Answer::Events(Box::new(Events::new(response.into_body(), limit, None))));
+        let mut events = Box::new(Events::new(response.into_body(), limit, None));
+        events.is_greeting = !link.is_established();
+        return Ok(Answer::Events(events));
     }
     let body = response.into_body().collect(limit).await?;
     Ok(if is_accepted || body.is_empty() { Answer::Accepted } else { Answer::Body(body) })
@@ -65,10 +71,10 @@ fn is_event_stream(response: &Response<Body>) -> bool {
 
 /// As [`failure`], for a request that the server should serve: the host hears what sign-in that would take.
 async fn refusal(link: &Link, response: Response<Body>) -> Error {
-    let values = response.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
-    let header = values.collect::<Vec<_>>().join(", ");
+    let header = challenge_in(&response);
     let (host, error) = (&link.server.host, failure(link, response).await);
     let (challenge, code) = match error.status {
+        _ if error.code == ErrorCode::SessionExpired => return error,
         Some(StatusCode::UNAUTHORIZED) => (Challenge::Unauthorized(&header), ErrorCode::SignInRequired),
         Some(StatusCode::FORBIDDEN) => (Challenge::Forbidden(&header), ErrorCode::ScopeRequired),
         _ => return error,
@@ -77,14 +83,29 @@ async fn refusal(link: &Link, response: Response<Body>) -> Error {
         return Error::sign_in_changed();
     }
     match host.challenged(&link.owner, challenge).await {
-        Some(advice) => Error { code, message: format!("{}; {advice}", error.message), ..error },
+        _ if error.code == ErrorCode::KeyRefused => error,
+        Some(Remedy::SignIn(advice)) => Error { code, message: format!("{}; {advice}", error.message), ..error },
+        Some(Remedy::SignedIn) => Error::sign_in_changed(),
+        Some(Remedy::Failed(cause)) => Error { code: ErrorCode::KeyRefused, message: cause, ..error },
         None => error,
     }
 }
 
+/// Whether a 401 would be about a configured key. Beside one for a firewall, a server may still point to its sign-in.
+fn blames_key(link: &Link, response: &Response<Body>) -> bool {
+    let Reach::Remote(remote) = &link.server.config.reach else { return false };
+    let wants_sign_in = remote.oauth.is_some() && challenge_in(response).contains("resource_metadata");
+    remote.has_key && !wants_sign_in && !endpoint(link).is_signed_in()
+}
+
+fn challenge_in(response: &Response<Body>) -> String {
+    let values = response.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
+    values.collect::<Vec<_>>().join(", ")
+}
+
 /// Makes an error of a response that is not a success.
 async fn failure(link: &Link, response: Response<Body>) -> Error {
-    let status = response.status();
+    let (status, blames_key) = (response.status(), blames_key(link, &response));
     let body = response.into_body().collect(MAX_ERROR_BODY).await.unwrap_or_default();
     let reply = match Message::parse(body.clone(), Rules::ANY) {
         Ok(Message::Response(response)) => Some(response.reply).filter(|reply| reply.error_code().is_some()),
@@ -95,27 +116,54 @@ async fn failure(link: &Link, response: Response<Body>) -> Error {
         Some(code::METHOD_NOT_FOUND | code::INVALID_PARAMS | code::RESOURCE_NOT_FOUND)
     );
     let has_session = !is_about_request && (link.replies_by_stream() || endpoint(link).has_header(SESSION_ID));
-    // The specification says 404, but servers modelled on the TypeScript SDK's examples say 400.
+    // The specification says 404, but servers modelled on the TypeScript SDK's examples say 400, and others 401 or 409.
     let blames_session = || {
         let text = String::from_utf8_lossy(&body).to_ascii_lowercase();
-        ["session id", "session-id", "sessionid", "not initialized"].iter().any(|words| text.contains(words))
+        ["session id", "session-id", "sessionid", "not initialized", "session expired", "session not found"]
+            .iter()
+            .any(|words| text.contains(words))
     };
     let (code, mut message) = match status.as_u16() {
-        401 => (ErrorCode::SignInRequired, "the server asks for a sign-in or a valid key (HTTP 401)".to_owned()),
-        404 | 400 if has_session && (status == 404 || blames_session()) => {
-            (ErrorCode::SessionExpired, "the server has forgotten the session".to_owned())
+        400..500 if has_session && (status == 404 || blames_session()) => {
+            (ErrorCode::SessionExpired, FORGOTTEN.to_owned())
         }
+        401 if blames_key => (ErrorCode::KeyRefused, "the key was refused (HTTP 401)".to_owned()),
+        401 => (ErrorCode::SignInRequired, "the server asks for a sign-in or a valid key (HTTP 401)".to_owned()),
         300..400 => (ErrorCode::Http, format!("the server answered HTTP {status}: make the new address the `url`")),
         _ => (ErrorCode::Http, format!("the server answered HTTP {status}")),
     };
-    message.extend(reply.as_ref().map(|reply| format!(": {}", reason(reply))));
+    // A refusal of a key may quote a part of it, which would not be recognised.
+    let said = reply.clone().or_else(|| explanation(&body).filter(|_| status != 401));
+    message.extend(said.map(|said| format!(": {}", reason(&said))));
     let may_have_run = !status.is_client_error();
     Error { code, message, may_have_run, reply: reply.map(Box::new), status: Some(status) }
 }
 
+/// What a proxy or a web framework says in a body that is not JSON-RPC. A page of HTML says nothing in few words.
+fn explanation(body: &Bytes) -> Option<Reply> {
+    let text = match Object::parse(body.clone(), Rules::ANY) {
+        Ok(json) => {
+            ["message", "error_description", "detail", "error"].iter().find_map(|key| json.string(key))?.into_owned()
+        }
+        Err(_) => str::from_utf8(body).ok().filter(|text| !text.contains('<'))?.trim().to_owned(),
+    };
+    (!text.is_empty()).then(|| Reply::error(code::INTERNAL_ERROR, text))
+}
+
+/// Some servers say with status 200 that a session is gone. The next call then gets a new one.
+pub(crate) fn note_refusal(link: &Arc<Link>, refusal: &Reply) {
+    let is_uninitialized = reason(refusal).eq_ignore_ascii_case("server not initialized");
+    if is_uninitialized && link.is_http() && link.is_established() && endpoint(link).has_header(SESSION_ID) {
+        link.close(Error::new(ErrorCode::SessionExpired, FORGOTTEN));
+    }
+}
+
 /// Closes the link if the error shows it to be of no more use.
 fn noted(link: &Arc<Link>, error: Error) -> Error {
-    let is_dead = matches!(error.code, ErrorCode::Unreachable | ErrorCode::SessionExpired | ErrorCode::SignInRequired);
+    let is_dead = matches!(
+        error.code,
+        ErrorCode::Unreachable | ErrorCode::SessionExpired | ErrorCode::SignInRequired | ErrorCode::KeyRefused
+    );
     if link.is_established() && is_dead {
         link.close(error.clone());
     } else if link.is_established() && suggests_another_era(link, &error) {

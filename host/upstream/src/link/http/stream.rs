@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::ACCEPT;
-use http::{HeaderName, HeaderValue, Method};
+use http::{HeaderName, HeaderValue, Method, StatusCode};
 use mews_wire::framing::Frame;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
@@ -87,7 +87,9 @@ async fn keep_listening(link: Arc<Link>, opening: oneshot::Sender<()>) {
                 position = events.position();
             }
             // The stream is optional, and a missing route looks like an expired session.
-            Err(error) if !has_worked && (error.is_rejection() || error.code == ErrorCode::SignInRequired) => return,
+            Err(error) if !has_worked && (error.is_rejection() || error.status == Some(StatusCode::UNAUTHORIZED)) => {
+                return;
+            }
             Err(error) => {
                 if noted(&link, error).is_rejection() {
                     (position, has_gap) = (None, true);
