@@ -4,6 +4,8 @@
 import { setTimeout } from "node:timers/promises";
 
 const [major, serverJson, callsJson] = process.argv.slice(2);
+// The second version logs there, and standard output is for the report.
+console.debug = console.error;
 const info = { name: "typescript", version: major };
 /** @typedef {{ url?: string, token?: string, command: string }} Server */
 const http = (/** @type {Server} */ { token }) => ({ requestInit: { headers: { authorization: `Bearer ${token}` } } });

@@ -173,6 +173,7 @@ async fn a_slow_registry_is_waited_for_and_a_failed_one_is_not_taken_for_no_matc
     let found = mews.cli(&["catalog", "search", "sundial"]).await;
     assert!(found.success().contains("a.example/sundial"), "{}", found.stdout);
     assert!(found.stderr.contains("Waiting for the registry"), "{}", found.stderr);
+    assert!(mews.cli(&["catalog", "search", "sundial", "moon"]).await.success().contains("No entry matches"));
 
     let mews = started(offline(json!([serve(Router::new()).await]))).await;
     let found = mews.cli(&["catalog", "search", "sundial"]).await;

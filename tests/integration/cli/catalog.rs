@@ -29,7 +29,7 @@ async fn the_catalog_is_listed_searched_shown_and_installed_from() {
     let found = cli(&mews, "catalog search customers").await;
     assert!(found.success().contains("com.example/crm") && !found.stdout.contains(['\u{1b}']), "{found:?}");
     assert_has(&found.stderr, "absent.json could not be read");
-    prints(&mews, "catalog search nothing like it", "No entry matches").await;
+    prints(&mews, "catalog search nothing like it", "the search is incomplete").await;
     prints(&mews, "catalog show github", "GITHUB_PERSONAL_ACCESS_TOKEN (required)").await;
     prints(&mews, "catalog show git", "uvx mcp-server-git").await;
 

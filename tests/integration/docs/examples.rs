@@ -21,11 +21,12 @@ const FILLED_IN: [(&str, &str); 4] =
 #[tokio::test]
 async fn every_config_file_loads_and_the_plugins_take_its_settings() {
     let mews = Mews::start(json!({})).await;
-    let names = ["CRM_KEY", "CRM_SECRET", "CODER_TOKEN", "NIGHTLY_TOKEN", "NOTES_KEY", "REGISTRY_TOKEN"];
+    let names = "CRM_KEY CRM_SECRET CODER_TOKEN NIGHTLY_TOKEN NOTES_KEY REGISTRY_TOKEN \
+        BILLING_SECRET ENTRA_SECRET GITHUB_SECRET GOOGLE_SECRET SLACK_SECRET";
     let places = Variables::default().with_home(mews.path("home")).with_folder(mews.path("config"));
     let places = places.with_checkouts(mews.path("data/mcp-servers"));
     let variables =
-        names.iter().fold(places, |all, name| all.with(*name, format!("{name}-0123456789abcdef0123456789")));
+        names.split(' ').fold(places, |all, name| all.with(name, format!("{name}-0123456789abcdef0123456789")));
     for page in Page::manual() {
         for block in page.blocks_in("yaml") {
             let (path, text) = (&*page.path, &block.text);

@@ -50,7 +50,7 @@ async fn a_version_1_certificate_stops_only_those_who_require_tls() {
     let request = "openssl req -new -newkey rsa:2048 -nodes -subj /CN=db -keyout server.key -out server.csr";
     let sign = "openssl x509 -req -in server.csr -signkey server.key -out server.crt";
     // From 3.2 on, only `req` still makes one.
-    let newer = "openssl req -x509v1 -key server.key -subj /CN=db -out server.crt";
+    let newer = "openssl req -x509v1 -config /dev/null -key server.key -subj /CN=db -out server.crt";
     let make = format!("{request} && ({newer} || {sign})");
     postgres.sql(&postgres.url("postgres"), &format!("COPY (SELECT 1 WHERE false) TO PROGRAM '{make}'"));
     postgres.crash();

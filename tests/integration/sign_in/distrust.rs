@@ -9,7 +9,7 @@ async fn a_sign_in_does_not_start_with_an_unfit_provider() {
     for (metadata, code, cause) in [
         (json!({ "code_challenge_methods_supported": null }), "sign_in_failed", "does not offer PKCE"),
         (json!({ "code_challenge_methods_supported": ["plain"] }), "sign_in_failed", "does not offer PKCE"),
-        (json!({ "issuer": site.origin() }), "sign_in_failed", "issuer mismatch"),
+        (json!({ "issuer": site.origin() }), "sign_in_failed", "names another issuer"),
         (json!({ "authorization_endpoint": "javascript:void(0)" }), "sign_in_failed", "not https"),
         (json!({ "token_endpoint": "ftp://127.0.0.1/token" }), "sign_in_failed", "not https"),
         (json!({ "registration_endpoint": "file:///register" }), "sign_in_failed", "could not register"),
@@ -24,7 +24,7 @@ async fn a_sign_in_does_not_start_with_an_unfit_provider() {
     site.control(json!({ "metadata": {} })).await;
     let pinned = site.mews(json!({ "oauth": { "issuer": site.origin() } })).await;
     let refusal = pinned.operator().post(START, json!({})).await.expect(503);
-    assert_like(&refusal, json!({ "error": { "$contains": "issuer mismatch" } }));
+    assert_like(&refusal, json!({ "error": { "$contains": "and `oauth.issuer` is" } }));
 }
 
 #[tokio::test]

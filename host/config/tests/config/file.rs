@@ -170,15 +170,18 @@ fn loading_names_the_file_and_starts_paths_from_its_folder() {
 }
 
 #[test]
-fn the_public_url_is_an_origin() {
+fn the_public_url_is_an_origin_with_a_plain_path() {
     for (written, origin) in [
         ("HTTPS://Mews.Example:443/", Some("https://mews.example")),
         ("${UNSET:-http://mews.example:8080}", Some("http://mews.example:8080")),
+        ("https://example.com/tools/mews/", Some("https://example.com/tools/mews")),
         ("${UNSET:-}", None),
     ] {
         assert_eq!(parse(&format!("publicUrl: '{written}'")).public_url.as_deref(), origin);
     }
-    for written in ["mews.example", "https://mews.example/mews", "https://me@mews.example", "https://mews.example?a"] {
+    for written in
+        ["mews.example", "https://mews.example//other.example", "https://me@mews.example", "https://mews.example?a"]
+    {
         let error = Config::parse(&format!("public_url: {written}"), &variables()).unwrap_err();
         assert!(error.to_string().contains("public_url"), "{error}");
     }

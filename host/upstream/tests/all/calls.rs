@@ -46,7 +46,8 @@ async fn owned_metadata_and_tasks_follow_the_eras() {
     let (same, other) =
         (value(&sent(&rig, &caller, legacy.clone()).await), value(&sent(&rig, &caller, modern.clone()).await));
     assert_eq!((&same["task"], &other["task"]), (&json!({}), &Value::Null));
-    assert!(same["_meta"]["progressToken"].is_u64());
+    assert!(same["_meta"]["progressToken"].as_str().is_some_and(|own| own.parse::<u64>().is_ok()));
+    assert!(other["_meta"]["progressToken"].is_u64());
     assert_eq!(other["_meta"].as_object().unwrap().keys().collect::<Vec<_>>(), ["progressToken"]);
     assert_eq!(rig.seen("logging/setLevel").await.len(), 1);
 

@@ -62,7 +62,7 @@ fn bad_messages_get_the_right_error() {
         (b"7", code::INVALID_REQUEST, None),
         (br#"{"id":1,"method":"m"}"#, code::INVALID_REQUEST, Some(1)),
         (br#"{"jsonrpc":"2.0","id":{},"method":"m"}"#, code::INVALID_REQUEST, None),
-        (br#"{"jsonrpc":"2.0","id":2,"method":"m","params":[]}"#, code::INVALID_REQUEST, Some(2)),
+        (br#"{"jsonrpc":"2.0","id":2,"method":"m","params":[1]}"#, code::INVALID_REQUEST, Some(2)),
     ] {
         let response = Message::parse(text, Rules::ANY).unwrap_err().response();
         assert_eq!((response.reply.error_code(), response.id), (Some(expected), id.map(Into::into)));
