@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::client::{Answer, Client};
-use crate::clients::leftovers::{describe_keys, files_with_keys, find_outdated, mend};
+use crate::clients::leftovers::{describe_keys, files_with_keys, find_outdated, locked_out, mend};
 use crate::output::{Output, count, exit_code, indented, one_line};
 use crate::plugin::operator::{plugin_remedy, trouble};
 use crate::servers::{self, remedy, review_hint, runtime_of};
@@ -134,6 +134,11 @@ async fn parts(client: &Client) -> Result<Vec<Check>> {
 
 async fn clients(client: &Client) -> Result<Vec<Check>> {
     let mut checks = outdated(find_outdated(client).await?);
+    checks.extend(locked_out(client).await?.iter().map(|info| {
+        let (id, file) = (info.id.id(), &info.file);
+        Check::new(Level::Failed, &format!("client {id}"), format!("{file} holds no token that Mews takes"))
+            .remedy(format!("Run `mews connect {id}`, or `mews disconnect {id}` to give it its own servers back."))
+    }));
     checks.extend(files_with_keys(client).await?.iter().map(|file| {
         Check::new(Level::Warning, "keys", describe_keys(file))
             .remedy("`mews connect` takes them out of a client's own file. Edit or remove any other file yourself.")

@@ -71,8 +71,9 @@ impl Client {
         }
     }
 
-    /// The rules that the person, or the client for them, has put on the entry for Mews in `text`.
-    pub fn rules_on_entry(self, text: &str) -> Map<String, Value> {
+    /// What a new entry for Mews takes over: the rules on the one in `text`, and the longest timeouts of that one and
+    /// of those that `moved`.
+    pub fn inherited(self, text: &str, moved: &[&Found]) -> Map<String, Value> {
         const KEYS: [&str; 8] = [
             "includeTools",
             "excludeTools",
@@ -84,18 +85,20 @@ impl Client {
             "tools",
         ];
         let tree = self.syntax().tree(text).unwrap_or_default();
-        let mut rules = tree[self.section()][ENTRY].as_object().cloned().unwrap_or_default();
+        let earlier = &tree[self.section()][ENTRY];
+        let mut rules = earlier.as_object().cloned().unwrap_or_default();
         rules.retain(|key, _| KEYS.contains(&key.as_str()));
         // Codex keeps numbers there too, which the tree has as text.
         let tools =
             rules.get_mut("tools").and_then(Value::as_object_mut).into_iter().flat_map(|tools| tools.values_mut());
         tools.filter_map(Value::as_object_mut).for_each(|tool| tool.retain(|key, _| key == "approval_mode"));
+        rules.extend(self.timeouts(&Vec::from_iter(moved.iter().map(|found| &found.entry).chain([earlier]))));
         rules
     }
 
     /// The keys that make it wait for Mews as long as it waited for any of `entries`. Mews ends each server's calls
     /// at that server's own time.
-    pub fn timeouts<'a>(self, entries: impl Iterator<Item = &'a Found> + Clone) -> Map<String, Value> {
+    fn timeouts(self, entries: &[&Value]) -> Map<String, Value> {
         // Each with the longest that an entry without the key may get.
         let keys: &[(&str, u64)] = match self {
             Self::Codex => &[("tool_timeout_sec", 300), ("startup_timeout_sec", 30)],
@@ -105,8 +108,8 @@ impl Client {
             _ => &[],
         };
         let longest = |(key, usual): &(&str, u64)| {
-            let written = entries.clone().filter_map(|found| {
-                let value = found.entry[key].get("execution").unwrap_or(&found.entry[key]);
+            let written = entries.iter().filter_map(|entry| {
+                let value = entry[key].get("execution").unwrap_or(&entry[key]);
                 value.as_str()?.replace('_', "").parse::<f64>().ok()
             });
             Some((key.to_string(), json!((written.reduce(f64::max)?.ceil() as u64).max(*usual))))

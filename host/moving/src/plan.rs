@@ -290,11 +290,9 @@ impl Plan {
     }
 
     /// The next text of each file that changes, the one that holds Mews first.
-    pub fn rewrites(self, mut entry: Value) -> Result<Vec<Rewrite>> {
+    pub fn rewrites(self, entry: Value) -> Result<Vec<Rewrite>> {
         let moving = || self.entries.iter().filter(|one| one.moves()).map(|one| &one.entry);
-        if let Some(keys) = entry.as_object_mut() {
-            keys.extend(self.client.timeouts(moving().map(|one| &one.found)));
-        }
+        let moved = Vec::from_iter(moving().map(|one| &one.found));
         let first = first_file(self.client, &self.places, &self.record);
         // Version 0.1.0 took Copilot CLI's file for one of VS Code's.
         let former = Client::Copilot.user_files(&self.places).into_iter().filter(|_| self.client == Client::Vscode);
@@ -318,9 +316,8 @@ impl Plan {
                 let file = EditableFile::open(&path, self.record.as_ref())?;
                 let mut draft = Draft::of(&path, file.bare.as_deref())?;
                 if holds_token {
-                    let (mut entry, rules) =
-                        (entry.clone(), self.client.rules_on_entry(file.text.as_deref().unwrap_or_default()));
-                    rules.into_iter().for_each(|(key, rule)| entry[key] = rule);
+                    let (mut entry, text) = (entry.clone(), file.text.as_deref().unwrap_or_default());
+                    self.client.inherited(text, &moved).into_iter().for_each(|(key, value)| entry[key] = value);
                     draft.set_entry(self.client, &entry)?;
                 }
                 taken.iter().try_for_each(|one| draft.take(&one.found.keys))?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ::http::HeaderValue;
+use ::http::{HeaderValue, StatusCode};
 use mews_config::{Reach, Remote, Stdio};
 use mews_wire::headers::{PROTOCOL_VERSION, SESSION_ID};
 use mews_wire::{Era, Notification, Object, Revision, code, method, quote};
@@ -128,10 +128,7 @@ impl Handshake<'_> {
                     return Ok(link);
                 }
                 Ok(Err(error)) if error.is_rejection() => {}
-                // A firewall may know only the legacy methods.
-                Ok(Err(error)) if error.code == ErrorCode::Http && error.status.is_some_and(|code| code == 403) => {
-                    is_era_proven = false
-                }
+                Ok(Err(error)) if is_barred(&error) => is_era_proven = false,
                 // In an outage, `initialize` could tie a modern server to the older era.
                 Ok(Err(error)) if error.status.is_some_and(|code| code != 500) || !error.may_have_run => {
                     return Err(error);
@@ -228,9 +225,18 @@ pub(crate) async fn discover(link: &Arc<Link>) -> Result<Greeting, Error> {
     Ok(greeting(Revision::MODERN, &result))
 }
 
-/// The server's own reason for a refusal, in lower case.
+/// Whether a firewall or a key's permissions may know only the legacy methods.
+fn is_barred(error: &Error) -> bool {
+    matches!(
+        (error.code, error.status),
+        (ErrorCode::Http, Some(StatusCode::FORBIDDEN)) | (ErrorCode::KeyRefused, Some(StatusCode::UNAUTHORIZED))
+    )
+}
+
+/// The server's own reason for a refusal, in lower case. Over HTTP it may have come as plain text.
 fn complaint(error: &Error) -> String {
-    error.reply.as_deref().map(reason).unwrap_or_default().to_lowercase()
+    let said = error.reply.as_deref().map(reason).or_else(|| error.status.map(|_| error.message.clone()));
+    said.unwrap_or_default().to_lowercase()
 }
 
 fn greeting(revision: Revision, result: &Object) -> Greeting {

@@ -8,7 +8,7 @@ use crate::official_clients::{Call, Sdk};
 
 const ON_STDIO: &str = "plain empty-schema no-schema null-required null-members boolean-property dangling-output \
     python-pattern string-schema nameless odd-capability latin-1 old-java one-version undeclared no-ping slow-resources title";
-const ON_HTTP: &str = "sticky gzip gzip-events moved-301 moved-307 only-sse firewall no-202 bom";
+const ON_HTTP: &str = "sticky gzip gzip-events moved-301 moved-307 only-sse firewall no-202 bom old-router brotli";
 
 #[tokio::test]
 async fn what_works_directly_works_through_mews_and_no_fault_spreads() {

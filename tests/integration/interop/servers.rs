@@ -11,14 +11,22 @@ use crate::harness::*;
 #[tokio::test]
 async fn a_forgotten_session_is_replaced_however_the_server_says_so() {
     let site = Remote::script("awkward.mjs", &["http"]).await;
-    for status in [200, 401, 409] {
+    for status in [200, 401, 409, 503] {
         let mews = Mews::start(json!({ "mcp_servers": { "s": entry(&site, &format!("forgetful-{status}")) } })).await;
         assert_works(&mews, "s").await;
         Rest::new(&site.url, None).get("/forget").await.expect(200);
-        // A call that got status 200 may have run.
-        assert_eq!(echo(&mews, "s").await.contains(WORKS), status != 200);
+        // A call may have run unless the status blames the request.
+        assert_eq!(echo(&mews, "s").await.contains(WORKS), (400..500).contains(&status));
         assert_works(&mews, "s").await;
     }
+}
+
+#[tokio::test]
+async fn a_key_that_may_not_ask_for_the_newest_revision_still_works() {
+    let site = Remote::script("awkward.mjs", &["http"]).await;
+    let mut server = entry(&site, "narrow-key");
+    server["headers"] = json!({ "Authorization": "Bearer a-key-for-legacy-methods" });
+    assert_works(&Mews::start(json!({ "mcp_servers": { "s": server } })).await, "s").await;
 }
 
 #[tokio::test]

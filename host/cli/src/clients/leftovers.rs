@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use mews_clients::{Client as Editor, Places};
-use mews_contract::{FileWithKeys, ImportStatus, ImportedServer, Outdated};
+use mews_contract::{ClientInfo, FileWithKeys, ImportStatus, ImportedServer, Outdated};
 use serde_json::json;
 
 use super::connect;
@@ -22,6 +22,11 @@ async fn about_clients<T: Default + serde::de::DeserializeOwned>(
         Err(error) if Refusal::has_code(&error, "client_files_forbidden") => Ok(T::default()),
         answer => answer?.part(part),
     }
+}
+
+pub async fn locked_out(client: &Client) -> Result<Vec<ClientInfo>> {
+    let all: Vec<ClientInfo> = about_clients(client, "clients", "clients").await?;
+    Ok(all.into_iter().filter(|info| info.locked_out).collect())
 }
 
 pub async fn files_with_keys(client: &Client) -> Result<Vec<FileWithKeys>> {

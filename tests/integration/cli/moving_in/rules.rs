@@ -192,6 +192,9 @@ async fn geminis_trust_and_codexs_timeouts_go_to_the_entry_for_mews() {
     mews.write("home/.codex/config.toml", codex);
     move_in(&mews).await;
     assert_has(&read(&mews, "home/.codex/config.toml"), "tool_timeout_sec = 1800\n");
+    mews.write("home/.codex/config.toml", read(&mews, "home/.codex/config.toml").replace("= 1800", "= 3600"));
+    cli(&mews, "connect codex --yes").await.success();
+    assert_has(&read(&mews, "home/.codex/config.toml"), "tool_timeout_sec = 3600\n");
     assert!(!read(&mews, "home/.gemini/settings.json").contains("trust"));
     let policy = "home/.gemini/policies/mews.toml";
     assert_has(&read(&mews, policy), "decision = \"allow\"\npriority = 200\n");
@@ -327,6 +330,7 @@ async fn a_client_that_is_locked_out_or_declared_in_the_file_is_told_so() {
     {
         cli(&mews, &format!("{command} --yes")).await.success();
         assert_eq!(is_locked_out().await, expected, "{command}");
+        assert_eq!(cli(&mews, "doctor").await.stdout.contains("FAIL  client claude-code"), expected, "{command}");
     }
 }
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use cookie_store::CookieStore;
 use http::header::{
-    ACCEPT, AUTHORIZATION, CONTENT_TYPE, COOKIE, HOST, LOCATION, PROXY_AUTHORIZATION, SET_COOKIE, USER_AGENT,
+    ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, COOKIE, HOST, LOCATION, PROXY_AUTHORIZATION, SET_COOKIE,
+    USER_AGENT,
 };
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri};
 use http_body_util::Full;
@@ -74,6 +75,8 @@ impl Endpoint {
         headers.entry(HOST).or_insert(host);
         headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(mews_http::USER_AGENT));
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        // Without it, a server may choose any compression.
+        headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         let target = Target::new(remote.url.clone(), headers, &remote.tls)?;
         Ok(Self { target: RwLock::new(target), tls: Tls::clone(&remote.tls), sign_in })

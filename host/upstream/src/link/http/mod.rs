@@ -28,6 +28,17 @@ use crate::{Challenge, Error, ErrorCode, Remedy};
 
 const MAX_ERROR_BODY: usize = 1 << 20;
 const FORGOTTEN: &str = "the server has forgotten the session";
+const ABOUT_A_SESSION: [&str; 9] = [
+    "session id",
+    "session-id",
+    "sessionid",
+    "not initialized",
+    "session expired",
+    "session not found",
+    "session is unknown",
+    "unknown session",
+    "invalid session",
+];
 
 /// How a server took a message.
 pub(crate) enum Answer {
@@ -116,15 +127,13 @@ async fn failure(link: &Link, response: Response<Body>) -> Error {
         Some(code::METHOD_NOT_FOUND | code::INVALID_PARAMS | code::RESOURCE_NOT_FOUND)
     );
     let has_session = !is_about_request && (link.replies_by_stream() || endpoint(link).has_header(SESSION_ID));
-    // The specification says 404, but servers modelled on the TypeScript SDK's examples say 400, and others 401 or 409.
+    // The specification says 404, but servers modelled on the TypeScript SDK's examples say 400, and others 401, 409 or 503.
     let blames_session = || {
         let text = String::from_utf8_lossy(&body).to_ascii_lowercase();
-        ["session id", "session-id", "sessionid", "not initialized", "session expired", "session not found"]
-            .iter()
-            .any(|words| text.contains(words))
+        ABOUT_A_SESSION.iter().any(|words| text.contains(words))
     };
     let (code, mut message) = match status.as_u16() {
-        400..500 if has_session && (status == 404 || blames_session()) => {
+        400..500 | 503 if has_session && (status == 404 || blames_session()) => {
             (ErrorCode::SessionExpired, FORGOTTEN.to_owned())
         }
         401 if blames_key => (ErrorCode::KeyRefused, "the key was refused (HTTP 401)".to_owned()),
