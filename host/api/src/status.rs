@@ -3,6 +3,7 @@
 use axum::Json;
 use mews_contract::{BridgeTest, Status};
 use mews_endpoints::error::Language;
+use utoipa::openapi::{OpenApi, Server};
 use utoipa_axum::routes;
 
 use crate::{App, Routes};
@@ -37,6 +38,8 @@ async fn status(api: App, Language(language): Language) -> Json<Status> {
 
 /// This document.
 #[utoipa::path(get, path = "/api/v1/openapi.json", tag = "status", responses((status = OK, body = Object)))]
-async fn document() -> Json<utoipa::openapi::OpenApi> {
-    Json(super::openapi())
+async fn document(api: App) -> Json<OpenApi> {
+    let (mut document, config) = (super::openapi(), api.gateway.snapshot.config());
+    document.servers = Some(config.base_path()).filter(|path| !path.is_empty()).map(|path| vec![Server::new(path)]);
+    Json(document)
 }

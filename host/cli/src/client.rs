@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use bytes::Bytes;
 use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
 use mews_http::is_loopback;
-use mews_proxy::http_client;
+use mews_proxy::{connect_fault, http_client};
 use mews_store::DataFolder;
 use mews_wire::{Object, Rules};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -154,8 +154,8 @@ impl Client {
         let url = self.url();
         let response = request.send().await.map_err(|error| match error.is_connect() {
             true => anyhow!(
-                "cannot reach Mews at {url}: {}. Start it with `mews serve`, or say where it is with --listen.",
-                anyhow::Error::new(error).root_cause()
+                "cannot reach Mews at {url}: {}",
+                connect_fault(&error, "Start it with `mews serve`, or say where it is with --listen.")
             ),
             false => self.lost(),
         })?;
@@ -194,7 +194,8 @@ impl Client {
     }
 
     fn stranger(&self, status: StatusCode) -> anyhow::Error {
-        anyhow!("{} answered {status}, and not as Mews does. Check --listen.", self.url())
+        let advice = if status.is_server_error() { "If that is a proxy, Mews may be down." } else { "Check --listen." };
+        anyhow!("{} answered {status}, and not as Mews does. {advice}", self.url())
     }
 }
 

@@ -212,6 +212,7 @@ fn server(server: &ServerInfo) -> Check {
         (Some(error), _) => Check::new(Level::Failed, &name, error).remedy(remedy(server)),
         (None, Some(hint)) => Check::new(Level::Warning, &name, detail).remedy(hint),
         (None, None) if server.status == "connecting" => Check::new(Level::Warning, &name, "still connecting"),
+        (None, None) if !server.warnings.is_empty() => Check::new(Level::Warning, &name, server.warnings.join("; ")),
         (None, None) => Check::new(Level::Ok, &name, detail),
     }
 }

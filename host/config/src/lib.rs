@@ -40,7 +40,7 @@ pub use oauth::{GrantType, OAuth};
 pub use pattern::{MAX_TOOL_ID_LENGTH, ToolName, ToolPattern, glob, is_id_char};
 pub use resolved::{Reach, Remote, ResolvedGrants, ResolvedSandbox, ResolvedServer, Stdio, Wasm};
 pub use schema::json_schema;
-pub use secrets::{HIDDEN, is_secret, is_secret_name, shown as without_secrets};
+pub use secrets::{HIDDEN, is_secret, is_secret_name, secrets_in, shown as without_secrets};
 pub use server::{Grants, Isolation, Permission, Sandbox, ServerConfig, Start, Timeouts, Tls, Transport};
 pub use settings::Shutdown;
 pub use settings::{

@@ -155,11 +155,12 @@ impl Launcher {
         }))
     }
 
-    pub fn own_secrets(&self) -> [(String, String); 2] {
-        [
+    pub fn own_secrets(&self) -> impl Iterator<Item = (String, String)> + use<> {
+        let own = [
             (self.admin_token.clone(), "the admin token".into()),
             (self.store.sealer().key_hex(), "the sealing key".into()),
-        ]
+        ];
+        own.into_iter().chain(mews_upstream::inherited_secrets())
     }
 
     async fn stored_listing(&self, server: &str, fingerprint: &Digest) -> Option<Listing> {

@@ -143,6 +143,15 @@ fn causes<'a>(
 
 /// The innermost cause, which is the one that says something: "Connection refused".
 pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let in_tls = causes(error).find_map(|cause| cause.downcast_ref()).map(tls::in_words);
-    in_tls.unwrap_or_else(|| causes(error).last().unwrap_or(error).to_string())
+    match tls_fault(error).unwrap_or_else(|| causes(error).last().unwrap_or(error).to_string()) {
+        cause if cause.contains("close_notify") => {
+            "it hung up, as some do when they refuse a client certificate".into()
+        }
+        cause => cause,
+    }
+}
+
+/// What went wrong, if the other side is there and TLS failed.
+pub fn tls_fault(error: &(dyn std::error::Error + 'static)) -> Option<String> {
+    causes(error).find_map(|cause| cause.downcast_ref()).map(tls::in_words)
 }

@@ -1,6 +1,6 @@
 //! Opens connections: TCP, TLS, and the proxy that the environment names.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use http::uri::Scheme;
@@ -10,6 +10,7 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use mews_config::Tls;
+use rustls::ClientConfig;
 use tower::ServiceExt;
 use url::Url;
 
@@ -24,6 +25,15 @@ type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub trait Stream: hyper::rt::Read + hyper::rt::Write + Send + Unpin {}
 
 impl<T: hyper::rt::Read + hyper::rt::Write + Send + Unpin> Stream for T {}
+
+#[derive(Debug, thiserror::Error)]
+pub enum DialError {
+    /// The files of `tls` cannot be used.
+    #[error("{0}")]
+    Files(String),
+    #[error("{0}")]
+    Unreachable(String),
+}
 
 /// The way to one origin.
 #[derive(Clone)]
@@ -49,15 +59,23 @@ impl Route {
         is_https(&self.origin)
     }
 
-    pub(crate) async fn dial(&self) -> Result<Box<dyn Stream>, String> {
+    pub(crate) async fn dial(&self) -> Result<Box<dyn Stream>, DialError> {
         let cause = match tokio::time::timeout(CONNECT_TIMEOUT, self.connect()).await {
             Ok(Ok(stream)) => return Ok(stream),
-            Ok(Err(error)) => root_cause(&*error),
+            Ok(Err(error)) => match error.downcast() {
+                Ok(in_files) => return Err(*in_files),
+                Err(error) => root_cause(&*error),
+            },
             Err(_) => format!("no connection within {CONNECT_TIMEOUT:?}"),
         };
         let host = self.origin.authority().map_or("", |authority| authority.as_str());
-        let way = if self.proxy.is_some() { " through the proxy" } else { "" };
-        Err(format!("{host} cannot be reached{way}: {cause}"))
+        let proxy = self.proxy.as_ref().and_then(|proxy| proxy.uri().authority());
+        let way = proxy.map(|proxy| format!(" through the proxy {proxy}")).unwrap_or_default();
+        Err(DialError::Unreachable(format!("{host} cannot be reached{way}: {cause}")))
+    }
+
+    async fn tls(&self) -> Result<Arc<ClientConfig>, DialError> {
+        config(&self.tls).await.map_err(DialError::Files)
     }
 
     async fn connect(&self) -> Result<Box<dyn Stream>, BoxError> {
@@ -75,9 +93,7 @@ impl Route {
                 socks = socks.with_auth(user.into(), password.into());
             }
             return Ok(match is_https(&self.origin) {
-                true => Box::new(
-                    HttpsConnector::from((socks, config(&self.tls).await?)).oneshot(self.origin.clone()).await?,
-                ),
+                true => Box::new(HttpsConnector::from((socks, self.tls().await?)).oneshot(self.origin.clone()).await?),
                 false => Box::new(socks.oneshot(self.origin.clone()).await?),
             });
         }
@@ -87,7 +103,7 @@ impl Route {
         if !is_https(&first_hop) && !is_https(&self.origin) {
             return Ok(Box::new(tcp.oneshot(first_hop).await?));
         }
-        let tls = config(&self.tls).await?;
+        let tls = self.tls().await?;
         let direct = HttpsConnector::from((tcp, tls.clone()));
         match self.proxy.as_ref().filter(|_| is_https(&self.origin)) {
             None => Ok(Box::new(direct.oneshot(first_hop).await?)),

@@ -7,7 +7,7 @@ mod pool;
 mod tls;
 
 pub use addresses::{OutOfReach, Reach, is_loopback, is_public};
-pub use client::{Client, Error, USER_AGENT, root_cause};
-pub use dial::Route;
+pub use client::{Client, Error, USER_AGENT, root_cause, tls_fault};
+pub use dial::{DialError, Route};
 pub use pool::{Pool, pool};
-pub use tls::install_tls;
+pub use tls::{default_config, install_tls};

@@ -14,7 +14,7 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::{Connected, Connection};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
-use crate::dial::{Route, Stream};
+use crate::dial::{DialError, Route, Stream};
 
 pub type Pool = Client<Route, Full<Bytes>>;
 
@@ -27,10 +27,10 @@ pub fn pool(route: Route) -> Pool {
 
 impl tower::Service<Uri> for Route {
     type Response = Dialed;
-    type Error = String;
-    type Future = BoxFuture<'static, Result<Dialed, String>>;
+    type Error = DialError;
+    type Future = BoxFuture<'static, Result<Dialed, DialError>>;
 
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), String>> {
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), DialError>> {
         Poll::Ready(Ok(()))
     }
 

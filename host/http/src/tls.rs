@@ -1,6 +1,8 @@
 //! Whom Mews trusts over TLS, and who it says that it is.
 
 use std::collections::HashMap;
+use std::io;
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use mews_config::Tls;
@@ -51,12 +53,21 @@ pub async fn config(files: &Tls) -> Result<Arc<ClientConfig>, String> {
 }
 
 fn read(key: &str, file: &Option<String>) -> Result<Option<Vec<u8>>, String> {
-    let read = |file| std::fs::read(file).map_err(|error| format!("`tls.{key}`: {file} cannot be read: {error}"));
+    let read = |file| read_pem(file).map_err(|error| format!("`tls.{key}`: {file} cannot be read: {error}"));
     file.as_ref().map(read).transpose()
 }
 
+fn read_pem(file: impl AsRef<Path>) -> io::Result<Vec<u8>> {
+    let pem = std::fs::read(file)?;
+    Ok(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem).to_vec())
+}
+
+/// For a program that connects to Mews.
+pub fn default_config() -> Result<ClientConfig, String> {
+    build(&Contents::default())
+}
+
 fn certificates(source: &str, pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, String> {
-    let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem);
     let all = CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>().ok();
     all.filter(|all| !all.is_empty()).ok_or_else(|| format!("{source} holds no certificate in PEM format"))
 }
@@ -64,7 +75,7 @@ fn certificates(source: &str, pem: &[u8]) -> Result<Vec<CertificateDer<'static>>
 /// As for Node, a fault in this file is only a warning.
 fn extra_roots() -> Vec<CertificateDer<'static>> {
     let Some(file) = std::env::var_os(EXTRA_ROOTS).filter(|file| !file.is_empty()) else { return Vec::new() };
-    let pem = std::fs::read(file).map_err(|error| format!("{EXTRA_ROOTS} cannot be read: {error}"));
+    let pem = read_pem(file).map_err(|error| format!("{EXTRA_ROOTS} cannot be read: {error}"));
     let roots = pem.and_then(|pem| certificates(EXTRA_ROOTS, &pem));
     roots.inspect_err(|fault| tracing::warn!("{fault}")).unwrap_or_default()
 }
@@ -80,9 +91,10 @@ fn build([ca, cert, key]: &Contents) -> Result<ClientConfig, String> {
     let builder = builder.map_err(|error| in_words(&error))?;
     let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
     let Some(cert) = cert else { return Ok(builder.with_no_client_auth()) };
+    let chain = certificates("`tls.cert`", cert)?;
     let key = PrivateKeyDer::from_pem_slice(key.as_ref().unwrap_or(cert))
         .map_err(|_| "`tls.key` holds no private key in PEM format without a passphrase")?;
-    builder.with_client_auth_cert(certificates("`tls.cert`", cert)?, key).map_err(|error| match error {
+    builder.with_client_auth_cert(chain, key).map_err(|error| match error {
         Error::InconsistentKeys(_) => "`tls.key` is not the key of `tls.cert`".into(),
         error => format!("`tls.cert` and `tls.key` cannot be used: {}", in_words(&error)),
     })
@@ -162,8 +174,8 @@ impl ServerCertVerifier for Verifier {
 pub fn in_words(error: &Error) -> String {
     use AlertDescription::{BadCertificate, CertificateExpired, CertificateRequired, CertificateUnknown, UnknownCA};
     use CertificateError::*;
-    const UNTRUSTED: &str = "its certificate is not trusted: name it, or its authority's, in the server's `tls.ca` \
-        or in NODE_EXTRA_CA_CERTS";
+    const UNTRUSTED: &str = "its certificate is not trusted: name it, or its authority's, in NODE_EXTRA_CA_CERTS or, \
+        for one MCP server, in `tls.ca`";
     let is = |variant: &str| error.to_string().contains(variant);
     match error {
         Error::InvalidCertificate(fault) => match fault {

@@ -119,19 +119,22 @@ impl Client {
         let mut request = Request::post(endpoint).header(CONTENT_TYPE, "application/x-www-form-urlencoded");
         let mut form = [fields, secrets].concat();
         form.retain(|(_, value)| !value.is_empty());
-        match (self.proof, secret) {
-            (Proof::ClientSecretBasic, Some(secret)) => {
-                let parts = [&self.id, secret].map(|part| form_urlencoded::byte_serialize(part.as_bytes()).collect());
-                let parts: [String; 2] = parts;
-                request = request.header(AUTHORIZATION, format!("Basic {}", STANDARD.encode(parts.join(":"))));
+        let basic = secret.map(|secret| {
+            let parts: [String; 2] =
+                [&self.id, secret].map(|part| form_urlencoded::byte_serialize(part.as_bytes()).collect());
+            STANDARD.encode(parts.join(":"))
+        });
+        match (self.proof, secret.zip(basic.as_deref())) {
+            (Proof::ClientSecretBasic, Some((_, basic))) => {
+                request = request.header(AUTHORIZATION, format!("Basic {basic}"));
             }
-            (Proof::ClientSecretPost, Some(secret)) => {
+            (Proof::ClientSecretPost, Some((secret, _))) => {
                 form.extend([("client_id", &*self.id), ("client_secret", secret)])
             }
             _ => form.push(("client_id", &self.id)),
         }
         let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
-        let hidden: Vec<_> = secrets.iter().map(|(_, value)| *value).chain(secret).collect();
+        let hidden: Vec<_> = secrets.iter().map(|(_, value)| *value).chain(secret).chain(basic.as_deref()).collect();
         ask(web, request, body, &hidden).await
     }
 }

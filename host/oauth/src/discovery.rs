@@ -70,7 +70,9 @@ impl<'a> AuthorizationServer<'a> {
             found.map_err(|_| sign_in_failed(format_args!("no authorization server was found in {TIMEOUT:?}")))??;
         let issuer = metadata.issuer.clone().unwrap_or_default();
         if web.oauth.needs_no_person() {
-            (metadata.code_challenge_methods_supported, metadata.response_types_supported) = (None, None);
+            // No browser takes part, so what it would need does not matter.
+            metadata.code_challenge_methods_supported = Some(vec!["S256".into()]);
+            metadata.response_types_supported = None;
         }
         match &metadata.code_challenge_methods_supported {
             Some(methods) if methods.iter().any(|method| method == "S256") => {}

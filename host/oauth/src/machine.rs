@@ -15,9 +15,8 @@ impl Credentials {
         if let Some(held) = refused.as_ref().filter(|_| lacking.is_empty()) {
             // A new token has been asked for already.
             let issuer = &held.grant.issuer;
-            return Remedy::Failed(format!(
-                "the token from {issuer} was refused: check the client's secret and scopes"
-            ));
+            let refused = || format!("the token from {issuer} was refused: check the client's scopes");
+            return Remedy::Failed(self.refusal(EVERY_AGENT).await.unwrap_or_else(refused));
         }
         let _alone = self.signing_in.lock().await;
         if self.held(EVERY_AGENT).map(|held| held.grant.id.clone())

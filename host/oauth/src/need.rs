@@ -77,9 +77,12 @@ impl Credentials {
             EVERY_AGENT => format!("mews login {}", self.server),
             agent => format!("mews login {} --agent {agent}", self.server),
         };
-        Some(Remedy::SignIn(match lacking.is_empty() {
-            true => format!("`{command}` signs in"),
-            false => format!("the sign-in lacks the scopes `{:.300}`, which `{command}` asks for", lacking.join(" ")),
+        Some(Remedy::SignIn(match self.refusal(agent).await {
+            _ if !lacking.is_empty() => {
+                format!("the sign-in lacks the scopes `{:.300}`, which `{command}` asks for", lacking.join(" "))
+            }
+            Some(refusal) => format!("{refusal}, or run `{command}`"),
+            None => format!("`{command}` signs in"),
         }))
     }
 

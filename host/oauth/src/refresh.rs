@@ -26,13 +26,18 @@ const FUTILE_REFRESHES: u32 = 2;
 /// A refresh that left the tokens as they were. Those who waited for it share its outcome.
 pub struct Setback {
     until: Instant,
-    /// `None` for a refusal: the old token is sent, for the server to ask for a sign-in.
-    outage: Option<String>,
+    cause: String,
+    /// After a refusal the old token is sent, for the server to ask for a sign-in.
+    is_refusal: bool,
 }
 
 impl Setback {
     fn outage(cause: impl ToString) -> Self {
-        Self { until: Instant::now() + PAUSE_AFTER_OUTAGE, outage: Some(cause.to_string()) }
+        Self { until: Instant::now() + PAUSE_AFTER_OUTAGE, cause: cause.to_string(), is_refusal: false }
+    }
+
+    fn refusal(cause: String) -> Self {
+        Self { until: Instant::now() + PAUSE_AFTER_REFUSAL, cause, is_refusal: true }
     }
 }
 
@@ -49,6 +54,13 @@ impl Held {
 }
 
 impl Credentials {
+    /// Why this agent's token was not refreshed, if the authorization server refused.
+    pub(crate) async fn refusal(&self, agent: &str) -> Option<String> {
+        let setback = self.held(agent)?.refreshing.clone().lock_owned().await;
+        let cause = &setback.as_ref().filter(|setback| setback.is_refusal)?.cause;
+        Some(format!("the token was not refreshed, since {cause}: check the server's `oauth` settings"))
+    }
+
     /// Afterwards the best token to be had is held, if there is any. An error is an outage.
     pub async fn refresh(self: &Arc<Self>, stale: &Arc<Held>, was_refused: bool) -> Result<(), String> {
         let mut setback = stale.refreshing.clone().lock_owned().await;
@@ -62,7 +74,7 @@ impl Credentials {
                 let outcome = credentials.replace(&stale, was_refused).await;
                 *setback = outcome.unwrap_or_else(|error| Some(Setback::outage(error)));
             }
-            setback.as_ref().and_then(|setback| setback.outage.clone()).map_or(Ok(()), Err)
+            setback.as_ref().filter(|setback| !setback.is_refusal).map_or(Ok(()), |outage| Err(outage.cause.clone()))
         });
         refreshing.await.map_err(|error| error.to_string())?
     }
@@ -89,8 +101,7 @@ impl Credentials {
                 tracing::warn!(server = &*self.server, "the token was not refreshed: {cause}");
                 if !refusal.as_ref().is_some_and(|error| grant.is_ended_by(error)) {
                     store.sign_ins.release_refresh(*version, until).await?;
-                    let refused = |_| Setback { until: Instant::now() + PAUSE_AFTER_REFUSAL, outage: None };
-                    return Ok(Some(refusal.map_or_else(|| Setback::outage(cause), refused)));
+                    return Ok(Some(if refusal.is_some() { Setback::refusal(cause) } else { Setback::outage(cause) }));
                 }
                 None
             }

@@ -69,8 +69,12 @@ impl Web {
         let reach = self.reach(&url)?;
         // A client certificate is not shown wherever a server points.
         let tls = if reach == Reach::Public { Tls::default() } else { self.tls.clone() };
+        let is_withheld = tls != self.tls;
         Client::within(reach).with_tls(tls).fetch(request, MAX_BODY, TIMEOUT).await.map_err(|error| match error {
             Error::OutOfReach(_) => distrust(&url, "has no public address"),
+            Error::Failed(fault) if is_withheld && fault.contains("certificate") => {
+                distrust(&url, &format!("cannot be reached without the server's `tls` ({fault})"))
+            }
             other => format!("{} cannot be reached: {other}", url.origin().ascii_serialization()),
         })
     }

@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use bytes::Bytes;
+use mews_http::tls_fault;
 use mews_wire::headers::{self, BRIDGE_PATH};
+use mews_wire::{Message, Rules, method};
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, Response, StatusCode, Url};
 use tokio::time::{Instant, sleep};
 
-use crate::connection::project_header;
+use crate::connection::{connect_fault, project_header};
 use crate::startup::{StartService, Startup};
 
 const DEFAULT_URL: &str = "http://127.0.0.1:7411";
@@ -81,12 +83,16 @@ impl Endpoint {
         Ok(Self { client, url, url_variable, sign_in_advice, was_reached: AtomicBool::new(false), startup })
     }
 
-    /// Sends once. Only a connection that could not be opened is tried again, since nothing went over it.
+    /// Sends once. Only a connection that could not be opened is tried again, and a handshake that a proxy gave up.
     pub async fn send(&self, method: Method, headers: &HeaderMap, body: &Bytes) -> Result<Response, String> {
         let deadline = Instant::now() + RESTART_GRACE;
         loop {
             let request = self.client.request(method.clone(), self.url.clone());
             let error = match request.headers(headers.clone()).body(body.clone()).send().await {
+                Ok(response) if is_early(response.status(), body) && self.startup.is_awaited(&self.url) => {
+                    sleep(RESTART_GRACE / 4).await;
+                    continue;
+                }
                 Ok(response) => {
                     self.was_reached.store(true, Ordering::Relaxed);
                     self.startup.end();
@@ -96,12 +102,12 @@ impl Endpoint {
                 Err(_) => return Err(self.lost()),
             };
             let may_be_restarting = self.was_reached.load(Ordering::Relaxed) && Instant::now() < deadline;
-            if !may_be_restarting && !self.startup.is_awaited(&self.url) {
+            if tls_fault(&error).is_some() || !may_be_restarting && !self.startup.is_awaited(&self.url) {
                 self.was_reached.store(false, Ordering::Relaxed);
-                let (url, variable, error) = (&self.url, self.url_variable, anyhow::Error::new(error));
+                let (url, variable) = (&self.url, self.url_variable);
                 let advice = self.startup.service_advice();
                 let advice = advice.unwrap_or_else(|| format!("Start it with `mews serve`, or correct {variable}."));
-                return Err(format!("Cannot reach Mews at {url}: {}. {advice}", error.root_cause()));
+                return Err(format!("Cannot reach Mews at {url}: {}", connect_fault(&error, &advice)));
             }
             sleep(RESTART_GRACE / 20).await;
         }
@@ -123,6 +129,12 @@ impl Endpoint {
             _ => format!("{url} answered {status}, and not with an MCP message. Check {variable} and --server."),
         }
     }
+}
+
+/// Whether a handshake met a proxy that has no Mews behind it yet.
+fn is_early(status: StatusCode, body: &Bytes) -> bool {
+    let is_handshake = |message| matches!(message, Message::Request(request) if [method::INITIALIZE, method::DISCOVER].contains(&&*request.method));
+    matches!(status.as_u16(), 502 | 503) && Message::parse(body.clone(), Rules::ANY).is_ok_and(is_handshake)
 }
 
 /// `address` is the base URL of Mews, or that of its bridge or its MCP endpoint.

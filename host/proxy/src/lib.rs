@@ -19,7 +19,7 @@ use std::{env, io};
 use futures_util::future::LocalBoxFuture;
 use tokio::signal::unix::{SignalKind, signal};
 
-pub use connection::{http_client, project_header};
+pub use connection::{connect_fault, http_client, project_header};
 use endpoint::Endpoint;
 use startup::StartService;
 

@@ -40,7 +40,7 @@ pub use host::{Challenge, Credential, Host, InProcess, Remedy, Unusable};
 pub use link::subscribed::Topic;
 pub use listing::Listing;
 pub use outgoing::Outgoing;
-pub use process::is_inherited;
+pub use process::{inherited_secrets, is_inherited};
 pub use reaper::Reaper;
 pub use roots::RootsRequest;
 pub use server::Shared;

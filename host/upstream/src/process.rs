@@ -71,6 +71,14 @@ pub(crate) fn inherited() -> impl Iterator<Item = (OsString, OsString)> {
         .filter(|(name, value)| name.to_str().is_some_and(|name| is_inherited(name, &value.to_string_lossy())))
 }
 
+/// What every child is given all the same, such as the password of a proxy or a package index, each with its name.
+pub fn inherited_secrets() -> impl Iterator<Item = (String, String)> {
+    inherited().flat_map(|(name, value)| {
+        let secrets = mews_config::secrets_in(&name.to_string_lossy(), &value.to_string_lossy());
+        secrets.into_iter().map(move |secret| (secret, format!("{} of Mews", name.display())))
+    })
+}
+
 /// The leader of a process group. Dropping it kills the group.
 pub(crate) struct Process {
     pub child: Child,

@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::json;
 
-use super::{assert_works, entry};
+use super::{assert_works, echo, entry};
 use crate::harness::*;
 
 /// As people make one, which marks it as an authority's. Gives the files of its key and of itself.
@@ -21,6 +21,7 @@ async fn a_trusted_certificate_works_and_every_other_is_refused_in_words() {
     let address = "-subj /CN=nas -addext subjectAltName=IP:127.0.0.1";
     let mut sites = Vec::new();
     let client = certificate(&mews, "client", "-subj /CN=client").await;
+    let with_bom = mews.write("bom.key", format!("\u{feff}{}", std::fs::read_to_string(&client[0]).unwrap()));
     for (name, more) in [("node", address), ("system", address), ("bare", "-subj /CN=localhost"), ("mutual", address)] {
         let [key, cert] = certificate(&mews, name, more).await;
         let args = ["http", &key, &cert, &client[1]];
@@ -34,11 +35,13 @@ async fn a_trusted_certificate_works_and_every_other_is_refused_in_words() {
         ("node", at(node.0, json!({})), ""),
         ("system", at(system.0, json!({})), ""),
         ("named", at(&named, json!({ "ca": bare.1 })), ""),
-        ("mutual", at(mutual.0, json!({ "ca": mutual.1, "cert": client[1], "key": client[0] })), ""),
+        ("mutual", at(mutual.0, json!({ "ca": mutual.1, "cert": client[1], "key": with_bom })), ""),
         ("untrusted", at(&named, json!({})), "its certificate is not trusted"),
         ("misnamed", at(bare.0, json!({ "ca": bare.1 })), "its certificate is for another name"),
         ("anonymous", at(mutual.0, json!({ "ca": mutual.1 })), "it asks for a client certificate"),
         ("mismatched", at(mutual.0, json!({ "cert": node.1, "key": client[0] })), "is not the key of `tls.cert`"),
+        ("swapped", at(mutual.0, json!({ "cert": client[0], "key": client[1] })), "`tls.cert` holds no certificate"),
+        ("nginx", json!({ "url": format!("{}/nginx/mcp", node.0) }), "No required SSL certificate was sent"),
         ("missing", at(node.0, json!({ "ca": "absent.pem" })), "absent.pem cannot be read"),
     ];
     let servers = serde_json::Map::from_iter(cases.iter().map(|(name, server, _)| (name.to_string(), server.clone())));
@@ -49,8 +52,16 @@ async fn a_trusted_certificate_works_and_every_other_is_refused_in_words() {
             mews.server_is(name, "connected").await;
             assert_works(&mews, name).await;
         } else {
-            assert_like(&mews.server_is(name, "disconnected").await, json!({ "error": { "$contains": cause } }));
+            let status = if cause.starts_with("it") { "disconnected" } else { "error" };
+            assert_like(&mews.server_is(name, status).await, json!({ "error": { "$contains": cause } }));
         }
+    }
+    // The commands trust what the gateway does. This is no Mews, which they learn once they are through TLS.
+    for (trusted, said) in [(node.1.as_str(), "not as Mews does"), ("", "its certificate is not trusted")] {
+        let mut list = mews.command(&["list"]);
+        let variables =
+            [("MEWS_LISTEN", node.0.as_str()), ("MEWS_ADMIN_TOKEN", "any"), ("NODE_EXTRA_CA_CERTS", trusted)];
+        crate::cli::assert_has(&run(list.envs(variables)).await.stderr, said);
     }
     // The files are read again for each connection.
     mews.write("config/absent.pem", std::fs::read(node.1).unwrap());
@@ -70,6 +81,17 @@ async fn a_server_is_reached_through_an_http_or_a_socks_proxy() {
         mews.all_connected().await;
         assert_works(&mews, "far").await;
     }
+}
+
+#[tokio::test]
+async fn the_password_of_a_proxy_or_an_index_reaches_no_agent() {
+    let mut mews = Mews::default();
+    mews.configure(json!({ "mcp_servers": { "s": awkward("tattling") } }));
+    mews.env("HTTPS_PROXY", "http://bob:hunter2@127.0.0.1:1");
+    mews.env("UV_INDEX_URL", "https://ci:a-long-hunter2-password@index.invalid/simple").launch().await;
+    mews.all_connected().await;
+    let said = echo(&mews, "s").await;
+    assert!(said.contains("HTTPS_PROXY") && said.contains("UV_INDEX_URL") && !said.contains("hunter2"), "{said}");
 }
 
 #[tokio::test]

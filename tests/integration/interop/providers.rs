@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::assert_works;
+use super::{assert_works, echo};
 use crate::harness::*;
 use crate::sign_in::landing;
 
@@ -26,6 +26,16 @@ async fn assert_outlasts_its_token(site: &Remote, mews: &Mews) {
     assert_works(mews, "crm").await;
 }
 
+/// The provider's answer quotes the `Authorization` header.
+async fn assert_names_a_rotated_secret(site: &Remote, mews: &Mews) {
+    let provider = Rest::new(site.url.trim_end_matches("/mcp"), None);
+    provider.get("/rotate").await;
+    provider.get("/expire").await.expect(200);
+    let said = echo(mews, "crm").await;
+    assert!(said.contains("invalid_client") && said.contains("check the server's `oauth`"), "{said}");
+    assert!(said.contains("Refused: ") && !said.contains("Basic bWV3czp"), "{said}");
+}
+
 #[tokio::test]
 async fn each_large_provider_signs_in_and_refreshes() {
     let manual: Value =
@@ -45,6 +55,9 @@ async fn each_large_provider_signs_in_and_refreshes() {
         assert_eq!(agreed.status, 302, "{page}");
         assert_eq!(landing(agreed.headers["location"].to_str().unwrap()).await, "/mcp-settings?signedIn=crm");
         assert_outlasts_its_token(&site, &mews).await;
+        if provider == "entra" {
+            assert_names_a_rotated_secret(&site, &mews).await;
+        }
     }
 }
 
@@ -70,6 +83,7 @@ async fn a_machine_signs_in_by_itself() {
         assert_outlasts_its_token(&site, &mews).await;
         assert_like(&mews.servers().await[0], json!({ "signIns": [{ "signedIn": true, "needed": false }] }));
         assert_eq!(mews.operator().post(START, json!({})).await.expect(400)["code"], "sign_in_automatic");
+        assert_names_a_rotated_secret(&site, &mews).await;
     }
     let (_site, mews) = with("audience", |_| keys("wrong-secret-of-the-client")).await;
     let refused = json!({ "error": { "$contains": "invalid_request" }, "signIns": [{ "needed": false }] });

@@ -11,13 +11,25 @@ use crate::harness::*;
 #[tokio::test]
 async fn a_forgotten_session_is_replaced_however_the_server_says_so() {
     let site = Remote::script("awkward.mjs", &["http"]).await;
-    for status in [200, 401, 409, 503] {
+    // Only a call that surely has not run is repeated.
+    for status in ["401", "409", "200", "503", "400-vague", "500-vague"] {
         let mews = Mews::start(json!({ "mcp_servers": { "s": entry(&site, &format!("forgetful-{status}")) } })).await;
         assert_works(&mews, "s").await;
         Rest::new(&site.url, None).get("/forget").await.expect(200);
-        // A call may have run unless the status blames the request.
-        assert_eq!(echo(&mews, "s").await.contains(WORKS), (400..500).contains(&status));
-        assert_works(&mews, "s").await;
+        assert_eq!(echo(&mews, "s").await.contains(WORKS), ["401", "409"].contains(&status), "{status}");
+        until("a new session", async || echo(&mews, "s").await.contains(WORKS)).await;
+        mews.operator().post("/api/v1/mcp/servers/s/test", json!({})).await.expect(200);
+    }
+}
+
+#[tokio::test]
+async fn a_session_that_still_lists_its_tools_is_kept() {
+    let site = Remote::script("awkward.mjs", &["http"]).await;
+    let server = allowed(entry(&site, "fussy"), json!({ "isolation": "shared" }));
+    let mews = Mews::start(json!({ "mcp_servers": { "s": server } })).await;
+    for _ in 0..3 {
+        assert!(echo(&mews, "s").await.contains("Not in session 1"));
+        mews.operator().post("/api/v1/mcp/servers/s/test", json!({})).await.expect(200);
     }
 }
 

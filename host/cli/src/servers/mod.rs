@@ -87,6 +87,7 @@ pub fn remedy(server: &ServerInfo) -> String {
         false => format!("Correct it with `mews edit {name}`"),
     };
     let runtime = server.config.get("command").and_then(Value::as_str).and_then(runtime_of);
+    let oauth = |key| server.config.get("oauth")?.get(key);
     let advice = match (server.error_code.as_deref().unwrap_or_default(), runtime) {
         ("command_not_found", Some(runtime)) => format!("Install {runtime}, and put it on the PATH of Mews."),
         ("variable_unset", _) if server.read_only => "Restart Mews once the variable is set.".to_owned(),
@@ -95,9 +96,12 @@ pub fn remedy(server: &ServerInfo) -> String {
         }
         ("plugin_not_loaded", _) => "The server is not at fault: `mews plugin list` shows the plugin.".to_owned(),
         ("sign_in_required" | "scope_required", _) if !server.sign_ins.is_empty() => {
-            format!("Run `mews login {name}`, or give it a key if that is what it takes.")
+            let agent = if oauth("perAgent") == Some(&Value::Bool(true)) { " --agent AGENT" } else { "" };
+            format!("Run `mews login {name}{agent}`, or give it a key if that is what it takes.")
         }
-        ("sign_in_required" | "key_refused", _) => format!("It needs a valid key. {correct} to change the key."),
+        ("sign_in_required" | "key_refused", _) if oauth("grant").is_none_or(|grant| grant != "client_credentials") => {
+            format!("It needs a valid key. {correct} to change the key.")
+        }
         ("unreachable" | "timeout", _) => format!("Check that {} is up. Mews keeps trying.", server.target),
         _ if server.status == "blocked" => format!("A policy refuses it. {correct}, or do without it."),
         _ => format!("{correct} if it is set up wrongly; `mews test {name}` tries again."),

@@ -101,6 +101,13 @@ impl KnownSecrets {
     }
 }
 
+/// The secrets in one variable, the longest first.
+pub fn secrets_in(name: &str, value: &str) -> Vec<String> {
+    let mut known = KnownSecrets::default();
+    known.note_variable(name, value);
+    known.finish().0
+}
+
 pub(crate) fn shown_args(args: &[String]) -> Vec<String> {
     let show = |(arg, flag): (&str, Option<&str>)| match flag {
         Some(flag) if is_worth_hiding(arg) && (is_secret_name(flag) || is_secret(flag, arg)) => HIDDEN.into(),

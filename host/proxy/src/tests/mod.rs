@@ -227,3 +227,15 @@ async fn the_variables_choose_the_endpoint_and_the_credential() {
         assert!(message.contains(expected) && !message.contains("hush"), "{message}");
     }
 }
+
+#[tokio::test]
+async fn only_a_handshake_waits_for_the_mews_behind_a_proxy() {
+    let mut mews = Harness::start().await;
+    mews.pass(INITIALIZE).await.answer(502, "<html>");
+    mews.expect(INITIALIZE).await.answer(200, &result(0));
+    assert_eq!(mews.read().await, result(0));
+
+    let mut mews = Harness::start().await;
+    mews.pass(&modern(1, "tools/call", json!({"name": "a"}))).await.answer(502, "<html>");
+    assert!(mews.read_error().await.1.contains("may have run"));
+}

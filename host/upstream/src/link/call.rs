@@ -111,7 +111,10 @@ impl Call {
                     events.release();
                 }
             }
-            Incoming::Failed(error) => self.running &= error.may_have_run,
+            Incoming::Failed(error) => {
+                self.running &= error.may_have_run;
+                self.link.doubt_session(error);
+            }
             _ => {}
         }
         Poll::Ready(Some(incoming))

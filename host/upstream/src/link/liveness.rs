@@ -1,14 +1,15 @@
-//! Finds out whether a server still answers, and gives up on a process that has hung.
+//! Finds out whether a server still answers, and gives up on a process that has hung or a session that is lost.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use mews_wire::{Era, Object, method};
+use mews_wire::{Era, Object, code, method};
 use tokio::time::{sleep, timeout};
 
 use crate::link::Link;
 use crate::{Error, ErrorCode, handshake};
 
+pub(super) const FORGOTTEN: &str = "the server has forgotten the session";
 const PATIENCE: Duration = Duration::from_secs(10);
 /// A process that has been silent for so long, with no call to explain it, has hung.
 const HUNG_AFTER: Duration = Duration::from_secs(30);
@@ -29,7 +30,13 @@ impl Link {
     /// `None` for a process that is silent while it works on a call: many do one thing at a time.
     pub async fn check(self: &Arc<Self>) -> Option<Result<(), Error>> {
         let began = (Instant::now(), self.server.next_id());
-        let outcome = match timeout(PATIENCE, self.round_trip(PATIENCE / 2)).await {
+        let answer = timeout(PATIENCE, self.round_trip(PATIENCE / 2)).await;
+        if matches!(answer, Ok(Err(_))) {
+            // It may have put the session in doubt.
+            drop(self.doubt.lock().await);
+        }
+        let outcome = match answer {
+            _ if self.is_closed() && self.close_reason().code == ErrorCode::SessionExpired => Ok(()),
             // A refusal is an answer, and so is the end of a session: a new one is on its way.
             Ok(Err(error)) if matches!(error.code, ErrorCode::Refused | ErrorCode::SessionExpired) => Ok(()),
             Ok(Err(error)) if error.code != ErrorCode::Timeout => Err(self.server.presentable(error)),
@@ -38,6 +45,25 @@ impl Link {
         };
         self.note(outcome.clone().err());
         Some(outcome)
+    }
+
+    /// Servers say in every way that a session is gone. It is given up if a ping and a list fail as `error` did.
+    pub(super) fn doubt_session(self: &Arc<Self>, error: &Error) {
+        if !may_mean_lost_session(error) || !self.is_established() || !self.has_session() {
+            return;
+        }
+        let (Some(list), Ok(doubt)) = (self.any_list(), self.doubt.clone().try_lock_owned()) else { return };
+        let (link, boundary) = (self.clone(), self.server.next_id());
+        let verify = async move {
+            let _doubt = doubt;
+            for method in [method::PING, list] {
+                link.request(method, &Object::EMPTY).await.err().filter(may_mean_lost_session)?;
+            }
+            // A server that is at work on a call may refuse all else.
+            let is_busy = link.calls.lock().has_caller_before(boundary);
+            (!is_busy).then(|| link.close(Error::new(ErrorCode::SessionExpired, FORGOTTEN)))
+        };
+        self.spawn(async { drop(timeout(PATIENCE, verify).await) });
     }
 
     /// Keeps the outcome of a check or a test, for the server's status.
@@ -86,4 +112,12 @@ impl Link {
         }
         Some(unanswered)
     }
+}
+
+/// A session may outlast a rate limit or an outage, and a server that faults the request has found its session.
+fn may_mean_lost_session(error: &Error) -> bool {
+    let is_passing = error.status.is_some_and(|status| matches!(status.as_u16(), 408 | 429 | 502..));
+    matches!(error.code, ErrorCode::Refused | ErrorCode::Http)
+        && !is_passing
+        && !matches!(error.reply_code(), Some(code::METHOD_NOT_FOUND | code::INVALID_PARAMS))
 }

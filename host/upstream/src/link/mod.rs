@@ -63,6 +63,8 @@ pub(crate) struct Link {
     /// The most verbose level that a legacy server was asked for, as an index of [`LOG_LEVELS`].
     log_level: AtomicUsize,
     errands: Arc<Semaphore>,
+    /// Held while Mews finds out whether the server still knows the session.
+    doubt: Arc<tokio::sync::Mutex<()>>,
 }
 
 /// Closes its link when dropped, so that no abandoned attempt leaves a process behind.
@@ -83,6 +85,7 @@ impl OpenLink {
             replies_by_stream: AtomicBool::new(false),
             log_level: AtomicUsize::new(usize::MAX),
             errands: Arc::new(Semaphore::new(MAX_ERRANDS)),
+            doubt: Arc::default(),
         }))
     }
 }
@@ -109,6 +112,10 @@ impl Link {
     /// Whether this is HTTP+SSE, where one stream carries every reply.
     pub fn replies_by_stream(&self) -> bool {
         self.replies_by_stream.load(Ordering::Relaxed)
+    }
+
+    pub fn has_session(&self) -> bool {
+        self.replies_by_stream() || self.is_http() && http::endpoint(self).has_header(SESSION_ID)
     }
 
     pub fn expect_replies_by_stream(&self) {
@@ -175,15 +182,13 @@ impl Link {
         if reason(refusal).to_ascii_lowercase().contains("progresstoken") {
             self.server.refuses_progress.store(true, Ordering::Relaxed);
         }
-        http::note_refusal(self, refusal);
+        self.doubt_session(&Error::refused("", refusal.clone()));
     }
 
     /// Whether Mews would hear of a change to its tools. A legacy server without sessions has nobody to tell.
     pub fn announces_changes(&self) -> bool {
-        let Transport::Http(endpoint) = &self.transport else { return true };
-        let can_tell =
-            self.revision().era() == Era::Modern || self.replies_by_stream() || endpoint.has_header(SESSION_ID);
-        can_tell && self.offers(&["tools", "listChanged"])
+        let can_tell = self.revision().era() == Era::Modern || self.has_session();
+        !self.is_http() || can_tell && self.offers(&["tools", "listChanged"])
     }
 
     /// Sends a notification or an answer without waiting for it to arrive.

@@ -12,7 +12,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, Status
 use http_body_util::Full;
 use hyper_util::client::legacy::{self, ResponseFuture};
 use mews_config::{Remote, Tls};
-use mews_http::{Pool, Route, root_cause};
+use mews_http::{DialError, Pool, Route, root_cause};
 use mews_wire::headers::PROTOCOL_VERSION;
 use parking_lot::RwLock;
 use url::{Position, Url};
@@ -214,7 +214,11 @@ fn request_uri(url: &Url) -> Result<Uri, Error> {
 
 /// The pool itself tries again where a kept connection turns out to be closed before anything was sent.
 fn unanswered(error: legacy::Error) -> Error {
-    if error.is_connect() { Error::new(ErrorCode::Unreachable, root_cause(&error)) } else { broken(&error) }
+    match std::error::Error::source(&error).and_then(|cause| cause.downcast_ref()) {
+        Some(DialError::Files(fault)) => Error::new(ErrorCode::InvalidConfig, fault),
+        _ if error.is_connect() => Error::new(ErrorCode::Unreachable, root_cause(&error)),
+        _ => broken(&error),
+    }
 }
 
 fn unusable() -> Error {

@@ -22,12 +22,12 @@ pub(crate) use self::endpoint::Endpoint;
 pub(crate) use self::events::Events;
 pub(crate) use self::stream::{listen, open_sse, resume};
 use crate::error::reason;
+use crate::link::liveness::FORGOTTEN;
 use crate::link::{Link, Transport};
 use crate::outgoing::Headers;
 use crate::{Challenge, Error, ErrorCode, Remedy};
 
 const MAX_ERROR_BODY: usize = 1 << 20;
-const FORGOTTEN: &str = "the server has forgotten the session";
 const ABOUT_A_SESSION: [&str; 9] = [
     "session id",
     "session-id",
@@ -126,7 +126,7 @@ async fn failure(link: &Link, response: Response<Body>) -> Error {
         reply.as_ref().and_then(|reply| reply.error_code()),
         Some(code::METHOD_NOT_FOUND | code::INVALID_PARAMS | code::RESOURCE_NOT_FOUND)
     );
-    let has_session = !is_about_request && (link.replies_by_stream() || endpoint(link).has_header(SESSION_ID));
+    let has_session = !is_about_request && link.has_session();
     // The specification says 404, but servers modelled on the TypeScript SDK's examples say 400, and others 401, 409 or 503.
     let blames_session = || {
         let text = String::from_utf8_lossy(&body).to_ascii_lowercase();
@@ -148,23 +148,19 @@ async fn failure(link: &Link, response: Response<Body>) -> Error {
     Error { code, message, may_have_run, reply: reply.map(Box::new), status: Some(status) }
 }
 
-/// What a proxy or a web framework says in a body that is not JSON-RPC. A page of HTML says nothing in few words.
+/// What a proxy or a web framework says in a body that is not JSON-RPC. Of a page of HTML, that is its title.
 fn explanation(body: &Bytes) -> Option<Reply> {
     let text = match Object::parse(body.clone(), Rules::ANY) {
         Ok(json) => {
             ["message", "error_description", "detail", "error"].iter().find_map(|key| json.string(key))?.into_owned()
         }
-        Err(_) => str::from_utf8(body).ok().filter(|text| !text.contains('<'))?.trim().to_owned(),
+        Err(_) => {
+            let page = str::from_utf8(body).ok()?;
+            let title = page.split_once("<title>").and_then(|(_, rest)| rest.split('<').next());
+            title.or(Some(page).filter(|text| !text.contains('<')))?.trim().to_owned()
+        }
     };
     (!text.is_empty()).then(|| Reply::error(code::INTERNAL_ERROR, text))
-}
-
-/// Some servers say with status 200 that a session is gone. The next call then gets a new one.
-pub(crate) fn note_refusal(link: &Arc<Link>, refusal: &Reply) {
-    let is_uninitialized = reason(refusal).eq_ignore_ascii_case("server not initialized");
-    if is_uninitialized && link.is_http() && link.is_established() && endpoint(link).has_header(SESSION_ID) {
-        link.close(Error::new(ErrorCode::SessionExpired, FORGOTTEN));
-    }
 }
 
 /// Closes the link if the error shows it to be of no more use.
