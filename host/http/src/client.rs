@@ -147,6 +147,8 @@ pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
         cause if cause.contains("close_notify") => {
             "it hung up, as some do when they refuse a client certificate".into()
         }
+        // hyper-util keeps the proxy's status to itself.
+        cause if cause == "tunnel error: unsuccessful" => "the proxy blocks that host, or cannot reach it".into(),
         cause => cause,
     }
 }

@@ -239,6 +239,9 @@ class Handler(BaseHTTPRequestHandler):
         self.until_closed()
 
     def do_CONNECT(self):
+        if not self.path.startswith("mcp.invalid:"):
+            self.whole(403)
+            return
         far = socket.create_connection(("127.0.0.1", int(quirks["tunnel"])))
         self.begin(200, {})
 

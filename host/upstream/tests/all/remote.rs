@@ -144,4 +144,6 @@ fn https_needs_a_trusted_certificate_and_passes_through_a_proxy() {
     let proxy = format!("http://127.0.0.1:{}", proxy.1);
     let variables = [("SSL_CERT_FILE", &*trusted.0), ("HTTPS_PROXY", &proxy)];
     assert_eq!(state_with("https://mcp.invalid/mcp", &variables), "connected ");
+    let blocked = state_with("https://blocked.invalid/mcp", &variables);
+    assert!(blocked.contains("the proxy blocks that host"), "{blocked}");
 }
