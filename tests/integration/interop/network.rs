@@ -87,7 +87,7 @@ async fn a_server_is_reached_through_an_http_or_a_socks_proxy() {
 async fn the_password_of_a_proxy_or_an_index_reaches_no_agent() {
     let mut mews = Mews::default();
     mews.configure(json!({ "mcp_servers": { "s": awkward("tattling") } }));
-    mews.env("HTTPS_PROXY", "http://bob:hunter2@127.0.0.1:1");
+    mews.env("HTTPS_PROXY", "http://bob:hunter2@127.0.0.1:1").env("http_proxy", "eve:hunter2@127.0.0.1:1");
     mews.env("UV_INDEX_URL", "https://ci:a-long-hunter2-password@index.invalid/simple").launch().await;
     mews.all_connected().await;
     let said = echo(&mews, "s").await;

@@ -58,11 +58,14 @@ impl KnownSecrets {
         } else if is_secret(name, without_scheme(value)) {
             self.note(name, without_scheme(value));
         }
-        let is_url_with_password = !value.contains(char::is_whitespace) && url_passwords(value).next().is_some();
+        // A proxy's address may be written without its scheme.
+        let is_bare_proxy = name.to_ascii_lowercase().ends_with("_proxy") && !value.contains("://");
+        let text = format!("{}{value}", if is_bare_proxy { "http://" } else { "" });
+        let is_url_with_password = !text.contains(char::is_whitespace) && url_passwords(&text).next().is_some();
         if is_url_with_password || self.marked_secret.iter().any(|marked| marked == name) {
             self.note(name, value);
         }
-        self.note_within(name, value);
+        self.note_within(name, &text);
     }
 
     pub(crate) fn note_args(&mut self, args: &[String]) {

@@ -203,7 +203,10 @@ async fn the_services_servers_have_the_proxy_and_certificates_of_the_terminal() 
     let mut service = Process::spawn(&mut start);
     mews.url = service.printed("Mews is listening on ").await.rsplit(' ').next().unwrap().to_owned();
     mews.all_connected().await;
-    assert_like(&cli(&mews, "call mcp_fx_process").await.json()["env"], expected);
+    // Not from the result, which has lost the proxies' passwords.
+    let pid = cli(&mews, "call mcp_fx_process").await.json()["pid"].take();
+    let env = std::fs::read_to_string(format!("/proc/{pid}/environ")).unwrap();
+    assert_like(&env.split('\0').filter_map(|variable| variable.split_once('=')).collect(), expected);
 }
 
 /// `mews stdio`, given a handshake and only the variables that a client passes on.
