@@ -71,8 +71,8 @@ impl Client {
         }
     }
 
-    /// What a new entry for Mews takes over: the rules on the one in `text`, and the longest timeouts of that one and
-    /// of those that `moved`.
+    /// What a new entry for Mews takes over: the rules on the one in `text`, and how long the client waits for that one
+    /// and for those that `moved`.
     pub fn inherited(self, text: &str, moved: &[&Found]) -> Map<String, Value> {
         const KEYS: [&str; 8] = [
             "includeTools",
@@ -92,7 +92,11 @@ impl Client {
         let tools =
             rules.get_mut("tools").and_then(Value::as_object_mut).into_iter().flat_map(|tools| tools.values_mut());
         tools.filter_map(Value::as_object_mut).for_each(|tool| tool.retain(|key, _| key == "approval_mode"));
-        rules.extend(self.timeouts(&Vec::from_iter(moved.iter().map(|found| &found.entry).chain([earlier]))));
+        let entries = Vec::from_iter(moved.iter().map(|found| &found.entry).chain([earlier]));
+        rules.extend(self.timeouts(&entries));
+        if self == Self::Codex && entries.iter().any(|entry| entry["required"] == true) {
+            rules.insert("required".into(), true.into());
+        }
         rules
     }
 

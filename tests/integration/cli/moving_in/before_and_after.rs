@@ -199,6 +199,9 @@ async fn codex() {
     let args = &[
         "exec",
         "--skip-git-repo-check",
+        // Otherwise it goes on without the servers that take over a second, as on a busy machine.
+        "-c",
+        "mcp_optional_startup_grace_ms=0",
         "-c",
         "model_providers.stand-in={name='stand-in',base_url='$MODEL/v1'}",
         "Go.",

@@ -187,14 +187,19 @@ async fn geminis_trust_and_codexs_timeouts_go_to_the_entry_for_mews() {
     let mews = Mews::start(json!({})).await;
     let db = entry(&["--only", "echo"], json!({"trust": true}));
     write_servers(&mews, "home/.gemini/settings.json", json!({"db": db}));
-    let codex =
-        format!("[mcp_servers.db]\ncommand = {}\nargs = {}\ntool_timeout_sec = 1_800.0\n", db["command"], db["args"]);
+    let codex = format!(
+        "[mcp_servers.db]\ncommand = {}\nargs = {}\ntool_timeout_sec = 1_800.0\nrequired = true\n",
+        db["command"], db["args"]
+    );
     mews.write("home/.codex/config.toml", codex);
     move_in(&mews).await;
     assert_has(&read(&mews, "home/.codex/config.toml"), "tool_timeout_sec = 1800\n");
     mews.write("home/.codex/config.toml", read(&mews, "home/.codex/config.toml").replace("= 1800", "= 3600"));
     cli(&mews, "connect codex --yes").await.success();
     assert_has(&read(&mews, "home/.codex/config.toml"), "tool_timeout_sec = 3600\n");
+    let codex = read(&mews, "home/.codex/config.toml");
+    let ours = codex.split("\n[").find(|table| table.contains("mcp_servers.mews]")).unwrap();
+    assert_has(ours, "required = true\n");
     assert!(!read(&mews, "home/.gemini/settings.json").contains("trust"));
     let policy = "home/.gemini/policies/mews.toml";
     assert_has(&read(&mews, policy), "decision = \"allow\"\npriority = 200\n");
